@@ -1,0 +1,3 @@
+from agtrace.cli import main
+
+main()

@@ -1,0 +1,122 @@
+"""One invocation of a graph or a subgraph: its state, its steps and its commits."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+from langgraph.channels import LastValue
+
+from agtrace.adapters.frameworks.langgraph.node import Node, planned
+from agtrace.adapters.frameworks.langgraph.writes import destinations, state_writes
+from agtrace.events import Handoff, State, Write
+from agtrace.tracer.scope import Scope
+from agtrace.tracer.scribe import snapshot
+from agtrace.tracer.state.tracked import Versions
+from agtrace.tracer.strands import Strand
+
+
+class Graph:
+    """Follows a loop from step to step. It keeps no reference to the loop, which owns it."""
+
+    def __init__(self, scope: Scope, parent: Node | None) -> None:
+        self.scope = scope
+        self._parent = parent
+        self._versions: Versions | None = None
+        self._known: set[str] = set()
+        self._nodes: dict[int, Node] = {}
+        self._on_their_way: dict[str, list[tuple[Any, Handoff]]] = defaultdict(list)
+
+    def begin_step(self, loop: Any) -> None:
+        tasks = [task for task in loop.tasks.values() if not task.name.startswith("__")]
+        if not tasks:  # the input is still being applied
+            return
+        strand = self.scope.strand()
+        if self._versions is None:
+            self._versions = self._introduce(loop, tasks)
+        step = f"{self._versions.name}:{strand.count(self._versions.name)}"
+        self._nodes = {}
+        for task in tasks:
+            # The loop also starts jobs of its own, at no fixed moment: a node's strand is ours.
+            node = Node(self.scope, task, self._versions, strand.spawn("node"), step)
+            node.handoffs = self._arrived(task)
+            node.on_finish = self._hand_on(loop.nodes)
+            self._nodes[id(task)] = planned[id(task)] = node
+
+    def commit(self, loop: Any, tasks: list[Any]) -> None:
+        """Record what the step's proposals came to."""
+        if self._versions is None:
+            return
+        values = _values(loop)
+        written = {id(task): state_writes(task) for task in tasks}
+        writers = Counter(key for writes in written.values() for key in writes)
+        for task in tasks:
+            node = self._nodes.get(id(task))
+            if node is None:
+                continue
+            for key in filter(values.__contains__, written[id(task)]):
+                if writers[key] > 1 or not node.passes_on(key, values[key]):
+                    self._write(node, key, values[key], type(loop.channels[key]) is LastValue)
+            node.conclude(values, set(loop.channels), written[id(task)].keys())
+            self.scope.strand().join(node.strand)
+        self._nodes = {}
+
+    def _write(self, node: Node, key: str, value: Any, plain: bool) -> None:
+        assert self._versions
+        event = Write(**self._versions.about((key,)), value=snapshot(value))
+        event.via = "commit" if plain else "reducer"
+        event.proposal, event.location = node.proposals.get(key, (None, None))
+        self._versions.write(node.author(), event, key in self._known, node.strand)
+        self._known.add(key)
+
+    def _introduce(self, loop: Any, tasks: list[Any]) -> Versions:
+        run, values = self.scope.run, _values(loop)
+        name = run.claim_state_name(self._parent.name if self._parent else "state")
+        if self._parent:
+            self._parent.feeds_subgraph(values)
+        self._known = set(values)
+        event = State(state=name, value=snapshot(values), request=self.scope.act is None)
+        versions = Versions(name, self.scope.say(event))
+        for task in tasks:
+            sent = task.path[0] == "__pregel_push"
+            if sent or self.scope.agent:
+                payload = task.input if sent else None
+                self._send(self.scope, self.scope.strand(), loop.nodes, task.name, payload)
+        return versions
+
+    def _hand_on(self, nodes: Any) -> Any:
+        def hand_on(node: Node) -> None:
+            for receiver, payload in destinations(node.task):
+                self._send(node.author(), node.strand, nodes, receiver, payload)
+
+        return hand_on
+
+    def _send(self, sender: Scope, strand: Strand, nodes: Any, receiver: str, payload: Any) -> None:
+        if receiver not in nodes:
+            return
+        event = Handoff(to=receiver, location=sender.location)
+        if payload is None:
+            keys = nodes[receiver].channels
+            event.via, event.keys = "edge", (keys,) if isinstance(keys, str) else tuple(keys)
+        else:
+            event.via, event.payload = "send", snapshot(payload)
+            event.id = f"{strand.name}:{strand.count('send')}"
+        sender.emit(event, strand)
+        self._on_their_way[receiver].append((payload, event))
+
+    def _arrived(self, task: Any) -> list[Handoff]:
+        waiting = self._on_their_way[task.name]
+        if task.path[0] == "__pregel_push":
+            sends = [at for at, (payload, _) in enumerate(waiting) if payload is not None]
+            same = next((at for at in sends if waiting[at][0] is task.input), None)
+            return [waiting.pop(sends[0] if same is None else same)[1]] if sends else []
+        self._on_their_way[task.name] = [entry for entry in waiting if entry[0] is not None]
+        return [event for payload, event in waiting if payload is None]
+
+
+def _values(loop: Any) -> dict[str, Any]:
+    keys = [loop.stream_keys] if isinstance(loop.stream_keys, str) else loop.stream_keys
+    channels = {key: loop.channels.get(key) for key in keys}
+    return {
+        key: channel.get()
+        for key, channel in channels.items()
+        if channel and channel.is_available()
+    }

@@ -1,0 +1,1 @@
+"""HTTP clients. Each only moves bytes; `exchange` records and serves them."""

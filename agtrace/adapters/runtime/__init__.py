@@ -1,0 +1,1 @@
+"""Python itself: clocks, chance, threads and tasks."""

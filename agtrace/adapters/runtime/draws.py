@@ -1,0 +1,30 @@
+"""Decides which draws are the program's own. A library's are not recorded: their number varies."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from types import FrameType
+from typing import Any
+
+from agtrace.tracer.effects import draw
+from agtrace.usercode import is_users_frame
+
+# These only pass a draw on to their caller.
+_GO_BETWEENS = frozenset({"random", "uuid", "pydantic.main", "pydantic.fields"})
+
+
+def asked_by_user(frame: FrameType | None) -> bool:
+    while frame is not None and frame.f_globals.get("__name__") in _GO_BETWEENS:
+        frame = frame.f_back
+    return is_users_frame(frame)
+
+
+def drawn(name: str) -> Callable[..., Any]:
+    """Return a replacement for `replace_builtin` that records the user's calls as `name`."""
+
+    def call(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if asked_by_user(sys._getframe().f_back):
+            return draw(name, partial(original, *args, **kwargs), [*args, *kwargs.values()] or None)
+        return original(*args, **kwargs)
+
+    return call

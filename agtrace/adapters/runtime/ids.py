@@ -1,0 +1,29 @@
+"""The `uuid` module."""
+
+import os
+import sys
+from typing import Any
+
+from agtrace.adapters.patching import replace_builtin
+from agtrace.adapters.runtime.draws import asked_by_user, drawn
+from agtrace.tracer.effects import draw
+
+
+class _Entropy:
+    """Takes the place of `os` inside `uuid`, so that `uuid4` is seen however it was imported."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(os, name)
+
+    def urandom(self, size: int) -> bytes:
+        caller = sys._getframe(1)
+        if caller.f_code.co_name != "uuid4" or not asked_by_user(caller):
+            return os.urandom(size)
+        return bytes.fromhex(draw("uuid.uuid4", lambda: os.urandom(size).hex()))
+
+
+def install(uuid: Any) -> None:
+    uuid.os = _Entropy()
+    for name in ("uuid1", "uuid6", "uuid7", "uuid8"):
+        if hasattr(uuid, name):
+            replace_builtin(uuid, name, drawn(f"uuid.{name}"))

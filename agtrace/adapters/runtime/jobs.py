@@ -1,0 +1,52 @@
+"""Work handed to another thread: it takes along its run and its act, and nothing else."""
+
+from collections.abc import Callable
+from typing import Any
+
+from agtrace.tracer.process import observing
+from agtrace.tracer.scope import Scope, current
+from agtrace.tracer.strands import Job, current_unit, running
+
+
+class Spawned:
+    """A thread's or a pool job's whole work, as one strand."""
+
+    def __init__(self, scope: Scope, label: str, scheduled: bool) -> None:
+        scope.look()
+        scope.spawned = True
+        self._scope, self._carried = scope, current.get()
+        self.strand = scope.strand().spawn(label)
+        self.unit = Job()
+        self.scheduled = scheduled and not self.strand.muted
+        scope.run.strands[self.unit] = self.strand
+
+    def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Do the work. The thread stays this strand until it takes other work."""
+        running.job = self.unit
+        current.set(self._carried)
+        run = self._scope.run
+        if self.scheduled:
+            run.turn(self.strand, "start")
+        try:
+            return function(*args, **kwargs)
+        finally:
+            if self._scope.held:
+                self._scope.look()
+            run.source.blocked()
+
+    def join(self) -> None:
+        """Put this finished work before whatever the calling strand does next."""
+        if strand := self._scope.run.strands.get(current_unit()):
+            strand.join(self.strand)
+
+
+def spawn(label: str, scheduled: bool) -> Spawned | None:
+    """Return the strand for work that is being handed on, or None where nothing is recorded."""
+    scope = observing()
+    if scope is None:
+        return None
+    try:
+        return Spawned(scope, label, scheduled)
+    except Exception as error:
+        scope.gap(error)
+        return None

@@ -1,0 +1,150 @@
+"""The event loop's schedule: each step of a task, each callback and each timer is a turn.
+
+A replay holds them back and lets each go in its turn. So sleeps take no time, and a timeout fires
+exactly where it fired. What happens inside an effect is left out, since replay serves the effect.
+"""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextvars import Context, copy_context
+from typing import Any
+
+from agtrace.adapters.patching import patch
+from agtrace.adapters.runtime.pools import jobs
+from agtrace.adapters.runtime.tasks import Task
+from agtrace.tracer import process
+from agtrace.tracer.run import Run
+from agtrace.tracer.scope import current
+from agtrace.tracer.strands import Strand, current_unit, running
+
+Method = Callable[..., Any]
+
+wake = asyncio.BaseEventLoop.call_soon_threadsafe
+"""Puts a callback on a loop from any thread, outside the schedule."""
+
+
+class _Step:
+    """A callback, run as part of the strand that caused it."""
+
+    __slots__ = ("__wrapped__", "run", "strand", "turn", "unit")
+
+    def __init__(
+        self, callback: Method, run: Run, unit: object, strand: Strand, turn: str | None
+    ) -> None:
+        self.__wrapped__, self.run, self.unit = callback, run, unit
+        self.strand, self.turn = strand, turn
+
+    def __call__(self, *args: Any) -> None:
+        if self.turn:
+            self.run.turn(self.strand, self.turn)
+        before = running.job, running.in_callback
+        running.job, running.in_callback = self.unit, True
+        try:
+            self.__wrapped__(*args)
+        finally:
+            running.job, running.in_callback = before
+            if type(self.unit) is Task:
+                self.unit.stepped()
+            if self.run.replaying:
+                self.run.source.blocked()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__wrapped__, name)
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
+
+def install() -> None:
+    for name in ("call_soon", "call_soon_threadsafe"):
+        patch(asyncio.BaseEventLoop, name)(_call_soon)
+    patch(asyncio.BaseEventLoop, "call_at")(_call_at)
+
+
+def _call_soon(original: Method) -> Method:
+    def call_soon(self: Any, callback: Method, *args: Any, context: Context | None = None) -> Any:
+        step = _step(self, callback, args, context, timer=False)
+        if step and step.turn and step.run.replaying:
+            handle = asyncio.Handle(step, args, self, context)
+            if _defer(self, step, args, context, handle):
+                return handle
+        return original(self, step or callback, *args, context=context)
+
+    return call_soon
+
+
+def _call_at(original: Method) -> Method:
+    def call_at(
+        self: Any, when: float, callback: Method, *args: Any, context: Context | None = None
+    ) -> Any:
+        step = _step(self, callback, args, context, timer=True)
+        if step and step.turn and step.run.replaying:
+            handle = asyncio.TimerHandle(when, step, args, self, context)
+            if _defer(self, step, args, context, handle, when):
+                return handle
+        return original(self, when, step or callback, *args, context=context)
+
+    return call_at
+
+
+def _step(
+    loop: Any, callback: Method, args: tuple[Any, ...], context: Context | None, timer: bool
+) -> _Step | None:
+    scope = (context.get(current) if context is not None else current.get()) or process.root()
+    if scope is None or loop.is_closed() or not callable(callback):
+        return None
+    run, unit = scope.run, current_unit()
+    # With no task or step running, the loop is reacting to input, which only effects wait for.
+    reacting = unit is running.job and not running.in_callback and asyncio._get_running_loop()
+    cause = None if reacting else run.strands.get(unit)
+    task = getattr(callback, "__self__", None)
+    if isinstance(task, asyncio.Task) and _steps_task(callback):
+        if (strand := run.strands.get(task)) is None:
+            return None
+        if cause and cause is not strand and not strand.muted:
+            strand.follow(cause.frontier())
+        return _Step(callback, run, task, strand, None if strand.muted or run.closed else "step")
+    if args and type(args[-1]) is Future and (job := jobs.get(args[-1])):
+        # A pool reports from its worker, or from here if the job was quick.
+        unit, cause = job.unit, run.strands.get(job.unit)
+    if cause is None or cause.muted or run.closed:
+        return None
+    label = getattr(callback, "__name__", "")
+    turn = f"timer {label} {cause.count('timer ' + label)}" if timer else f"call {label}"
+    return _Step(callback, run, unit, cause, turn)
+
+
+def _steps_task(callback: Method) -> bool:
+    name = getattr(callback, "__name__", None) or type(callback).__name__
+    return name.endswith(("wakeup", "__step", "StepMethWrapper", "WakeupMethWrapper"))
+
+
+def _defer(
+    loop: Any,
+    step: _Step,
+    args: tuple[Any, ...],
+    context: Context | None,
+    handle: asyncio.Handle,
+    when: float | None = None,
+) -> bool:
+    context = copy_context() if context is None else context
+
+    def run(on_time: bool) -> None:
+        if handle.cancelled():
+            step.run.source.abandon(step.strand)
+        elif on_time or when is None or when <= loop.time():
+            step(*args)
+        else:
+            _real_call_at(loop, when, run, True, context=context)
+
+    def release(on_time: bool) -> bool:
+        if handle.cancelled() or loop.is_closed():
+            return False
+        wake(loop, run, on_time, context=context)
+        return True
+
+    return step.run.source.defer(step.strand, str(step.turn), release)
+
+
+_real_call_at = asyncio.BaseEventLoop.call_at

@@ -1,0 +1,169 @@
+"""Thread pools and their futures."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent import futures
+from concurrent.futures import Future, _base
+from contextlib import suppress
+from functools import partial
+from types import FrameType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from agtrace.adapters.patching import patch
+from agtrace.adapters.runtime import signals, waits
+from agtrace.adapters.runtime.jobs import Spawned, spawn
+from agtrace.adapters.runtime.waits import GAVE_UP
+from agtrace.usercode import is_users_frame
+
+Method = Callable[..., Any]
+
+jobs: WeakKeyDictionary[Future[Any], Spawned] = WeakKeyDictionary()
+
+_GO_BETWEENS = ("concurrent.futures._base", "asyncio.base_events", "asyncio.threads")
+
+
+def install(module: Any) -> None:
+    patch(module.ThreadPoolExecutor, "submit")(_submit)
+    patch(module.ThreadPoolExecutor, "shutdown")(_shutdown)
+    for name in ("result", "exception"):
+        patch(Future, name)(_result)
+    patch(Future, "done")(_done)
+    patch(futures, "wait")(_wait)
+    patch(futures, "as_completed")(_as_completed)
+
+
+def _submit(original: Method) -> Method:
+    def submit(self: Any, function: Method, /, *args: Any, **kwargs: Any) -> Any:
+        caller: FrameType | None = sys._getframe(1)
+        while caller and caller.f_globals.get("__name__") in _GO_BETWEENS:
+            caller = caller.f_back
+        users = is_users_frame(caller)
+        pickles = type(self).__name__ == "InterpreterPoolExecutor"
+        job = None if pickles else spawn("" if users else "job", users)
+        if job is None:
+            return original(self, function, *args, **kwargs)
+
+        def work() -> Any:
+            try:
+                return function(*args, **kwargs)
+            finally:
+                signals.announce(self)
+
+        future = original(self, partial(job.run, work))
+        jobs[future] = job
+        return future
+
+    return submit
+
+
+def _shutdown(original: Method) -> Method:
+    def shutdown(self: Any, wait: bool = True, **options: Any) -> None:
+        original(self, wait, **options)
+        if wait:
+            signals.notice(self)
+
+    return shutdown
+
+
+def _join(future: Future[Any]) -> None:
+    if type(future) is Future and future.done() and (job := jobs.get(future)):
+        job.join()
+
+
+def _result(original: Method) -> Method:
+    def result(self: Future[Any], timeout: float | None = None) -> Any:
+        wait = waits.begin_for(sys._getframe(1), "result")
+        try:
+            if wait and wait.recorded == GAVE_UP:
+                raise TimeoutError
+            return original(self, None if wait and wait.recorded is not None else timeout)
+        finally:
+            if wait:
+                timed_out = isinstance(sys.exception(), TimeoutError) and not _raised(self)
+                wait.over(GAVE_UP if timed_out or wait.recorded == GAVE_UP else "")
+            _join(self)
+            del self  # or the future's own exception would refer to it through this frame
+
+    return result
+
+
+def _raised(future: Future[Any]) -> bool:
+    return future.done() and future.exception() is sys.exception()
+
+
+def _done(original: Method) -> Method:
+    def done(self: Future[Any]) -> bool:
+        wait = waits.begin_for(sys._getframe(1), "done")
+        if wait is None:
+            return bool(original(self))
+        if wait.recorded == "":
+            _finish(self)
+        finished = wait.recorded != GAVE_UP and bool(original(self))
+        wait.over("" if finished else GAVE_UP)
+        _join(self)
+        return finished
+
+    return done
+
+
+def _finish(future: Future[Any]) -> None:
+    with suppress(futures.CancelledError):
+        future.exception()
+
+
+def _names(pending: Iterable[Future[Any]]) -> dict[str, Future[Any]] | None:
+    """Return futures by the names of their strands, or None if one is not a pool's."""
+    with suppress(KeyError, TypeError):
+        return {jobs[future].strand.name: future for future in pending}
+    return None
+
+
+def _wait(original: Method) -> Method:
+    def wait(fs: Iterable[Future[Any]], *args: Any, **kwargs: Any) -> Any:
+        fs = set(fs)
+        named = _names(fs) if is_users_frame(sys._getframe(1)) else None
+        waiting = waits.begin("finished") if named else None
+        if named and waiting and waiting.recorded is not None:
+            done = {named[name] for name in waiting.recorded.split() if name in named}
+            original(done)
+            outcome = _base.DoneAndNotDoneFutures(done, fs - done)
+        else:
+            outcome = original(fs, *args, **kwargs)
+        if waiting:
+            waiting.over(" ".join(sorted(_names(outcome.done) or ())))
+        for future in outcome.done:
+            _join(future)
+        return outcome
+
+    return wait
+
+
+def _as_completed(original: Method) -> Method:
+    def as_completed(fs: Iterable[Future[Any]], timeout: float | None = None) -> Iterator[Any]:
+        users = is_users_frame(sys._getframe(1))
+        fs = list(dict.fromkeys(fs))
+        named, live = _names(fs) if users else None, None
+        pending = set(fs)
+        del fs
+        while pending:
+            wait = waits.begin("completed") if named else None
+            try:
+                if wait and named and wait.recorded in named:
+                    _finish(future := named[wait.recorded])
+                elif wait and wait.recorded == GAVE_UP:
+                    raise TimeoutError(f"{len(pending)} (of {len(named or ())}) futures unfinished")
+                else:
+                    live = live or original(pending, timeout)
+                    future = next(live)
+            except TimeoutError:
+                if wait:
+                    wait.over(GAVE_UP)
+                raise
+            pending.discard(future)
+            if wait:
+                wait.over(jobs[future].strand.name)
+            _join(future)
+            yield future
+
+    return as_completed

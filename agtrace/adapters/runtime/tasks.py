@@ -1,0 +1,112 @@
+"""asyncio tasks: each is a strand, ordered by what it awaits."""
+
+import asyncio
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from agtrace.adapters.patching import patch
+from agtrace.adapters.runtime import signals
+from agtrace.tracer import strands
+from agtrace.tracer.process import observing
+from agtrace.tracer.run import Run
+from agtrace.tracer.scope import Scope
+from agtrace.tracer.strands import Strand, current_unit
+from agtrace.usercode import is_users_file
+
+Method = Callable[..., Any]
+
+
+class Task(asyncio.Task[Any]):
+    """A task that tells who waits for it. The C class has no other way to find that out."""
+
+    def __init__(self, scope: Scope, coroutine: Any, **options: Any) -> None:
+        code = getattr(coroutine, "cr_code", None)
+        # A decorated coroutine is agtrace's wrapper, which is named `traced`.
+        users = code is not None and (is_users_file(code.co_filename) or code.co_name == "traced")
+        scope.spawned = True
+        self._run: Run = scope.run
+        self._strand = scope.strand().spawn("" if users else getattr(code, "co_name", "task"))
+        self._awaiting: list[tuple[Any, Strand]] = []
+        scope.run.strands[self] = self._strand
+        super().__init__(coroutine, **options)
+
+    def __await__(self) -> Any:
+        self._join()
+        return super().__await__()
+
+    def result(self) -> Any:
+        self._join()
+        return super().result()
+
+    def add_done_callback(self, callback: Any, /, **options: Any) -> None:
+        self._join()
+        if not self.done() and (strand := self._run.strands.get(current_unit())):
+            self._awaiting.append((callback, strand))
+        super().add_done_callback(callback, **options)
+
+    def remove_done_callback(self, callback: Any, /) -> int:
+        self._awaiting = [entry for entry in self._awaiting if entry[0] != callback]
+        return super().remove_done_callback(callback)
+
+    def stepped(self) -> None:
+        if self.done():
+            for _, strand in self._awaiting:
+                strand.join(self._strand)
+            self._awaiting.clear()
+
+    def _join(self) -> None:
+        if self.done() and (strand := self._run.strands.get(current_unit())):
+            strand.join(self._strand)
+
+
+def install(module: ModuleType) -> None:
+    from agtrace.adapters.runtime import loops
+
+    strands.find_tasks_with(_running_task)
+    patch(asyncio.BaseEventLoop, "create_task")(_create_task)
+    loops.install()
+    signals.carry_with_items(asyncio)
+    _after(asyncio.Queue, "join", signals.notice)
+    signals.before(asyncio.Event, "set", signals.announce)
+    _after(asyncio.Event, "wait", signals.notice)
+    patch(asyncio.Event, "is_set")(_is_set)
+    for cls in (asyncio.Lock, asyncio.Semaphore):
+        signals.before(cls, "release", signals.give)
+        _after(cls, "acquire", signals.take)
+
+
+def _running_task() -> object:
+    loop = asyncio._get_running_loop()
+    return loop and asyncio.current_task(loop)
+
+
+def _create_task(original: Method) -> Method:
+    def create_task(self: asyncio.BaseEventLoop, coro: Any, **options: Any) -> Any:
+        scope = observing()
+        ordinary = self.get_task_factory() is None and asyncio.tasks.Task is Task.__base__
+        if scope is None or not ordinary or self.is_closed():
+            return original(self, coro, **options)
+        return Task(scope, coro, loop=self, **options)
+
+    return create_task
+
+
+def _after(cls: type, name: str, signal: Callable[[Any], None]) -> None:
+    @patch(cls, name)
+    def _(original: Method) -> Method:
+        async def method(self: Any) -> Any:
+            result = await original(self)
+            signal(self)
+            return result
+
+        return method
+
+
+def _is_set(original: Method) -> Method:
+    def is_set(self: asyncio.Event) -> bool:
+        if happened := bool(original(self)):
+            signals.notice(self)
+        return happened
+
+    return is_set

@@ -1,0 +1,1 @@
+"""Finds coordination faults in a run, and proves each with its events."""

@@ -1,0 +1,32 @@
+"""Runs every detector over a run."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from agtrace.audit.detectors import context, coordination
+from agtrace.audit.finding import Finding
+from agtrace.audit.history import History
+from agtrace.audit.settings import Settings
+from agtrace.recording import Recording
+
+Detector = Callable[[History], Iterable[Finding]]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What was found in one run, errors first, and what could not be seen."""
+
+    history: History
+    findings: list[Finding]
+    coverage: list[str]
+
+
+def audit(recording: Recording, settings: Settings | None = None) -> Audit:
+    history = History(recording, settings)
+    found: dict[str, Finding] = {}
+    for detector in (*coordination.DETECTORS, *context.DETECTORS):
+        for finding in detector(history):
+            if finding.id not in found or finding.severity < found[finding.id].severity:
+                found[finding.id] = replace(finding, run=recording.info.id)
+    findings = sorted(found.values(), key=lambda finding: (finding.severity, finding.events))
+    return Audit(history, findings, [])

@@ -1,0 +1,3 @@
+"""Faults in what agents know and say."""
+
+DETECTORS = ()

@@ -1,0 +1,3 @@
+"""Faults in how agents share state and messages."""
+
+DETECTORS = ()

@@ -1,0 +1,43 @@
+"""The command line. Commands present what the library returns, and import it only when run."""
+
+import os
+import sys
+
+import typer
+
+from agtrace.cli import blame, check, demo, diff, explore, export, importing, replay, run, runs, ui
+from agtrace.cli.terminal import say
+from agtrace.errors import AgtraceError
+
+app = typer.Typer(
+    help="Record what a team of agents read, wrote and handed on; find the faults; replay the run.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+_TAKES_A_COMMAND = {"allow_interspersed_args": False}
+
+app.command()(demo.demo)
+app.command(context_settings=_TAKES_A_COMMAND)(run.run)
+app.command()(runs.ls)
+app.command()(runs.show)
+app.command()(check.check)
+app.command()(blame.blame)
+app.command()(replay.replay)
+app.command()(diff.diff)
+app.command()(explore.explore)
+app.command()(ui.ui)
+app.command()(runs.sql)
+app.command()(export.export)
+app.command("import")(importing.import_files)
+
+
+def main() -> None:
+    try:
+        app(prog_name="agtrace")
+    except AgtraceError as error:
+        say(f"agtrace: {error}", error=True)
+        sys.exit(2)
+    except BrokenPipeError:  # as in `agtrace show last | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

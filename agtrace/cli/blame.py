@@ -1,0 +1,5 @@
+"""`blame`."""
+
+
+def blame() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`diff`."""
+
+
+def diff() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`explore`."""
+
+
+def explore() -> None:
+    raise NotImplementedError

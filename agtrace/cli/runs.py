@@ -1,0 +1,92 @@
+"""`ls`, `show` and `sql`."""
+
+import math
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from agtrace.cli.terminal import JsonOption, RunArgument, Styled, count, say, say_json, say_table
+
+if TYPE_CHECKING:
+    from agtrace.recording import RunInfo
+
+
+def ls(as_json: JsonOption = False) -> None:
+    """List the runs, newest first."""
+    from agtrace.store import Store
+
+    store = Store()
+    runs = store.runs()
+    if as_json:
+        say_json([describe_run(run) for run in runs])
+        return
+    if not runs:
+        store.require_runs()
+    rows = [(run.id, run.name, run.status, run.events, _started(run)) for run in runs]
+    say_table(("id", "name", "status", "events", "started"), rows)
+
+
+def show(run: RunArgument, as_json: JsonOption = False) -> None:
+    """Print a run's timeline."""
+    from agtrace.recording import describe
+    from agtrace.store import Store
+    from agtrace.store.export import open_run
+    from agtrace.summary import preview, short_location, summarise
+
+    recording = open_run(Store(), run)
+    info = recording.info
+    if as_json:
+        say_json(describe_run(info) | {"events": [describe(event) for event in recording.events]})
+        return
+    say(Styled(f"{info.name} ({info.id})", bold=True), f": {info.status}, ",
+        count(info.events, "event"), f", started {_started(info)}")  # fmt: skip
+    if info.opened.goal is not None:
+        say(f"goal: {preview(info.opened.goal, 200)}")
+    rows = [
+        (event.seq, event.agent or "-", event.kind, short_location(event.location) or "",
+         summarise(event))
+        for event in recording.events
+    ]  # fmt: skip
+    say_table(("seq", "agent", "kind", "location", "what"), rows)
+    if info.closed and info.closed.error:
+        say(f"ended with {preview(info.closed.error, 200)}")
+
+
+def sql(query: Annotated[str, typer.Argument()], as_json: JsonOption = False) -> None:
+    """Query the tables runs and events, and the views calls, reads, writes and handoffs."""
+    from agtrace.store import Store
+    from agtrace.summary import preview
+
+    columns, rows = Store().query(query)
+    if as_json:
+        say_json([dict(zip(columns, map(_strict, row), strict=True)) for row in rows])
+        return
+    cells = [[preview(c, 400) if isinstance(c, dict | list) else c for c in row] for row in rows]
+    say_table(columns, cells)
+
+
+def describe_run(run: "RunInfo") -> dict[str, Any]:
+    return {
+        "id": run.id,
+        "name": run.name,
+        "status": run.status,
+        "events": run.events,
+        "started": datetime.fromtimestamp(run.opened.time).astimezone().isoformat(),
+        "seconds": run.seconds,
+        "goal": run.opened.goal,
+        "parent": run.opened.parent,
+    }
+
+
+def _started(run: "RunInfo") -> str:
+    return f"{datetime.fromtimestamp(run.opened.time):%Y-%m-%d %H:%M:%S}"
+
+
+def _strict(cell: Any) -> Any:
+    """Return a cell that strict JSON can hold."""
+    if isinstance(cell, dict):
+        return {str(key): _strict(item) for key, item in cell.items()}
+    if isinstance(cell, list | tuple):
+        return list(map(_strict, cell))
+    return str(cell) if isinstance(cell, float) and not math.isfinite(cell) else cell

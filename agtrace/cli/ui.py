@@ -1,0 +1,5 @@
+"""`ui`."""
+
+
+def ui() -> None:
+    raise NotImplementedError

@@ -1,0 +1,456 @@
+"""The one vocabulary: what adapters translate into, and all that readers ever see.
+
+A journal, an export and the `data` column of the log hold these records as JSON, one a line.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, TypeAlias
+
+from msgspec import Struct
+
+FORMAT = 1
+
+Value: TypeAlias = Any
+"""A value of the program, in the form that `agtrace.values` describes."""
+
+Path: TypeAlias = tuple[str | int, ...]
+Outcome: TypeAlias = Literal["ok", "error", "cancelled", "partial"]
+Status: TypeAlias = Literal["running", "ok", "error", "crashed"]
+
+
+class Record(Struct, tag_field="kind", tag=str.lower, omit_defaults=True, kw_only=True):
+    """One line of a journal."""
+
+    VALUES: ClassVar[tuple[str, ...]] = ()
+    """The fields that hold values of the program."""
+
+    run: str = ""
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class Event(Record, kw_only=True):
+    """Something that happened in a run.
+
+    An event follows the one before it on its strand, and those in `after`. Nothing else orders
+    events: `time` is for display.
+    """
+
+    seq: int = 0
+    """Unique in the run. Each process counts from 1, above its own multiple of `PART`."""
+    time: float = 0.0
+    agent: str | None = None
+    act: int | None = None
+    """The `Agent` event of the act that this belongs to. An `Agent` event names itself."""
+    call: int | None = None
+    """The `Tool` event whose body this happened in, within the same act."""
+    strand: str = "0"
+    """The thread, task or job. The third that strand "0.2" started is "0.2.3"; one that a library
+    started has a label before its number."""
+    after: tuple[int, ...] = ()
+    location: str | None = None
+    """`file:line` in the user's code."""
+
+
+PART = 10**9
+
+
+class Call(Event, kw_only=True):
+    """The start of something that a `Return` ends. Loading a run fills in how it ended."""
+
+    result: Value = None
+    error: Value = None
+    outcome: Outcome | None = None
+    """None if the call never ended."""
+    end: int | None = None
+
+
+class Contract(Struct, omit_defaults=True, frozen=True):
+    """What an agent declares about itself. None is no restriction."""
+
+    reads: tuple[str, ...] | None = None
+    writes: tuple[str, ...] | None = None
+    requires: tuple[str, ...] = ()
+    omits: tuple[str, ...] = ()
+
+
+class Load(Struct, array_like=True, frozen=True):
+    """A look-up in an agent's own code, from which a read of a plain argument is inferred."""
+
+    argument: str
+    path: Path
+    """Empty where the code uses the argument as a whole."""
+    line: int
+
+
+class Agent(Call, kw_only=True):
+    """One act begins. Its location is the agent's definition."""
+
+    VALUES = ("arguments",)
+
+    arguments: Value = None
+    """By parameter name. Watched state stands here as its name only: holding is not reading."""
+    parent: int | None = None
+    """The act that called this one."""
+    within: int | None = None
+    """The `Tool` event whose body called this agent."""
+    step: str | None = None
+    """Equal for acts that one step of a framework started together."""
+    handoffs: tuple[int, ...] = ()
+    """The `Handoff` events that this call itself delivers, with no `Receive`."""
+    states: dict[str, str] = {}
+    """For each mutable argument, the name of the state that it is."""
+    loads: tuple[Load, ...] = ()
+    contract: Contract | None = None
+
+
+class Tool(Call, kw_only=True):
+    """A call to the outside world."""
+
+    VALUES = ("arguments",)
+
+    name: str
+    arguments: Value = None
+
+
+class Model(Call, kw_only=True):
+    """A request to a model, the same for every vendor.
+
+    A message is `{role, content}` with text content, and where they apply `name`, `tool_call_id`,
+    `tool_calls: [{id, name, arguments}]` and `extra`, which keeps whatever else was sent. The
+    result is `{content, tool_calls, usage: {input, output}}`.
+    """
+
+    VALUES = ("messages", "options")
+
+    name: str
+    api: str | None = None
+    url: str | None = None
+    messages: Value = None
+    options: Value = None
+    """The rest of the request, such as tools and temperature."""
+
+
+class Http(Call, kw_only=True):
+    """An HTTP request that is not to a model. `name` is its method."""
+
+    VALUES = ("body",)
+
+    name: str
+    url: str
+    body: Value = None
+
+
+class Yield(Event, kw_only=True):
+    """A generator agent or tool gave its consumer one item."""
+
+    VALUES = ("value",)
+
+    of: int
+    value: Value = None
+
+
+class Return(Event, kw_only=True):
+    """A call ended."""
+
+    VALUES = ("result", "error", "response")
+
+    of: int
+    outcome: Outcome = "ok"
+    result: Value = None
+    error: Value = None
+    response: Value = None
+    """What came over the wire: `{status, headers, body}`."""
+
+
+class Draw(Event, kw_only=True):
+    """The program read a clock, or drew a random number, an id or a line of input."""
+
+    VALUES = ("arguments", "value")
+
+    name: str
+    arguments: Value = None
+    value: Value = None
+
+
+class State(Event, kw_only=True):
+    """A state as the run first saw it. This is version one of each of its keys."""
+
+    VALUES = ("value",)
+
+    state: str
+    value: Value = None
+    watched: bool = True
+    """False where reads cannot be seen, as for a plain argument."""
+    request: bool = False
+    """True where this is the input that a framework was invoked with."""
+    inherited: dict[str, str] = {}
+    """For each key that another run wrote into this same object, that run."""
+
+
+class Access(Event, kw_only=True):
+    """An event about one key of one state. An empty path is the whole state."""
+
+    VALUES = ("value",)
+
+    state: str
+    key: str
+    path: Path
+    value: Value = None
+
+
+class Read(Access, kw_only=True):
+    """A key was looked up. A read of the whole state carries no value."""
+
+    version: int | None = None
+    """The latest `Write` or `State` event that shaped the value."""
+    missing: bool = False
+    live: bool = False
+    """The reader now holds the mutable object itself, and can look again unseen."""
+    snapshot: bool = False
+    """The value came from a copy that a framework made when the step began."""
+    message: str | None = None
+    """Set where the look-up was in the payload of this handoff, not in state."""
+
+
+class Write(Access, kw_only=True):
+    """A key changed. `value` is the whole new value at that path.
+
+    An item appended to a long list is a write of its own index, such as `log[900]`.
+    """
+
+    replaces: int | None = None
+    """The `Write` or `State` event of the version before; None for a new key."""
+    deleted: bool = False
+    via: Literal["set", "append", "diff", "guess", "commit", "reducer"] = "set"
+    """`diff`: changed in place, and found by comparing. `guess`: the same, but several threads
+    could have done it. `commit`, `reducer`: a framework applied the proposal, alone or merged."""
+    proposal: int | None = None
+
+
+class Propose(Access, kw_only=True):
+    """An agent asked a framework for a write. A `Write` or a `Discard` answers it."""
+
+    in_place: bool = False
+
+
+class Discard(Access, kw_only=True):
+    """A framework ended its step without committing a proposed write."""
+
+    proposal: int
+    reason: Literal["in-place", "unknown-key", "not-committed"]
+
+
+class Handoff(Event, kw_only=True):
+    """Work passes from `agent` to `to`."""
+
+    VALUES = ("payload", "goal", "instructions", "previous_results", "metadata")
+
+    to: str
+    via: Literal["message", "call", "result", "edge", "send", "transfer"] = "message"
+    """`message`: by `handoff()`. `call`: one agent called another. `result`: one was given
+    another's result. `edge`, `send`, `transfer`: a framework passed on control, with shared
+    state, a payload or a conversation."""
+    id: str | None = None
+    type: str = "task"
+    payload: Value = None
+    keys: tuple[str, ...] | None = None
+    """Along an edge, the keys of the state that the receiver can see."""
+    task_id: str | None = None
+    goal: Value = None
+    instructions: Value = None
+    previous_results: Value = None
+    confidence: float | None = None
+    metadata: Value = None
+
+
+class Receive(Event, kw_only=True):
+    """The handoff `id` reached `agent`, with this content."""
+
+    VALUES = Handoff.VALUES
+
+    id: str
+    sender: str | None = None
+    payload: Value = None
+    goal: Value = None
+    instructions: Value = None
+    previous_results: Value = None
+    metadata: Value = None
+
+
+class Decide(Event, kw_only=True):
+    """A router picked who goes next."""
+
+    VALUES = ("choice", "reason")
+
+    choice: Value = None
+    reason: Value = None
+
+
+class Claim(Event, kw_only=True):
+    """An agent asserts a value."""
+
+    VALUES = ("value",)
+
+    subject: str
+    value: Value = None
+    confidence: float | None = None
+    critical: bool = False
+
+
+class Resolve(Event, kw_only=True):
+    """The claims so far on a subject are settled."""
+
+    VALUES = ("value",)
+
+    subject: str
+    strategy: str
+    value: Value = None
+
+
+class Violation(Event, kw_only=True):
+    """A write or a payload broke the Pydantic model that was declared for it."""
+
+    VALUES = ("value",)
+
+    of: int
+    """The `Write`, `Handoff`, `Receive` or `Agent` event that carried the value."""
+    model: str
+    key: str
+    problem: str
+    value: Value = None
+
+
+class Gap(Event, kw_only=True):
+    """Something could not be recorded here."""
+
+    reason: str
+
+
+class Opened(Record, kw_only=True):
+    """A run begins. Holds what it takes to start the program again."""
+
+    VALUES = ("goal", "arguments")
+
+    format: int
+    name: str
+    time: float
+    source: Literal["recorded", "export", "transcript", "otel"] = "recorded"
+    goal: Value = None
+    process: str | None = None
+    """The journal of the process that opened the run."""
+    ordinal: int = 0
+    """How many runs that process had opened before."""
+    launch: str | None = None
+    """The run of the `agtrace run` command that this happened under."""
+    command: tuple[str, ...] = ()
+    cwd: str | None = None
+    hash_seed: str | None = None
+    environment: dict[str, str] = {}
+    """Service addresses, and the masks of credentials."""
+    entry: str | None = None
+    """The `@trace` function, as `module:qualified.name`."""
+    entry_file: str | None = None
+    arguments: Value = None
+    test: str | None = None
+    """The pytest node id."""
+    parent: str | None = None
+    """The run that this one was forked from."""
+    origin: str | None = None
+    """The id that the program sees, where that is an ancestor's."""
+    forked: bool = False
+    """True where the process was forked from another, and so has no command line of its own."""
+    implicit: bool = False
+    """True for the run of a whole process or command, which no `trace` opened."""
+
+
+class Closed(Record, kw_only=True):
+    """A run ends."""
+
+    VALUES = ("result", "error")
+
+    time: float
+    status: Status
+    exit_code: int | None = None
+    result: Value = None
+    error: Value = None
+
+
+class Piece(Record, kw_only=True):
+    """Part of a large value, stored once. With a `base`, it continues that list or text."""
+
+    id: str
+    value: Value
+    base: str | None = None
+
+
+class Turn(Record, kw_only=True):
+    """One step of the schedule that is no event, such as a task resuming or taking a lock."""
+
+    strand: str
+    what: str
+    follows: int
+    """The last event before it."""
+    number: int
+
+
+class Join(Record, kw_only=True):
+    """Many causes under one negative number, which `after` can name in their place."""
+
+    id: int
+    after: tuple[int, ...]
+
+
+class Blocked(Record, kw_only=True):
+    """An act begins to wait with no time limit of its own or, with `ended`, stops waiting."""
+
+    strand: str
+    agent: str | None
+    act: int
+    follows: int
+    """The last event before it."""
+    on: Literal["lock", "queue", "event"]
+    holder: int | None = None
+    """For a lock, the act that holds it."""
+    ended: Literal["woken", "cancelled"] | None = None
+    location: str | None = None
+
+
+AnyEvent: TypeAlias = (
+    Agent
+    | Tool
+    | Model
+    | Http
+    | Yield
+    | Return
+    | Draw
+    | State
+    | Read
+    | Write
+    | Propose
+    | Discard
+    | Handoff
+    | Receive
+    | Decide
+    | Claim
+    | Resolve
+    | Violation
+    | Gap
+)
+AnyRecord: TypeAlias = AnyEvent | Opened | Closed | Piece | Turn | Join | Blocked
+
+_NEEDS_QUOTES = re.compile(r"[.\[\]]|^$")
+
+
+def spell(path: Sequence[str | int]) -> str:
+    """Return a path as people write it: `plan.steps[2].owner`."""
+    key = ""
+    for part in path:
+        if isinstance(part, int) or (key and _NEEDS_QUOTES.search(part)):
+            key += f"[{part!r}]"
+        else:
+            key += f".{part}" if key else part
+    return key

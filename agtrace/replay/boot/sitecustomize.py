@@ -1,0 +1,39 @@
+"""Starts agtrace in a Python that `agtrace run` or `agtrace replay` launched.
+
+This folder is on PYTHONPATH, so any Python imports this file: it must work in old ones too.
+"""
+
+import os
+import sys
+
+
+def _start() -> None:
+    here = os.path.dirname(__file__)
+    sys.path[:] = [entry for entry in sys.path if entry != here]
+    this = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)  # the one that this file hides, if there is one
+    except ModuleNotFoundError as error:
+        sys.modules[__name__] = this
+        if error.name != __name__:
+            raise
+    finally:
+        _start_agtrace()
+
+
+def _start_agtrace() -> None:
+    scratch = os.environ.get("AGTRACE_SCRATCH", "")
+    if not os.path.isdir(scratch):
+        return
+    try:
+        from agtrace.replay.program.boot import boot
+    except ImportError as error:
+        with open(os.path.join(scratch, "missing"), "w") as note:
+            note.write(sys.executable + " (" + str(error) + ")")
+        if os.environ.get("AGTRACE_REPLAY") and os.path.exists(os.path.join(scratch, "first")):
+            os._exit(2)  # it would run live
+    else:
+        boot()
+
+
+_start()

@@ -1,0 +1,103 @@
+"""Says whether two events are the same, and if not where they first differ."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+import orjson
+
+from agtrace.events import Call, Model, Path, Record
+from agtrace.tracer.secrets import MASK
+from agtrace.usercode import is_users_module
+from agtrace.values.tags import TAG
+
+# When and where an event happened, and what is derived from the code's layout.
+_INCIDENTAL = frozenset({
+    "run", "seq", "time", "strand", "after", "location", "loads", "contract", "inherited", "via",
+    "live",
+})  # fmt: skip
+_FILLED_IN_LATER = frozenset({"result", "error", "outcome", "end"})
+_CHANCE_OPTIONS = ("prompt_cache_key",)
+_LOOPBACK_PORT = re.compile(r"^(\w+://(?:127\.0\.0\.1|localhost|\[::1\])):\d+")
+_GENERATED_ID = re.compile(r"[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}")
+
+ABSENT = "(absent)"
+
+
+class Difference(NamedTuple):
+    path: Path
+    recorded: Any
+    actual: Any
+
+
+def content(record: Record) -> dict[str, Any]:
+    """Return what a replay must reproduce of a record."""
+    left_out = _INCIDENTAL | _FILLED_IN_LATER if isinstance(record, Call) else _INCIDENTAL
+    fields = {"kind": record.kind, **msgspec.structs.asdict(record)}
+    fields = {name: value for name, value in fields.items() if name not in left_out}
+    if fields.get("url"):  # a local server gets another port each time
+        fields["url"] = _LOOPBACK_PORT.sub(r"\1", fields["url"])
+    if isinstance(record, Model) and isinstance(record.options, dict):
+        fields["options"] = {k: v for k, v in record.options.items() if k not in _CHANCE_OPTIONS}
+    return fields
+
+
+class Comparer:
+    """Compares stored values. With `foreign`, masks match if they pair up one to one."""
+
+    def __init__(self, foreign: bool = False) -> None:
+        self._masks: dict[str, str] | None = {} if foreign else None
+
+    def first_difference(self, recorded: Any, actual: Any) -> Difference | None:
+        if orjson.dumps(recorded) == orjson.dumps(actual):
+            return None
+        return next(self.differences(recorded, actual, ()), None)
+
+    def differences(self, recorded: Any, actual: Any, path: Path) -> Iterator[Difference]:
+        if isinstance(recorded, dict) and isinstance(actual, dict):
+            yield from self._in_fields(recorded, actual, path)
+        elif isinstance(recorded, list | tuple) and isinstance(actual, list | tuple):
+            for at in range(max(len(recorded), len(actual))):
+                pair = [side[at] if at < len(side) else ABSENT for side in (recorded, actual)]
+                yield from self.differences(pair[0], pair[1], (*path, at))
+        elif type(recorded) is not type(actual) or not self._equal(recorded, actual):
+            yield Difference(path, recorded, actual)
+
+    def _in_fields(
+        self, recorded: dict[str, Any], actual: dict[str, Any], path: Path, library: bool = False
+    ) -> Iterator[Difference]:
+        if TAG in recorded or TAG in actual:
+            if any(recorded.get(key) != actual.get(key) for key in (TAG, "class")):
+                yield Difference(path, recorded, actual)
+                return
+            before, after = recorded.get("value"), actual.get("value")
+            if "class" in recorded and isinstance(before, dict) and isinstance(after, dict):
+                made_by_library = not is_users_module(recorded["class"].partition(":")[0])
+                yield from self._in_fields(before, after, path, made_by_library)
+            else:
+                yield from self.differences(before, after, path)
+            recorded, actual = _details(recorded), _details(actual)
+        for key in recorded | actual:
+            before, after = recorded.get(key, ABSENT), actual.get(key, ABSENT)
+            if not (library and _is_chance(key, before) and _is_chance(key, after)):
+                yield from self.differences(before, after, (*path, key))
+
+    def _equal(self, recorded: Any, actual: Any) -> bool:
+        if recorded == actual or self._masks is None or not isinstance(recorded, str):
+            return bool(recorded == actual)
+        if MASK.sub(r"\1/\2", recorded) != MASK.sub(r"\1/\2", actual):
+            return False
+        pairs = zip(MASK.finditer(recorded), MASK.finditer(actual), strict=False)
+        return all(self._masks.setdefault(theirs[0], ours[0]) == ours[0] for theirs, ours in pairs)
+
+
+def _details(node: dict[str, Any]) -> dict[str, Any]:
+    return {key: item for key, item in node.items() if key not in (TAG, "class", "value")}
+
+
+def _is_chance(field: str, value: Any) -> bool:
+    """Say whether a field of a library's object is an id or a time that the library made up."""
+    if field == "id" or field.endswith("_id"):
+        return isinstance(value, str) and bool(_GENERATED_ID.search(value))
+    return field in ("timestamp", "created_at")

@@ -1,0 +1,1 @@
+"""The half of replay that runs inside the replayed program."""

@@ -1,0 +1,78 @@
+"""Keeps a replay off the network, and notes what else it does to the world."""
+
+import os
+import shlex
+import socket
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from agtrace import usercode
+from agtrace.replay.program.player import Player
+from agtrace.replay.program.report import Report
+from agtrace.replay.protocol import Divergence
+from agtrace.summary import short_location
+from agtrace.tracer.process import observing
+
+_SENDS = ("socket.connect", "socket.sendto", "socket.sendmsg")
+_LOOKS_UP = ("socket.getaddrinfo", "socket.gethostbyname")
+_LOCAL = (None, "", "localhost", "127.0.0.1", "0.0.0.0", "::", "::1")
+_INQUIRERS = ("platform", "ctypes.util", "uuid", "importlib._bootstrap")
+_WRITES = os.O_WRONLY | os.O_RDWR
+
+
+def install(report: Report, playing: Callable[[], Player | None], may_go_live: bool) -> None:
+    ours = (str(report.scratch), os.environ.get("AGTRACE_DIR", "\0"), "/dev/")
+
+    def refuse(address: str) -> None:
+        player, scope = playing(), observing()
+        inside = player is not None and scope is not None and scope.run is player.run
+        if may_go_live and (not inside or (player and player.is_live)):
+            return
+        report.note(report.verdict.refused, address)
+        if player and inside and (location := short_location(usercode.here())):
+            message = (
+                f"The program tried to connect to {address} at {location}, which has no recording. "
+                "Mark the function that does this with `@agtrace.tool`, and record again."
+            )
+            player.depart(Divergence(message, agent=scope.agent if scope else None))
+            return
+        raise ConnectionRefusedError(f"agtrace replay is offline, and refused {address}")
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            file, _, flags = arguments
+            if flags & _WRITES and not isinstance(file, int) and usercode.here():
+                path = os.path.abspath(os.fsdecode(file))
+                if not path.startswith(ours) and "__pycache__" not in path:
+                    report.note(report.verdict.wrote, path)
+        elif event in _SENDS and (address := _address(*arguments[:2])):
+            refuse(address)
+        elif event in _LOOKS_UP and _text(arguments[0]) not in (*_LOCAL, socket.gethostname()):
+            refuse(str(_text(arguments[0])))
+        elif event in ("subprocess.Popen", "os.system") and _started_by_user():
+            words = arguments[-1 if event == "os.system" else 1]
+            command = shlex.join(map(os.fsdecode, words)) if isinstance(words, list) else words
+            report.note(report.verdict.started, str(_text(command)))
+
+    sys.addaudithook(audit)
+
+
+def _started_by_user() -> bool:
+    """Say whether a program is the user's to start, and not one that Python asks about itself."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    asked = any(frame.f_globals.get("__name__") in _INQUIRERS for frame in frames)
+    return not asked and usercode.here() is not None
+
+
+def _address(connection: Any, address: Any) -> str | None:
+    if isinstance(address, tuple):
+        return ":".join(str(_text(part)) for part in address[:2])
+    # multiprocessing reaches its own helpers through files.
+    text = str(_text(address))
+    return None if address is None or "pymp-" in text or "listener-" in text else text
+
+
+def _text(value: Any) -> Any:
+    return os.fsdecode(value) if isinstance(value, bytes) else value

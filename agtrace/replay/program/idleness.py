@@ -1,0 +1,64 @@
+"""Tells a program that is stuck from one that is only slow, even on a loaded machine."""
+
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from types import FrameType
+
+_SYNCHRONISING = ("threading", "queue", "selectors", "concurrent.futures.thread", "agtrace.")
+_DEBUGGERS = ("bdb", "pdb", "ipdb", "pydevd", "_pydevd_bundle", "subprocess")
+_BUSY_SECONDS = 0.002
+
+
+class Idleness:
+    """Sampled from a thread of its own. Measures how long nothing else has been able to run."""
+
+    def __init__(self) -> None:
+        self._since = time.monotonic()
+        self._cpu = 0.0
+
+    def reset(self) -> None:
+        self._since = time.monotonic()
+
+    def sample(self) -> float:
+        """Return the seconds of idleness, counted slowly while the cause may lie outside."""
+        cpu = time.process_time() - time.thread_time()
+        worked, self._cpu = cpu - self._cpu > _BUSY_SECONDS, cpu
+        frames = sys._current_frames()
+        del frames[threading.get_ident()]
+        if worked or _any_runnable() or any(map(_awaits_person_or_program, frames.values())):
+            self.reset()
+        daemons = {thread.ident for thread in threading.enumerate() if thread.daemon}
+        waits = (_module(frame) for ident, frame in frames.items() if ident not in daemons)
+        certain = all(module.startswith(_SYNCHRONISING) for module in waits) and not _has_children()
+        return (time.monotonic() - self._since) / (1 if certain else 10)
+
+
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _awaits_person_or_program(frame: FrameType | None) -> bool:
+    while frame is not None and _module(frame).partition(".")[0] not in _DEBUGGERS:
+        frame = frame.f_back
+    return frame is not None
+
+
+def _any_runnable() -> bool:
+    """Say whether a thread is only waiting for a processor or the disk. Linux alone tells."""
+    for task in Path("/proc/self/task").glob("*"):
+        with suppress(OSError):
+            state = (task / "stat").read_bytes().rpartition(b") ")[2][:1]
+            if state in (b"R", b"D") and int(task.name) != threading.get_native_id():
+                return True
+    return False
+
+
+def _has_children() -> bool:
+    try:
+        return os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
+    except (ChildProcessError, AttributeError):
+        return False

@@ -1,0 +1,290 @@
+"""Plays a recording to a run: the `Source` that serves its effects and checks its events."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from agtrace import events
+from agtrace.events import Call, Closed, Draw, Event, Opened, Piece, Tool, Turn
+from agtrace.recording import Recording, read_record
+from agtrace.replay import explain
+from agtrace.replay.compare import Comparer, content
+from agtrace.replay.program.answers import Served
+from agtrace.replay.program.gate import Gate, Release
+from agtrace.replay.program.report import Report
+from agtrace.replay.program.schedule import Schedule
+from agtrace.replay.program.script import Script
+from agtrace.replay.program.shuffle import Shuffle
+from agtrace.replay.protocol import Divergence, Plan
+from agtrace.summary import preview
+from agtrace.tracer.effects import Effect
+from agtrace.tracer.masking import Masker
+from agtrace.tracer.run import Run, lock
+from agtrace.tracer.scope import Scope
+from agtrace.tracer.scribe import Scribe
+from agtrace.tracer.source import Answer, Source
+from agtrace.tracer.strands import Strand
+from agtrace.values.decode import decode
+from agtrace.values.pieces import Assembler
+
+_EFFECTS = (events.Tool, events.Model, events.Http)
+_WHO_ASKED = ("agent", "act", "call")
+_PATIENCE = 5.0
+
+
+class Player(Source):
+    """Holds a run to its recording: exactly at first, loosely once a fork has changed something."""
+
+    def __init__(
+        self,
+        recording: Recording,
+        plan: Plan,
+        report: Report,
+        opened: Opened,
+        masker: Masker,
+        keep: Callable[[bytes], None] | None,
+    ) -> None:
+        self.script = Script(recording)
+        self.plan, self.report, self.masker = plan, report, masker
+        self.run = Run(opened, masker, self._hear, self)
+        self.is_live = False
+        self.hurries = True
+        self._keep = keep
+        self._prelude: list[bytes] | None = [] if opened.implicit else None
+        self._pieces = Assembler(typed=True)
+        self._comparer = Comparer(plan.foreign)
+        self._exact = plan.shuffle is None
+        self._schedule = Schedule(self.script.cues(), self._stalled)
+        self.gate: Gate = (
+            self._schedule if plan.shuffle is None else Shuffle(recording, plan.shuffle)
+        )
+        self._schedule.active = self.gate is self._schedule
+        self._answers: dict[int, Call] = {}
+        self.served: set[int] = set()
+        """The calls that are being served, and those that their bodies made."""
+        self._unused: dict[tuple[str, str], dict[int, Event]] = defaultdict(dict)
+        for event in recording.events:
+            if isinstance(event, (*_EFFECTS, Draw)) and not self.script.is_hidden(event):
+                self._unused[event.kind, event.name][event.seq] = event
+        self._events_left = len(recording.events)
+        self._ended = recording.info.closed is None or opened.launch == opened.run
+
+    def wait(self, strand: Strand, turn: str | None = None) -> None:
+        if self.gate.active:
+            self.gate.wait(strand, turn)
+
+    async def arrive(self, strand: Strand, cancelled: bool = False) -> None:
+        await self.gate.arrive(strand, cancelled)
+
+    def outcome(self, strand: Strand, turn: str) -> str | None:
+        return self.gate.outcome(strand, turn)
+
+    def defer(self, strand: Strand, turn: str, release: Release) -> bool:
+        return self.gate.defer(strand, turn, release)
+
+    def abandon(self, strand: Strand) -> None:
+        self.gate.abandon(strand)
+
+    def blocked(self) -> None:
+        self.gate.blocked()
+
+    def answer(self, call: Scope) -> Answer | None:
+        recorded = self._answers.pop(call.seq, None)
+        if recorded is None or not isinstance(call, Effect):
+            return None
+        edited = recorded.seq in self.plan.edits
+        if recorded.seq in self.script.running_tools and not edited:
+            return None
+        self._exact &= not edited
+        return Served(self, call, recorded)
+
+    def draw(self, strand: Strand, name: str, live: Callable[[], Any], arguments: Any) -> Any:
+        with lock:
+            self.wait(strand)
+            self._go_live_if_due(self.run.seq + 1)
+            unused = () if self.is_live else self._unused["draw", name].values()
+            fitting = (d for d in unused if isinstance(d, Draw) and d.strand == strand.name)
+            recorded = next(fitting, None)
+            if recorded and (name == "input" or recorded.arguments == arguments):
+                del self._unused["draw", name][recorded.seq]
+                return decode(self.masker.unmask(recorded.value))
+            if name == "input" and not self.is_live:
+                self.depart(Divergence("The program asks for more input than it was given."))
+        return live()  # an exact replay then finds that the event differs
+
+    def depart(self, divergence: Divergence) -> None:
+        """Leave the recording: go live if the plan says so, and stop otherwise."""
+        if not self.plan.live:
+            self.report.stop(divergence)
+        self.report.diverge(divergence)
+        self._go_live()
+
+    def wait_until_last(self) -> None:
+        """Let the other threads finish the recording, for a call that never ended."""
+        self.blocked()
+        deadline = time.monotonic() + _PATIENCE
+        while self._events_left and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    async def arrive_last(self, strand: Strand) -> None:
+        import asyncio
+
+        deadline = time.monotonic() + _PATIENCE
+        while self._events_left and time.monotonic() < deadline:
+            await asyncio.sleep(0.01)
+
+    def exit(self) -> None:
+        expected = (
+            self._schedule.next_event() if self._exact and self.report.verdict.began else None
+        )
+        if expected:
+            self.report.diverge(explain.missing(expected, "The program ended early."))
+
+    def disown(self) -> None:
+        """Make a forked child's first event a divergence."""
+        self.gate.active, self._keep = False, None
+        self.report.verdict.began = False
+
+    def _hear(self, line: bytes) -> None:
+        """Take one line that the run has written, as a journal would."""
+        try:
+            self._follow(line)
+        except Exception as error:  # the tracer would carry on, and might then go live
+            self.report.stop(Divergence(f"agtrace failed while replaying: {error!r}"))
+
+    def _follow(self, line: bytes) -> None:
+        record = read_record(line.decode(), self._pieces)
+        if isinstance(record, Event) and not self.report.verdict.began:
+            self.report.claim()
+        self._store(line, isinstance(record, Event))
+        if isinstance(record, Piece):
+            self._pieces.add(record.id, record.base, record.value)
+        elif isinstance(record, Turn) and self.gate.active:
+            self.gate.passed(record.strand, None, record.what)
+        elif isinstance(record, Event):
+            self._on_event(record)
+        elif isinstance(record, Closed | Opened):
+            self._on_boundary(record)
+        if self._ended and self._events_left <= 0 and not self.report.verdict.complete:
+            self.report.verdict.complete = True
+            self.report.save()
+
+    def _store(self, line: bytes, is_event: bool) -> None:
+        # Several processes of a command get this far. Only the one that has events is the fork.
+        if self._keep is None:
+            return
+        if self._prelude is None:
+            self._keep(line)
+        elif not is_event:
+            self._prelude.append(line)
+        else:
+            prelude, self._prelude = self._prelude, None
+            Scribe(self.run.id, self.masker, self._keep).write(self.run.opened)
+            self._keep(b"".join([*prelude, line]))
+
+    def _on_event(self, event: Event) -> None:
+        self._go_live_if_due(event.seq)
+        expected = self._schedule.next_event(event.strand) if self._schedule.active else None
+        if self._schedule.active:
+            self._check(event, expected)
+        self._events_left -= 1
+        if isinstance(event, Tool) and event.call in self.served:
+            self.served.add(event.seq)  # only an echo of a call that a served tool made
+        elif isinstance(event, _EFFECTS) and not self.is_live and event.call not in self.served:
+            self._find_answer(event, expected if self._exact else None)
+        if self.gate.active:
+            self.gate.passed(event.strand, event, "")
+
+    def _check(self, event: Event, expected: Event | None) -> None:
+        difference = expected and self._comparer.first_difference(content(expected), content(event))
+        if expected and not difference:
+            return
+        if expected and difference and expected.kind == event.kind:
+            divergence = explain.mismatch(expected, event, difference)
+        else:
+            divergence = explain.unexpected(event, expected, self.script.recording.events)
+        if self._exact:
+            self.depart(divergence)
+            return
+        # After an edit, values are meant to differ. The order is kept for as long as it fits.
+        self.report.diverge(divergence)
+        if expected is None or expected.kind != event.kind:
+            self._drop_schedule()
+
+    def _find_answer(self, call: Tool | events.Model | events.Http, match: Event | None) -> None:
+        unused = self._unused[call.kind, call.name]
+        if match is None:
+            wanted = _request(call)
+            by_nearness = sorted(unused.values(), key=lambda event: event.strand != call.strand)
+            same = (
+                e for e in by_nearness if not self._comparer.first_difference(_request(e), wanted)
+            )
+            match = next(same, None)
+        if isinstance(match, Call):
+            self._answers[call.seq] = match
+            unused.pop(match.seq, None)
+            if match.seq not in self.script.running_tools or match.seq in self.plan.edits:
+                self.served.add(call.seq)
+        else:
+            self.depart(explain.unexpected(call, None, self.script.recording.events))
+
+    def _on_boundary(self, record: Closed | Opened) -> None:
+        info = self.script.recording.info
+        recorded = info.opened if isinstance(record, Opened) else info.closed
+        fields = (*record.VALUES, "status") if isinstance(record, Closed) else record.VALUES
+        pair = [{name: getattr(side, name, None) for name in fields} for side in (recorded, record)]
+        difference = self._comparer.first_difference(*pair)
+        if isinstance(record, Closed):
+            self._ended = True
+            self._on_close(record)
+            if difference:
+                self.report.diverge(explain.other_boundary("ended", difference))
+        elif difference:
+            self.depart(explain.other_boundary("began", difference))
+
+    def _on_close(self, closed: Closed) -> None:
+        expected = self._schedule.next_event() if self._schedule.active else None
+        recorded = self.script.recording.info.closed
+        if expected and (recorded is None or expected.time < recorded.time):
+            error = f" with {preview(closed.error)}" if closed.error else ""
+            self.report.diverge(explain.missing(expected, f"The run ended early{error}."))
+            self._drop_schedule()
+        elif self._schedule.active:
+            self._schedule.end_turns()
+        else:
+            self.gate.open()
+
+    def _stalled(self, expected: Event, waiting: list[str]) -> None:
+        agents = {
+            event.strand: event.agent for event in self.script.recording.events if event.agent
+        }
+        names = sorted({agents.get(strand) or f"strand {strand}" for strand in waiting})
+        because = (
+            f"The next step cannot happen: {expected.agent or 'the program'} does not take it, "
+            f"and waiting for it are: {', '.join(names)}."
+        )
+        if self._exact:
+            self.depart(explain.missing(expected, because))
+        else:
+            self._drop_schedule()
+
+    def _go_live_if_due(self, seq: int) -> None:
+        if self.plan.live_from is not None and seq >= self.plan.live_from and not self.is_live:
+            self.report.diverge(
+                Divergence(f"Live from event {self.plan.live_from}, as asked.", seq)
+            )
+            self._go_live()
+
+    def _go_live(self) -> None:
+        self.is_live, self._exact = True, False
+        self._drop_schedule()
+
+    def _drop_schedule(self) -> None:
+        self.hurries = False
+        self.gate.open()
+        self._schedule.active = False
+
+
+def _request(call: Event) -> dict[str, Any]:
+    return {name: value for name, value in content(call).items() if name not in _WHO_ASKED}

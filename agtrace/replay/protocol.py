@@ -1,0 +1,78 @@
+"""What the command line asks of a replayed process, and what that reports back."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+RECORDING = "recording.jsonl"
+_PLAN = "plan.json"
+_VERDICT = "verdict.json"
+
+
+class Plan(Struct, frozen=True):
+    """How to replay. With no field set: exactly."""
+
+    live_from: int | None = None
+    live: bool = False
+    """Go live from the first divergence."""
+    edits: dict[int, Any] = {}
+    """For the `seq` of a call, the result to serve instead."""
+    shuffle: int | None = None
+    """The seed of another schedule to follow."""
+    new_run: str | None = None
+    """The id to store the replay under, if it is to be stored."""
+    foreign: bool = False
+    """The recording is from another store, whose masks are keyed differently."""
+
+    @property
+    def may_go_live(self) -> bool:
+        return self.live or self.live_from is not None
+
+    def save(self, scratch: Path) -> None:
+        (scratch / _PLAN).write_bytes(msgspec.json.encode(self))
+
+    @classmethod
+    def load(cls, scratch: Path) -> "Plan":
+        return msgspec.json.decode((scratch / _PLAN).read_bytes(), type=cls)
+
+
+class Divergence(Struct):
+    """The first point at which a replay left its recording."""
+
+    message: str
+    seq: int | None = None
+    """The nearest recorded event."""
+    agent: str | None = None
+    path: str | None = None
+    """Where the two events differ."""
+    recorded: Any = None
+    actual: Any = None
+    stand_ins: list[str] = []
+    """The masks of secrets for which a made-up value was served."""
+
+
+class Verdict(Struct):
+    """How a replay went. It is saved whenever it changes, as the process may end at any moment."""
+
+    began: bool = False
+    complete: bool = False
+    """Every recorded event has happened again."""
+    stopped: bool = False
+    """agtrace ended the program."""
+    divergence: Divergence | None = None
+    wrote: list[str] = []
+    started: list[str] = []
+    refused: list[str] = []
+
+    def save(self, scratch: Path) -> None:
+        draft = scratch / f"{_VERDICT}.{os.getpid()}"
+        draft.write_bytes(msgspec.json.encode(self))
+        draft.replace(scratch / _VERDICT)
+
+    @classmethod
+    def load(cls, scratch: Path) -> "Verdict":
+        file = scratch / _VERDICT
+        return msgspec.json.decode(file.read_bytes(), type=cls) if file.exists() else cls()

@@ -1,0 +1,5 @@
+"""The event log: journals folded into DuckDB. The only place with SQL."""
+
+from agtrace.store.store import Store
+
+__all__ = ["Store"]

@@ -1,0 +1,119 @@
+"""Moves journal lines into the log, exactly once."""
+
+from pathlib import Path
+
+import duckdb
+
+from agtrace.events import FORMAT
+from agtrace.recording import newer_format
+from agtrace.tracer import journal
+from agtrace.tracer.folder import Folder
+
+_BATCH_BYTES = 1 << 25
+
+# Only top-level fields are parsed here. A line that is not JSON gives nulls, and is counted later
+# as a lost event.
+_STAGE = """
+CREATE OR REPLACE TEMP TABLE staged AS
+SELECT line, try(json_transform(line, '{
+    "kind": "VARCHAR", "run": "VARCHAR", "seq": "BIGINT", "agent": "VARCHAR", "act": "BIGINT",
+    "time": "DOUBLE", "location": "VARCHAR", "name": "VARCHAR", "key": "VARCHAR",
+    "format": "INTEGER", "process": "VARCHAR", "launch": "VARCHAR", "status": "VARCHAR"
+}')) AS r
+FROM batch WHERE line <> ''
+"""
+
+_INSERT = """
+INSERT INTO runs
+SELECT r.run, r.name, 'running', (SELECT count(*) FROM events WHERE run = r.run),
+       make_timestamp((r.time * 1e6)::BIGINT), NULL, r.process, r.launch, line, NULL
+FROM staged WHERE r.kind = 'opened' AND r.run NOT IN (SELECT id FROM runs);
+
+INSERT INTO events
+SELECT r.run, r.seq, r.kind, r.agent, r.act, make_timestamp((coalesce(r.time, 0) * 1e6)::BIGINT),
+       r.location, r.name, r.key, line
+FROM staged WHERE r.seq IS NOT NULL;
+
+INSERT INTO attachments
+SELECT r.run, r.kind, line FROM staged WHERE r.kind IN ('piece', 'turn', 'join', 'blocked');
+
+UPDATE runs SET events = events + added
+FROM (SELECT r.run AS run, count(r.seq) AS added FROM staged GROUP BY ALL) WHERE id = run;
+
+UPDATE runs SET status = r.status, ended = make_timestamp((r.time * 1e6)::BIGINT), closed = line
+FROM staged WHERE r.kind = 'closed' AND id = r.run;
+"""
+
+
+def segments(folder: Folder) -> list[Path]:
+    return sorted(folder.journals.glob("*.jsonl"))
+
+
+def fold(connection: duckdb.DuckDBPyConnection, folder: Folder) -> None:
+    """Add every new journal line to the log, and delete the segments that are complete."""
+    # Who is alive is settled before reading: a writer that ends meanwhile has not crashed.
+    # A writer locks its next segment before it lets go of one, so looking twice misses none.
+    found = segments(folder)
+    unfinished = {segment for segment in found if journal.is_being_written(segment)}
+    alive = {journal.process_of(segment) for segment in unfinished | {*segments(folder)} - {*found}}
+    offsets = dict(connection.execute("SELECT segment, bytes FROM folded").fetchall())
+    offsets = {segment.name: offsets.get(segment.name, 0) for segment in found}
+
+    connection.begin()
+    pending = bytearray()
+    for segment in found:
+        lines = journal.read_lines(segment, offsets[segment.name])
+        offsets[segment.name] += len(lines)
+        pending += lines
+        if len(pending) > _BATCH_BYTES:
+            _commit(connection, pending, offsets)
+            connection.begin()
+            pending = bytearray()
+    insert(connection, pending)
+    connection.execute(
+        "UPDATE runs SET status = 'crashed' WHERE status = 'running' AND process NOT IN ?",
+        [["", *alive]],
+    )
+    _commit(connection, b"", offsets)
+    for segment in found:
+        if segment not in unfinished:
+            segment.unlink()
+
+
+def _commit(
+    connection: duckdb.DuckDBPyConnection, lines: bytes | bytearray, offsets: dict[str, int]
+) -> None:
+    insert(connection, lines)
+    connection.execute("DELETE FROM folded")
+    connection.execute(
+        "INSERT INTO folded SELECT unnest(?::VARCHAR[]), unnest(?::BIGINT[])",
+        [list(offsets), list(offsets.values())],
+    )
+    connection.commit()
+
+
+def insert(connection: duckdb.DuckDBPyConnection, lines: bytes | bytearray) -> None:
+    """Add records, one a line, to the log."""
+    if not lines:
+        return
+    connection.register("batch", _arrow_batch(lines))
+    connection.execute(_STAGE)
+    connection.unregister("batch")
+    [(newest,)] = connection.execute("SELECT max(r.format) FROM staged").fetchall()
+    if newest is not None and newest > FORMAT:
+        raise newer_format("A new run", newest)
+    connection.execute(_INSERT)
+
+
+def _arrow_batch(lines: bytes | bytearray) -> object:
+    import pyarrow  # slow to import, and most commands find nothing new
+    import pyarrow.csv
+
+    # JSON escapes control characters, so with one as the delimiter each line is a single cell.
+    table = pyarrow.csv.read_csv(
+        pyarrow.BufferReader(lines.decode(errors="replace").replace("\x1f", " ").encode()),
+        pyarrow.csv.ReadOptions(column_names=["line"], block_size=len(lines) * 3 + 1),
+        pyarrow.csv.ParseOptions(delimiter="\x1f", quote_char=False),
+        pyarrow.csv.ConvertOptions(column_types={"line": pyarrow.string()}),
+    )
+    return table.__arrow_c_stream__()

@@ -1,0 +1,107 @@
+"""Acts: single calls of an agent, and the handoffs that calling one implies."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Raw
+from xxhash import xxh3_64_intdigest
+
+from agtrace import usercode
+from agtrace.events import Agent, Handoff, Return
+from agtrace.tracer import arguments as call_arguments
+from agtrace.tracer import messages
+from agtrace.tracer.scope import Scope
+from agtrace.tracer.scribe import snapshot
+from agtrace.tracer.state.code import Usage
+from agtrace.tracer.state.place import watched_root
+from agtrace.values.encode import encode
+
+_REMEMBERED_RESULTS = 4096
+_WIDEST_GATHERING = 256
+
+
+class Act(Scope):
+    """One call of an agent."""
+
+    __slots__ = ()
+
+    def stored_result(self, result: Any) -> Any:
+        if root := watched_root(result):
+            return call_arguments.reference(root.state.enter(self).name)
+        return snapshot(result)
+
+    def returned(self, event: Return, result: Any) -> None:
+        if self.agent and _is_telling(result) and not watched_root(result):
+            results = self.run.results
+            if len(results) > _REMEMBERED_RESULTS:
+                results.clear()
+            results[xxh3_64_intdigest(event.result)] = self.agent, self.seq, event.seq
+
+
+def begin_act(
+    outer: Scope, event: Agent, arguments: dict[str, Any], usage: Usage | None = None
+) -> Act:
+    """Start an act that a function call makes. `event` names the agent."""
+    act = prepare_act(outer, event)
+    act.usage = usage
+    act.inherit()
+    stored, event.states = call_arguments.take(act, arguments)
+    event.arguments = stored
+    if usage and act.held:
+        event.loads = usage.loads
+    delivered = messages.among(arguments)
+    if outer.agent is not None and outer.agent != act.agent and not delivered:
+        call = Handoff(to=str(act.agent), via="call", payload=stored, location=usercode.here())
+        event.handoffs = (outer.emit(call),)
+    if outer.run.results:
+        event.handoffs += tuple(_hand_over_results(act, arguments, stored))
+    start_act(act, event)
+    for message in delivered:
+        messages.deliver(act, message, event.location)
+    return act
+
+
+def prepare_act(outer: Scope, event: Agent) -> Act:
+    """Return the scope of an act, so that an adapter can add to its event before it starts."""
+    outer.settle()
+    act = Act(outer.run, outer.strand(), outer)
+    act.agent, act.call, act.location = event.agent, None, event.location
+    event.parent, event.within = outer.act, outer.call
+    return act
+
+
+def start_act(act: Act, event: Agent) -> Act:
+    act.home.muted = 0  # an agent is never served, even inside a tool
+    act.act = act.seq = act.run.emit(event, act.home)
+    return act
+
+
+def _hand_over_results(
+    act: Act, arguments: dict[str, Any], stored: dict[str, Raw]
+) -> Iterator[int]:
+    """Emit a handoff from each other agent whose result is among the arguments."""
+    run, caller = act.run, act.outer.agent if act.outer else None
+    senders: dict[tuple[str, int, int], dict[str, Raw]] = {}
+    for name, value in arguments.items():
+        if sender := _is_telling(value) and run.results.get(xxh3_64_intdigest(stored[name])):
+            senders.setdefault(sender, {})[name] = stored[name]
+        elif type(value) in (list, tuple) and len(value) <= _WIDEST_GATHERING:
+            for at, item in enumerate(value):
+                text = encode(item) if _is_telling(item) else b""
+                if sender := run.results.get(xxh3_64_intdigest(text)):
+                    senders.setdefault(sender, {})[f"{name}[{at}]"] = Raw(text)
+    for (agent, sending_act, returned), payload in senders.items():
+        if agent not in (act.agent, caller):
+            act.home.follow({f"result{returned}": returned})
+            event = Handoff(to=str(act.agent), via="result", payload=payload, agent=agent)
+            event.location, event.act = usercode.here(), sending_act
+            yield run.emit(event, act.home)
+
+
+def _is_telling(value: Any) -> bool:
+    """Say whether finding this value again shows where it came from."""
+    if type(value) in (int, float):
+        return bool(abs(value) > 256 or value % 1)
+    if type(value) in (str, list, dict, tuple):
+        return bool(value)
+    return value is not None and type(value) is not bool and not messages.is_message(value)

@@ -1,0 +1,75 @@
+"""Snapshots the arguments of a call by name, and watches those that it could change."""
+
+import inspect
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from msgspec import Raw
+
+from agtrace import usercode
+from agtrace.tracer.scope import Scope
+from agtrace.tracer.state import plain
+from agtrace.tracer.state.code import Usage, usage_of
+from agtrace.tracer.state.place import IMMUTABLE, watched_root
+from agtrace.values.encode import Verbatim, encode
+from agtrace.values.tags import tagged
+
+
+class Definition:
+    """What is worked out once about a traced function."""
+
+    def __init__(self, function: Callable[..., Any], name: str | None = None) -> None:
+        inner = inspect.unwrap(getattr(function, "func", function))
+        if not inspect.isroutine(inner):
+            name = name or type(inner).__name__
+            inner = inner.__call__
+        self.name: str = name or inner.__name__
+        self._function = function
+        self.code = getattr(inner, "__code__", None)
+        self.location = None
+        if self.code and usercode.is_users_file(self.code.co_filename):
+            self.location = f"{self.code.co_filename}:{self.code.co_firstlineno}"
+
+    @cached_property
+    def usage(self) -> Usage | None:
+        return usage_of(self.code) if self.code else None
+
+    @cached_property
+    def _positional(self) -> tuple[tuple[str, ...], str]:
+        try:
+            parameters = list(inspect.signature(self._function).parameters.values())
+        except ValueError:
+            parameters = []
+        names = tuple(p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD)
+        return names, next((p.name for p in parameters if p.kind == p.VAR_POSITIONAL), "args")
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Return the arguments that were given, by name. Extra ones are `args[0]` and so on."""
+        names, rest = self._positional
+        bound = dict(zip(names, args, strict=False))
+        if len(args) > len(names):
+            bound |= {f"{rest}[{at}]": value for at, value in enumerate(args[len(names) :])}
+        return bound | kwargs if kwargs else bound
+
+
+def take(scope: Scope, arguments: dict[str, Any]) -> tuple[dict[str, Raw], dict[str, str]]:
+    """Return the stored form of each argument, and the name of each that is state."""
+    stored, states = {}, {}
+    for name, value in arguments.items():
+        if type(value) in IMMUTABLE:
+            stored[name] = Raw(encode(value))
+        elif root := watched_root(value):
+            states[name] = root.state.enter(scope.outer or scope).name
+            stored[name] = reference(states[name])
+        else:
+            text = encode(value)
+            stored[name] = Raw(text)
+            if state := plain.watch(scope, name, value, text):
+                states[name] = state
+    return stored, states
+
+
+def reference(state: str) -> Raw:
+    """Return what stands for watched state that is only held, not read."""
+    return Raw(encode(Verbatim(tagged("state", state))))

@@ -1,0 +1,95 @@
+"""Effects: calls to the outside world, which a replay serves from its recording."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import orjson
+
+from agtrace import usercode
+from agtrace.events import Call, Draw, Tool
+from agtrace.tracer import arguments as call_arguments
+from agtrace.tracer.process import observing
+from agtrace.tracer.scope import Scope
+from agtrace.tracer.scribe import snapshot
+from agtrace.tracer.state.code import Usage
+from agtrace.tracer.state.place import IMMUTABLE, watched_root
+from agtrace.values.encode import encode, to_tree
+from agtrace.values.tags import tagged
+
+T = TypeVar("T")
+
+
+class Effect(Scope):
+    """One call of a tool, a model or a web service."""
+
+    __slots__ = ("arguments",)
+
+    arguments: dict[str, Any]
+
+    @property
+    def is_tool(self) -> bool:
+        return self.call == self.seq
+
+    def stored_result(self, result: Any) -> Any:
+        # Replay must give back the very object that the tool was given, not a copy.
+        if type(result) not in IMMUTABLE:
+            if root := watched_root(result):
+                return call_arguments.reference(root.state.enter(self).name)
+            for name, argument in self.arguments.items():
+                if argument is result:
+                    return tagged("argument", orjson.loads(encode(result)), name=name)
+        return snapshot(result)
+
+
+def begin_tool(
+    outer: Scope,
+    name: str,
+    arguments: dict[str, Any],
+    location: str | None = None,
+    usage: Usage | None = None,
+) -> Effect:
+    """Start a tool call. Run its body with `perform`."""
+    effect = _prepare(outer, arguments)
+    effect.usage, effect.location = usage, location
+    effect.inherit()
+    stored, _ = call_arguments.take(effect, arguments)
+    event = Tool(name=name, arguments=stored, location=usercode.here() or location)
+    effect.seq = effect.call = outer.emit(event, effect.home)
+    return _started(effect)
+
+
+def begin_request(outer: Scope, event: Call) -> Effect:
+    """Start a model or HTTP request."""
+    effect = _prepare(outer, {})
+    effect.seq = outer.emit(event, effect.home)
+    return _started(effect)
+
+
+def draw(name: str, live: Callable[[], T], arguments: Any = None) -> T:
+    """Return a clock reading, a random number, an id or a line of input, and record it."""
+    scope = observing()
+    if scope is None or scope.run.closed:
+        return live()
+    strand = scope.strand()
+    scope.look()
+    value: T = scope.run.source.draw(strand, name, live, arguments and to_tree(arguments))
+    try:
+        event = Draw(name=name, arguments=snapshot(arguments), value=snapshot(value))
+        event.location = usercode.here()
+        scope.emit(event, strand)
+    except Exception as error:
+        scope.gap(error)
+    return value
+
+
+def _prepare(outer: Scope, arguments: dict[str, Any]) -> Effect:
+    outer.settle()
+    effect = Effect(outer.run, outer.strand(), outer)
+    effect.arguments = arguments
+    return effect
+
+
+def _started(effect: Effect) -> Effect:
+    effect.answer = effect.run.source.answer(effect)
+    effect.home.muted = effect.seq
+    return effect

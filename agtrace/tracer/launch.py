@@ -1,0 +1,82 @@
+"""What it takes to start a program again, and how `agtrace run` tells its children of their run."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from time import time as wall_clock
+
+from agtrace.events import FORMAT, Opened
+from agtrace.tracer.masking import Masker
+
+RUN_VARIABLE = "AGTRACE_RUN"
+SCRATCH_VARIABLE = "AGTRACE_SCRATCH"
+"""A folder through which the command line and the program leave each other files."""
+SPLIT_VARIABLE = "AGTRACE_SPLIT"
+REPLAY_VARIABLE = "AGTRACE_REPLAY"
+
+FIRST_TICKET = "first"
+STARTED = "started"
+KEPT = "kept"
+TRACED = "traced"
+
+ADDRESSES = ("_BASE_URL", "_API_BASE", "_ENDPOINT", "_API_URL")
+_directory = os.getcwd() if os.path.exists(os.curdir) else None
+
+
+def is_disabled() -> bool:
+    return os.environ.get("AGTRACE_DISABLE", "").lower() not in ("", "0", "false", "no")
+
+
+def new_id() -> str:
+    return os.urandom(6).hex()
+
+
+def scratch() -> Path | None:
+    folder = os.environ.get(SCRATCH_VARIABLE)
+    return Path(folder) if folder else None
+
+
+def opening(name: str, masker: Masker) -> Opened:
+    """Return the record that opens a run of this process."""
+    environment = {
+        variable: value for variable, value in os.environ.items() if variable.endswith(ADDRESSES)
+    }
+    environment |= masker.read_environment()  # masked when written, like any other secret
+    interactive = sys.argv[0] in ("", "-") or "ipykernel" in sys.modules
+    return Opened(
+        run=new_id(),
+        format=FORMAT,
+        name=name,
+        time=wall_clock(),
+        launch=os.environ.get(RUN_VARIABLE),
+        command=() if interactive else (sys.executable, *sys.orig_argv[1:]),
+        cwd=_directory,
+        hash_seed=os.environ.get("PYTHONHASHSEED"),
+        environment=environment,
+        test=os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0] or None
+        if "_pytest" in sys.modules
+        else None,
+    )
+
+
+def program_name() -> str:
+    script = Path(sys.argv[0] if sys.argv else "")
+    name = script.parent.name if script.stem == "__main__" else script.stem
+    return name if name and not name.startswith("-") else "python"
+
+
+def mark(fact: str) -> None:
+    """Tell the command line that something has happened."""
+    if folder := scratch():
+        with suppress(OSError):  # the command line has gone, and this process outlives it
+            (folder / fact).touch()
+
+
+def claim_first_part() -> bool:
+    """Say whether this is the first process of a command to record, whose events count from 1."""
+    try:
+        ((scratch() or Path(os.devnull)) / FIRST_TICKET).unlink()
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,210 @@
+"""Replaces secrets with keyed masks before anything is written, and undoes that in replay."""
+
+import hmac
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+
+from agtrace.tracer import secrets
+from agtrace.tracer.secrets import MASK
+from agtrace.values.tags import TAG
+
+_FOLD = bytes.maketrans(
+    b"ABCDEFGHIJKLMNOPQRSTUVWXYZ123456789", b"abcdefghijklmnopqrstuvwxyz000000000"
+)
+_SIGNS = [sign.encode().translate(_FOLD) for sign in secrets.SIGNS]
+_CONFIRMATIONS = [re.compile(pattern, re.I).match for pattern in secrets.SIGNS.values()]
+_LABELS = frozenset({
+    "description", "email", "format", "host", "id", "name", "title", "type", "user", "username",
+})  # fmt: skip
+_REMEMBERED = 512
+
+
+def _automaton(patterns: list[bytes]) -> Any:
+    build = BytesAhoCorasick(patterns, MatchKind.Standard, Implementation.DFA)
+    return build.find_matches_as_indexes
+
+
+class Masker:
+    """Masks the secrets of one process. Once it has seen a secret, it finds it in any text."""
+
+    def __init__(self, key: Callable[[], bytes]) -> None:
+        self._key = cache(key)  # making a key makes the store, so wait until one is needed
+        self._find_signs = _automaton(_SIGNS)
+        self._find_known: Any = None
+        self._from_environment: dict[str, str] = {}
+        self._learnt: dict[str, None] = {}
+        self._lessons = 0
+        self._variables = -1
+        self._masks: dict[str, str] = {}
+        self._originals: dict[str, str] = {}
+        self.stand_ins: list[str] = []
+        """The masks whose real value a replay never saw."""
+
+    def suspects(self, line: bytes) -> bool:
+        """Say quickly whether a line of JSON may hold a secret."""
+        if len(os.environ) != self._variables:
+            self.read_environment()
+        for sign, start, _ in self._find_signs(line.translate(_FOLD), True):
+            if _CONFIRMATIONS[sign](line, start):
+                return True
+        return bool(self._find_known and self._find_known(line))
+
+    def read_environment(self) -> dict[str, str]:
+        """Return the secret-named variables, whose values are masked from now on."""
+        self._variables = len(os.environ)
+        found = {
+            name: value
+            for name, value in os.environ.copy().items()
+            if secrets.names_secret_variable(name, value) and value.isprintable()
+        }
+        if found != self._from_environment:
+            self._from_environment = found
+            self._index()
+        return found
+
+    def mask(self, tree: Any, name: str = "") -> Any:
+        """Return a tree with its secrets masked. `name` is the field that holds it."""
+        lessons = self._lessons
+        masked = self._field(name, tree, False)
+        # A secret may also stand earlier in the tree than the field that gave it away.
+        return masked if lessons == self._lessons else self._field(name, tree, False)
+
+    def mask_text(self, text: str) -> str:
+        spans = sorted(self._spans(text), key=lambda span: (span[0], -span[1]))
+        masks = [match.span() for match in MASK.finditer(text)] if spans else []
+        parts: list[str] = []
+        done = 0
+        for start, end in spans:
+            if start >= done and not any(start < to and since < end for since, to in masks):
+                parts += text[done:start], self.mask_of(text[start:end])
+                done = end
+        return "".join(parts) + text[done:]
+
+    def mask_of(self, secret: str, form: str | None = None) -> str:
+        if secret in self._masks:
+            return self._masks[secret]
+        digest = hmac.digest(self._key(), secret.encode(), "sha256").hex()[:12]
+        mask = f"[masked:{form or _form(secret)}/{len(secret)}:{digest}]"
+        self._remember(secret, mask, seek=secrets.looks_generated(secret))
+        return mask
+
+    def unmask(self, tree: Any) -> Any:
+        """Return a tree with each mask replaced by its secret, if seen, or else by a stand-in."""
+        if type(tree) is list:
+            return [self.unmask(item) for item in tree]
+        if type(tree) is dict:
+            return {self.unmask(key): self.unmask(item) for key, item in tree.items()}
+        if type(tree) is not str or "[masked:" not in tree:
+            return tree
+        if (whole := MASK.fullmatch(tree)) and whole[1] == "int":
+            return int(self._original(whole))
+        return MASK.sub(self._original, tree)
+
+    def _original(self, match: re.Match[str]) -> str:
+        mask = match[0]
+        if mask not in self._originals:
+            for secret in self.read_environment().values():
+                self.mask_of(secret)
+        if mask not in self._originals:
+            stand_in = _stand_in(match[1], int(match[2]), match[3])
+            self._remember(stand_in, mask, seek=len(stand_in) >= 6)
+            self.stand_ins.append(mask)
+        return self._originals[mask]
+
+    def _remember(self, secret: str, mask: str, seek: bool) -> None:
+        if len(self._masks) >= _REMEMBERED:
+            oldest = next(iter(self._masks))
+            self._originals.pop(self._masks.pop(oldest), None)
+            self._learnt.pop(oldest, None)
+        self._masks[secret], self._originals[mask] = mask, secret
+        if seek:
+            self._learnt[secret] = None
+            self._lessons += 1
+            self._index()
+
+    def _known(self) -> list[str]:
+        return [*self._from_environment.values(), *self._learnt]
+
+    def _index(self) -> None:
+        # The longest stretch that JSON does not escape is enough to raise suspicion.
+        stretches = (max(re.split(r'["\\\x00-\x1f]', known), key=len) for known in self._known())
+        patterns = [stretch[:64].encode() for stretch in stretches if stretch]
+        self._find_known = BytesAhoCorasick(patterns).find_matches_as_indexes if patterns else None
+
+    def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+        if len(text) < 6 or not self.suspects(f' {text}"'.encode(errors="replace")):
+            return
+        yield from secrets.secrets_in(text)
+        for known in self._known():
+            at = text.find(known)
+            while at >= 0:
+                yield at, at + len(known)
+                at = text.find(known, at + len(known))
+
+    def _field(self, name: str, tree: Any, within_secret: bool) -> Any:
+        secret = (within_secret and name not in _LABELS) or secrets.names_secret(name, tree)
+        if type(tree) is str:
+            if secret and tree and not MASK.search(tree):
+                scheme = re.match(r"(Bearer |Basic )?", tree, re.I)
+                prefix = scheme[0] if scheme else ""
+                return prefix + self.mask_of(tree[len(prefix) :])
+            return self.mask_text(tree)
+        if type(tree) is int:
+            hidden = secret and not within_secret and tree >= 100
+            if hidden or (secrets.names_card(name) and secrets.is_card(str(tree))):
+                return self.mask_of(str(tree), "int")
+        elif type(tree) is list:
+            return self._list(name, tree, within_secret)
+        elif type(tree) is dict:
+            if TAG in tree:
+                return self._tagged(name, tree, within_secret)
+            return {self.mask_text(key): self._field(key, v, secret) for key, v in tree.items()}
+        return tree
+
+    def _list(self, name: str, items: list[Any], within_secret: bool) -> list[Any]:
+        masked, label = [], name
+        for item in items:
+            masked.append(self._field(label, item, within_secret))
+            # An item names the next in a (header, value) pair, and after a command's option.
+            names_next = type(item) is str and (
+                (item.startswith("--") and "=" not in item)
+                or (len(items) == 2 and " " not in item and secrets.names_secret(item))
+            )
+            label = item if names_next else name
+        return masked
+
+    def _tagged(self, name: str, node: dict[str, Any], within_secret: bool) -> Any:
+        if node[TAG] in ("piece", "state", "cut", "int"):
+            return node
+        masked = {
+            key: self._field("", item, False) if key not in (TAG, "class", "value") else item
+            for key, item in node.items()
+        }
+        holder = "secret" if node[TAG] == "secret" else name
+        return masked | {"value": self._field(holder, node.get("value"), within_secret)}
+
+
+def _form(secret: str) -> str:
+    if secrets.is_card(secret):
+        return "card"
+    if secret.isascii() and secret.isdigit():
+        return "digits"
+    return next((prefix for prefix in secrets.KEY_SHAPES if secret.startswith(prefix)), "text")
+
+
+def _stand_in(form: str, length: int, digest: str) -> str:
+    """Return a made-up value of the same form and length, the same for the same mask."""
+    if form not in ("card", "digits", "int"):
+        prefix = "" if form == "text" else form
+        return (prefix + digest * (length // len(digest) + 1))[:length]
+    digits = ("4" + str(int(digest, 16)) * length)[:length]
+    if form != "card":
+        return digits
+    body = digits[: 15 if length == 19 else length - 1]
+    card = body + str(-secrets.luhn_sum([*map(int, body), 0]) % 10)
+    return " ".join(re.findall(r"\d{4}", card)) if length == 19 else card

@@ -1,0 +1,238 @@
+"""This process's part: its journal, its masker and the run that calls outside any trace join."""
+
+import atexit
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from time import time as wall_clock
+from weakref import WeakSet
+
+from agtrace.events import PART, Closed, Draw, Event, Gap, Http, Opened, Return
+from agtrace.tracer import faults, launch
+from agtrace.tracer.folder import Folder
+from agtrace.tracer.journal import Journal
+from agtrace.tracer.masking import Masker
+from agtrace.tracer.run import Run, lock
+from agtrace.tracer.scope import Scope, current
+from agtrace.tracer.scribe import snapshot
+from agtrace.tracer.strands import Strand, current_unit
+from agtrace.values.encode import inspection
+
+_PRELUDE_BYTES = 1 << 22
+
+on_start: list[Callable[[], None]] = []
+"""What to do when tracing first begins: the adapters hook in here."""
+
+_blind_spots: list[str] = []
+
+
+class Process:
+    """Opens the runs of this process, into its journal."""
+
+    def __init__(self) -> None:
+        self.name = launch.new_id()
+        self.folder = Folder.default()
+        self._setting = os.environ.get("AGTRACE_DIR")
+        self._journal = Journal(self.folder, self.name)
+        self.masker = Masker(self._key)
+        self._opened = 0
+        self._forked = False
+        self._runs: WeakSet[Run] = WeakSet()
+        self.root: Scope | None = None
+
+    def open(self, opened: Opened) -> Run:
+        """Begin the run of a `trace`."""
+        if os.environ.get("AGTRACE_DIR") != self._setting:
+            self._move()
+        run = Run(opened, self.masker, self.append)
+        launch.mark(launch.TRACED)
+        self._runs.add(run)
+        self._announce(run)
+        for reason in _blind_spots:
+            run.emit(Gap(reason=reason), run.first_strand)
+        return run
+
+    def open_implicit(self) -> Run:
+        """Begin the run of this whole process, or join that of its command."""
+        opened = launch.opening(launch.program_name(), self.masker)
+        opened.implicit = True
+        run: Run
+        if opened.launch:
+            opened.run = opened.launch
+            run = _CommandRun(opened, self.masker, self.append)
+        else:
+            run = _DormantRun(opened, self)
+        self._runs.add(run)
+        return run
+
+    def wake(self, run: Run) -> None:
+        """Store the run of this process from here on, with what led up to its first traced call."""
+        assert isinstance(run, _DormantRun)
+        run.closed = False
+        prelude, run.prelude, run.awake = run.prelude, None, True
+        self._announce(run)
+        try:
+            self.append(bytes(prelude or b""))
+        except OSError as error:
+            faults.warn(faults.describe(error))
+        if prelude is None:
+            run.emit(Gap(reason="too much happened before the first traced call"), run.first_strand)
+
+    def append(self, line: bytes) -> None:
+        self._journal.append(line)
+
+    def exit(self) -> None:
+        if self.root and self.root.run.awake and not self.root.run.opened.launch:
+            error = getattr(sys, "last_value", None)
+            close(self.root, error=None if hasattr(sys, "ps1") else error)
+        elif self.root:
+            self.root.look()
+
+    def after_fork(self) -> None:
+        """Go on with the parent's runs, under this process's own journal and numbers."""
+        self._journal.close()
+        self.name = launch.new_id()
+        self._journal = Journal(self.folder, self.name)
+        self._opened, self._forked = 0, True
+        for run in self._runs:
+            parent = run.strands.get(current_unit(), run.first_strand)
+            run.strands[current_unit()] = Strand(f"p{os.getpid()}", parent.frontier())
+            run.seq = os.getpid() * PART
+        if self.root and not self.root.run.awake:
+            self.begin()
+
+    def begin(self) -> None:
+        run = self.open_implicit()
+        self.root = Scope(run, run.first_strand)
+
+    def _announce(self, run: Run) -> None:
+        with lock:
+            run.opened.process, run.opened.ordinal = self.name, self._opened
+            run.opened.forked = self._forked
+            self._opened += 1
+            run.write(run.opened)
+
+    def _key(self) -> bytes:
+        try:
+            return self.folder.key()
+        except OSError:  # nothing can be stored either, which the first write reports
+            return os.urandom(32)
+
+    def _move(self) -> None:
+        """Follow a change of `AGTRACE_DIR`, as tests make between runs."""
+        self._journal.close()
+        self._setting, self.folder = os.environ.get("AGTRACE_DIR"), Folder.default()
+        self.name = launch.new_id()
+        self._journal = Journal(self.folder, self.name)
+        self.masker = Masker(self._key)
+
+
+class _DormantRun(Run):
+    """Keeps its lines in memory until a traced call shows that the run is wanted."""
+
+    def __init__(self, opened: Opened, process: Process) -> None:
+        super().__init__(opened, process.masker, self._keep)
+        self.awake = False
+        self.prelude: bytearray | None = bytearray()
+        self._process = process
+
+    def _keep(self, line: bytes) -> None:
+        if self.awake:
+            self._process.append(line)
+        elif self.prelude is not None:
+            self.prelude += line
+            if len(self.prelude) > _PRELUDE_BYTES:
+                self.prelude, self.closed = None, True
+
+
+class _CommandRun(Run):
+    """The run of `agtrace run`, which opens and closes it. Every Python child takes part."""
+
+    _kept = False
+
+    def emit(self, event: Event, strand: Strand) -> int:
+        with lock:
+            if not self._kept and not isinstance(event, Draw | Http | Return | Gap):
+                self._kept = True
+                launch.mark(launch.KEPT)
+            if not self.seq and not launch.claim_first_part():
+                self.seq = os.getpid() * PART
+            return super().emit(event, strand)
+
+
+make_process: Callable[[], Process] = Process
+"""Replay puts its own kind of process here."""
+_process: Process | None = None
+
+
+def start() -> Process:
+    """Get ready to trace, if that has not happened yet."""
+    global _process
+    with lock:
+        if _process is None:
+            _process = process = make_process()
+            process.begin()
+            atexit.register(process.exit)
+            os.register_at_fork(
+                before=lock.acquire, after_in_parent=lock.release, after_in_child=_after_fork
+            )
+            for hook in on_start:
+                hook()
+    return _process
+
+
+def observing() -> Scope | None:
+    """Return the scope that adapters record into, or None where nothing is being recorded."""
+    if inspection.active:
+        return None
+    return current.get() or root()
+
+
+def root() -> Scope | None:
+    """Return the scope of what happens outside any trace, while that is being recorded."""
+    scope = _process and _process.root
+    return scope if scope and (scope.run.awake or not scope.run.closed) else None
+
+
+def tracing() -> Scope | None:
+    """Return the scope of a call that the user asked to trace. Outside any, that is the process."""
+    if inspection.active:
+        return None
+    scope = current.get()
+    if scope is None:
+        if _process is None and launch.is_disabled():
+            return None
+        scope = (_process or start()).root
+    if scope is not None and not scope.run.awake:
+        with lock:
+            if not scope.run.awake:
+                start().wake(scope.run)
+    return scope
+
+
+def cannot_see(reason: str) -> None:
+    """Put a gap in the current run and in every later one, for a part that cannot be traced."""
+    _blind_spots.append(reason)
+    if scope := observing():
+        scope.gap(reason)
+
+
+def close(scope: Scope, result: object = None, error: BaseException | None = None) -> None:
+    """End the run whose outermost scope this is, unless a forked child is only leaving it."""
+    run = scope.run
+    scope.look()
+    failed = error is not None and not (isinstance(error, SystemExit) and not error.code)
+    closed = Closed(run=run.id, time=wall_clock(), status="error" if failed else "ok")
+    closed.result, closed.error = snapshot(result), snapshot(error if failed else None)
+    with lock:
+        run.closed = True
+        run.arguments.clear()
+        if run.seq < PART:
+            run.write(closed)
+
+
+def _after_fork() -> None:
+    lock._at_fork_reinit()  # type: ignore[attr-defined]
+    with suppress(Exception):
+        start().after_fork()

@@ -1,0 +1,116 @@
+"""One run in the making: numbers its events and hands them to the scribe."""
+
+import threading
+from collections.abc import Callable
+from time import time as wall_clock
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from agtrace.events import PART, Agent, Event, Join, Opened, Record, Turn
+from agtrace.tracer import faults
+from agtrace.tracer.masking import Masker
+from agtrace.tracer.scribe import Scribe
+from agtrace.tracer.source import LIVE, Source
+from agtrace.tracer.strands import Strand, current_unit
+
+if TYPE_CHECKING:
+    from agtrace.tracer.state.place import Place
+    from agtrace.tracer.state.tracked import Tracked
+
+lock = threading.RLock()
+"""Makes an access to state and its event one step, and keeps the journal in order."""
+
+
+class Run:
+    """What one process knows of a run that it takes part in."""
+
+    def __init__(
+        self,
+        opened: Opened,
+        masker: Masker,
+        write: Callable[[bytes], object],
+        source: Source = LIVE,
+    ) -> None:
+        self.opened = opened
+        self.id = opened.run
+        self.source = source
+        self.replaying = source is not LIVE
+        self.seq = 0
+        self.awake = True
+        """False while the run of a whole process has seen no traced call, and may never."""
+        self.closed = False
+        self.strands: WeakKeyDictionary[Any, Strand] = WeakKeyDictionary()
+        self.strands[current_unit()] = self.first_strand = Strand("0")
+        self.first_strand.gather = self._join
+        self.states: dict[str, Tracked] = {}
+        self.arguments: dict[int, Place] = {}
+        """The plain arguments that are being watched, by identity."""
+        self.exposed: dict[Place, None] = {}
+        """Parts of watched state that the program also holds under another name."""
+        self.results: dict[int, tuple[str, int, int]] = {}
+        """For the digest of each recent result, its agent, its act and its `Return`."""
+        self._scribe = Scribe(self.id, masker, write)
+        self._turns = self._joins = 0
+        self._names: dict[str, int] = {}
+
+    @property
+    def public_id(self) -> str:
+        """The id that the program sees, which a fork keeps from its parent."""
+        return self.opened.origin or self.id
+
+    def emit(self, event: Event, strand: Strand) -> int:
+        with lock:
+            self.source.wait(strand)
+            self.seq = strand.last = event.seq = seq = self.seq + 1
+            event.run, event.strand, event.time = self.id, strand.name, wall_clock()
+            if type(event) is Agent:
+                event.act = seq
+            if strand.pending:
+                causes, strand.pending = strand.pending, {}
+                event.after = tuple(causes.values())
+            self.write(event)
+        return seq
+
+    def turn(self, strand: Strand, what: str) -> None:
+        """Record a step of the schedule. `what` may end in `=` and how the step ended."""
+        if self.closed:
+            return
+        with lock:
+            self.source.wait(strand, what)
+            self._turns += 1
+            self.write(
+                Turn(
+                    run=self.id, strand=strand.name, what=what, follows=self.seq, number=self._turns
+                )
+            )
+
+    def _join(self, causes: tuple[int, ...]) -> int:
+        with lock:
+            self._joins += 1
+            number = -(self.seq // PART * PART + self._joins)
+            self.write(Join(run=self.id, id=number, after=causes))
+        return number
+
+    def write(self, record: Record) -> None:
+        try:
+            self._scribe.write(record)
+        except Exception as error:  # readers see the missing number
+            faults.warn(faults.describe(error))
+
+    def name_state(self, wanted: str) -> str:
+        """Return a name that no other state of this run has."""
+        if wanted not in self.states and wanted not in self._names:
+            return wanted
+        self._names[wanted] = number = self._names.get(wanted, 1) + 1
+        return f"{wanted}#{number}"
+
+    def claim_state_name(self, wanted: str) -> str:
+        """Like `name_state`, for a state that a framework keeps."""
+        name = self.name_state(wanted)
+        self._names.setdefault(wanted, 1)
+        return name
+
+    def retire_state(self, name: str) -> None:
+        """Forget a state that has events, without letting another take its name."""
+        del self.states[name]
+        self._names.setdefault(name.partition("#")[0], 1)

@@ -1,0 +1,180 @@
+"""What the running code belongs to: a run, and within it an act or an effect."""
+
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from agtrace.events import Event, Gap, Outcome, Return, Yield
+from agtrace.tracer import faults
+from agtrace.tracer.run import Run, lock
+from agtrace.tracer.scribe import snapshot
+from agtrace.tracer.source import Answer
+from agtrace.tracer.strands import Strand, current_unit
+
+if TYPE_CHECKING:
+    from agtrace.tracer.state.code import Usage
+    from agtrace.tracer.state.place import Place
+
+
+class Scope:
+    """The whole of a run, or one call in it."""
+
+    __slots__ = (
+        "act",
+        "agent",
+        "answer",
+        "call",
+        "delivered",
+        "ended",
+        "held",
+        "home",
+        "location",
+        "outer",
+        "run",
+        "seq",
+        "spawned",
+        "suspended",
+        "usage",
+        "was_muted",
+    )
+
+    def __init__(self, run: Run, home: Strand, outer: "Scope | None" = None) -> None:
+        self.run = run
+        self.home = home
+        self.outer = outer
+        self.agent: str | None = outer.agent if outer else None
+        self.act: int | None = outer.act if outer else None
+        self.call: int | None = outer.call if outer else None
+        self.seq = 0
+        self.location: str | None = None
+        self.usage: Usage | None = None
+        self.answer: Answer | None = None
+        self.held: dict[Place, None] = {}
+        """Mutable objects that this code can change unseen, and that are compared to find out."""
+        self.delivered: tuple[str, ...] = ()
+        """The handoffs that came as arguments."""
+        self.spawned = self.suspended = self.ended = False
+        self.was_muted = home.muted
+
+    def strand(self) -> Strand:
+        unit = current_unit()
+        return self.run.strands.get(unit) or self._adopt(unit)
+
+    def emit(self, event: Event, strand: Strand | None = None) -> int:
+        event.agent, event.act, event.call = self.agent, self.act, self.call
+        return self.run.emit(event, strand or self.strand())
+
+    def say(self, event: Event) -> int:
+        """Emit an event, after the changes in place that came before it."""
+        self.settle()
+        return self.emit(event)
+
+    def settle(self) -> None:
+        """Record what this code has changed in place since the last look."""
+        if self.held or self.run.exposed:
+            with lock:
+                for place in [*self.held, *self.run.exposed]:
+                    place.settle(self)
+                if self.ended or not self.seq:  # a whole run is too long to hold anything for
+                    self._release()
+
+    def inherit(self) -> None:
+        """Hold what the caller holds: a call can reach that through a closure or an attribute."""
+        if self.outer and self.outer.held and self.outer.home is self.home:
+            with lock:
+                for place in self.outer.held:
+                    place.holders.setdefault(self, [])
+                    self.held[place] = None
+
+    def is_running_beside(self, other: "Scope") -> bool:
+        """Say whether this scope's own code may be running while another's does."""
+        ancestor = other.outer
+        while ancestor is not None and ancestor is not self:
+            ancestor = ancestor.outer
+        return ancestor is None and not self.suspended and self.home is not other.home
+
+    def look(self) -> None:
+        """Settle, from code that must not raise."""
+        try:
+            self.settle()
+        except Exception as error:
+            self.gap(error)
+
+    def resume(self) -> None:
+        """Called when control comes back. What changed meanwhile was someone else's doing."""
+        if self.held and not self.spawned:
+            try:
+                with lock:
+                    for place in list(self.held):
+                        place.settle(self, absent=True)
+            except Exception as error:
+                self.gap(error)
+
+    def yielded(self, item: Any) -> None:
+        try:
+            self.say(Yield(of=self.seq, value=snapshot(item)))
+        except Exception as error:
+            self.gap(error)
+
+    def finish(self, result: Any) -> None:
+        self.end("ok", result)
+
+    def fail(self, error: BaseException) -> None:
+        if isinstance(error, GeneratorExit):
+            self.end("partial")
+        elif type(error).__name__ == "CancelledError":
+            self.end("cancelled")
+        else:
+            self.end("error", error=error)
+
+    def end(
+        self, outcome: Outcome, result: Any = None, error: Any = None, response: Any = None
+    ) -> None:
+        """Record how this call ended, once."""
+        if self.ended:
+            return
+        self.ended = True
+        try:
+            self.settle()
+            event = Return(of=self.seq, outcome=outcome, result=self.stored_result(result))
+            if error is not None or response is not None:
+                event.error, event.response = snapshot(error), snapshot(response)
+            self.emit(event)
+            self.returned(event, result)
+        except Exception as fault:
+            self.gap(fault)
+        finally:
+            self.home.muted = self.was_muted
+
+    def stored_result(self, result: Any) -> Any:
+        return snapshot(result)
+
+    def returned(self, event: Return, result: Any) -> None:
+        """Called once the end of this call is recorded."""
+
+    def gap(self, problem: BaseException | str) -> None:
+        """Say that something could not be recorded, on the terminal and in the run."""
+        reason = problem if isinstance(problem, str) else faults.describe(problem)
+        faults.warn(reason)
+        try:
+            self.emit(Gap(reason=reason))
+        except Exception:
+            self.run.seq += 1  # a missing number is a gap too
+
+    def _release(self) -> None:
+        held, self.held = self.held, {}
+        for place in held:
+            place.release(self)
+
+    def _adopt(self, unit: Any) -> Strand:
+        """Give a strand to a thread or task whose start was not seen.
+
+        It is put after all that its likely starter has done: too much order can hide a race,
+        but too little would invent one.
+        """
+        self.run.strands[unit] = strand = self.home.spawn("unseen")
+        if hasattr(unit, "add_done_callback"):
+            unit.add_done_callback(lambda _: self.home.join(strand))
+        return strand
+
+
+current: ContextVar[Scope | None] = ContextVar("agtrace", default=None)

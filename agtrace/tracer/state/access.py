@@ -1,0 +1,288 @@
+"""What happens when the program reads or writes a key of a watched object."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from types import FrameType
+from typing import Any
+
+from agtrace import usercode
+from agtrace.tracer.run import lock
+from agtrace.tracer.scope import Scope
+from agtrace.tracer.state.changes import LONG_LIST
+from agtrace.tracer.state.code import Use, use_at
+from agtrace.tracer.state.place import IMMUTABLE, Place, path_part
+from agtrace.tracer.strands import running
+from agtrace.values.encode import STAND_INS, encode
+from agtrace.values.pieces import LARGE
+
+ABSENT: Any = object()
+
+watchers: list[Callable[[Place], Any]] = []
+"""Each returns the object that reports a place's accesses, or None for a type it does not know."""
+
+
+def read(
+    place: Place,
+    key: Any,
+    fetch: Callable[[], Any],
+    frame: FrameType,
+    attribute: str | None = None,
+    hands_out: bool = True,
+) -> Any:
+    """Return the value at a key, or `ABSENT`, for the code that runs in `frame`."""
+    scope = _scope(place)
+    if scope is None:
+        return fetch()
+    with lock:
+        value = fetch()
+        try:
+            if value is ABSENT and not usercode.is_users_frame(frame):
+                return value  # a library probing for keys of its own
+            use = _use(frame, attribute) if hands_out else None
+            if (handed := _unread(scope, place, key, value, use)) is not ABSENT:
+                return handed
+            _catch_up(scope, place)
+        except Exception as error:
+            scope.gap(error)
+            return value
+        if scope.run.replaying:  # it may have waited for its turn
+            value = fetch()
+        try:
+            return _record_read(scope, place, key, value, use)
+        except Exception as error:
+            scope.gap(error)
+            return value
+
+
+def read_whole(place: Place, hands_out: bool) -> None:
+    """Record that all of an object is read. With `hands_out`, its parts leave as they are."""
+    if (scope := _scope(place)) is None:
+        return
+    with lock:
+        try:
+            if place.whole_read != scope.strand().last or not place.whole_read:
+                _catch_up(scope, place)
+                _settle_all(scope, place)
+                value = encode(place.obj) if place.path else None
+                place.whole_read = place.state.read(scope, place.path, value, usercode.here())
+            if hands_out:
+                place.hold(scope, usercode.here())
+        except Exception as error:
+            scope.gap(error)
+
+
+def write(place: Place, key: Any, fetch: Callable[[], Any], change: Callable[[], Any]) -> Any:
+    """Make a change to one key, and record what the key holds afterwards."""
+    scope = _scope(place)
+    if scope is None:
+        result = change()
+        if covering := place.outermost():
+            covering.refresh()
+        return result
+    with lock:
+        before = fetch()
+        with _shield(scope):
+            # `state[key] += items` changes a list in place and then assigns it: that is one write.
+            _catch_up(scope, place, skip=place.children.get(key))
+            before = fetch()
+        result = change()
+        with _shield(scope):
+            _record_write(scope, place, key, before, fetch())
+        return result
+
+
+@contextmanager
+def atomically() -> Iterator[None]:
+    """Keep the accesses of one operation together, as `setdefault` is on a real dict."""
+    with lock:
+        before, running.atomic = running.atomic, True
+        try:
+            yield
+        finally:
+            running.atomic = before
+
+
+def unwrap(value: Any) -> Any:
+    """Return the real object behind a stand-in, which is what state should hold."""
+    reveal = STAND_INS.get(type(value))
+    return reveal(value) if reveal and isinstance(value, dict) else value
+
+
+def watcher_for(place: Place) -> Any:
+    """Return what reports a place's accesses: the object itself, a stand-in, or None."""
+    if place.stand_in is None:
+        place.stand_in = next((w for make in watchers if (w := make(place)) is not None), None)
+    return place.stand_in
+
+
+class _Changer:
+    """Takes a collection's place for one call, as in `state["log"].append(line)`."""
+
+    __slots__ = ("_place",)
+
+    def __init__(self, place: Place) -> None:
+        self._place = place
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        method = getattr(self._place.obj, name)
+        return lambda *args, **kwargs: change_whole(self._place, method, args, kwargs)
+
+
+def change_whole(
+    place: Place, method: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Call a method that changes a list or a set, and record the result."""
+    scope = _scope(place)
+    if scope is None:
+        return method(*args, **kwargs)
+    if method.__name__ in ("extend", "update"):  # an iterator may run traced code, or block
+        args = tuple(list(arg) if isinstance(arg, Iterator) else arg for arg in args)
+    with lock:
+        with _shield(scope):
+            _catch_up(
+                scope, place, skip=None if place.holders or _is_exposed(scope, place) else place
+            )
+        length = len(place.obj)
+        result = method(*args, **kwargs)
+        with _shield(scope):
+            _record_change(scope, place, method.__name__, length)
+        return result
+
+
+def _record_change(scope: Scope, place: Place, method: str, length: int) -> None:
+    location, obj, state = usercode.here(), place.obj, place.state
+    grew = method in ("append", "extend", "add")
+    covering = place.outermost()
+    if grew and isinstance(obj, list) and length >= LONG_LIST:
+        for at in range(length, len(obj)):
+            item = encode(obj[at])
+            state.write(scope, (*place.path, at), item, location, "append", existed=False)
+            if covering is place and type(obj) is list and place.seen:
+                place.seen = place.seen if type(place.seen) is bytearray else bytearray(place.seen)
+                place.seen[-1:] = b"," + item + b"]"
+        if covering and (covering is not place or type(obj) is not list):
+            covering.refresh()
+    else:
+        state.write(scope, place.path, encode(obj), location, "append" if grew else "diff")
+        if covering:
+            covering.refresh()
+        if isinstance(obj, list) and any(type(item) not in IMMUTABLE for item in obj[length:]):
+            place.hold(scope, location)  # the caller may go on to change what it added
+    place.note_change(scope)
+
+
+def _scope(place: Place) -> Scope | None:
+    return None if place.detached else place.state.scope()
+
+
+@contextmanager
+def _shield(scope: Scope) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        scope.gap(error)
+
+
+def _use(frame: FrameType, attribute: str | None) -> Use:
+    # Libraries get real objects only: some look at exact types.
+    if not usercode.is_users_file(frame.f_code.co_filename):
+        return Use.INDIRECT
+    return use_at(frame, attribute)
+
+
+def _unread(scope: Scope, place: Place, key: Any, value: Any, use: Use | None) -> Any:
+    """Return what to hand out where the program only passes through a key, else `ABSENT`."""
+    if value is ABSENT or type(value) in IMMUTABLE or use in (None, Use.INDIRECT, Use.OTHER):
+        return ABSENT
+    place.state.enter(scope)
+    child = place.child(key, value)
+    if use is Use.BLIND_CHANGE and type(value) in (list, set):
+        return _Changer(child)
+    watcher = watcher_for(child)
+    if watcher is None or (use is Use.BIND and child.keeps_identity and watcher is not value):
+        return ABSENT
+    return watcher
+
+
+def _record_read(scope: Scope, place: Place, key: Any, value: Any, use: Use | None) -> Any:
+    state, path, location = place.state, (*place.path, path_part(key)), usercode.here()
+    if value is ABSENT:
+        state.read(scope, path, None, location, missing=True)
+        return value
+    part_of_whole = use is Use.INDIRECT and place.whole_read == scope.strand().last
+    if type(value) in IMMUTABLE:
+        if not part_of_whole:
+            state.read(scope, path, encode(value), location)
+        return value
+    child = place.child(key, value)
+    _settle_all(scope, child)
+    text = bytes(child.seen) if child.seen and child.outermost() is child else encode(value)
+    if not part_of_whole:
+        state.read(scope, path, text, location, live=use is not None)
+    if use is None:
+        return value
+    watcher = watcher_for(child)
+    if watcher is value or (watcher is not None and use is Use.OTHER and not child.keeps_identity):
+        return watcher
+    child.hold(scope, location, text)
+    return value
+
+
+def _record_write(scope: Scope, place: Place, key: Any, before: Any, after: Any) -> None:
+    path, location = (*place.path, path_part(key)), usercode.here()
+    if after is not before:
+        if (old := place.children.get(key)) and old.outermost() is old:
+            old.settle(scope, absent=scope not in old.holders)
+        place.forget(key)
+    text = None if after is ABSENT else encode(after)
+    place.state.write(scope, path, text, location, existed=before is not ABSENT)
+    if covering := place.outermost():
+        covering.refresh()
+    if text and type(after) not in IMMUTABLE:
+        child = place.child(key, after)
+        if after is before:
+            for part in child.subtree():
+                part.refresh()
+        else:
+            child.keeps_identity = child.stand_in is None
+        child.hold(scope, location, text)
+
+
+def _catch_up(scope: Scope, place: Place, skip: Place | None = None) -> None:
+    """Record the changes in place that came before an access, and wait for its turn."""
+    place.state.enter(scope)
+    covering = place.outermost()
+    if covering and covering is not skip:
+        covering.settle(scope, absent=_is_bystander(scope, covering))
+        if covering.path and covering is not skip and type(covering.obj) is dict:
+            _stop_comparing(scope, covering)
+    for held in list(islice(reversed(scope.held), 2)):
+        if held is not skip and held is not covering and len(held.seen or b"") < LARGE:
+            held.settle(scope)
+    scope.run.source.wait(scope.strand())
+
+
+def _stop_comparing(scope: Scope, place: Place) -> None:
+    """Drop the snapshot of a large dict that nobody names, so that filling it stays linear."""
+    if len(place.seen or b"") > LARGE and sys.getrefcount(place.obj) <= 4:
+        for holder in list(place.holders):
+            holder.held.pop(place, None)
+        place.holders.clear()
+        place.rest(scope.run)
+
+
+def _settle_all(scope: Scope, place: Place) -> None:
+    for part in place.subtree():
+        if part.seen is not None and part.outermost() is part:
+            part.settle(scope, absent=_is_bystander(scope, part))
+    scope.run.source.wait(scope.strand())
+
+
+def _is_bystander(scope: Scope, place: Place) -> bool:
+    return scope not in place.holders and not _is_exposed(scope, place)
+
+
+def _is_exposed(scope: Scope, place: Place) -> bool:
+    return place in scope.run.exposed

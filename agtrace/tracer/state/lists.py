@@ -1,0 +1,79 @@
+"""The stand-in for a list that is a whole state."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+from agtrace.tracer.state import access
+from agtrace.tracer.state.code import BLIND_CHANGES
+from agtrace.tracer.state.place import Place
+from agtrace.values.encode import STAND_INS
+
+_READERS = (
+    "__add__", "__contains__", "__eq__", "__getitem__", "__iter__", "__mul__", "__ne__",
+    "__repr__", "__reversed__", "copy", "count", "index", "pop",
+)  # fmt: skip
+_CHANGERS = (
+    "__delitem__", "__iadd__", "__setitem__", "pop", "remove", "reverse", "sort",
+    *(BLIND_CHANGES & set(dir(list))),
+)  # fmt: skip
+
+
+class WatchedList(list[Any]):
+    """The list itself from here on, so that C code such as `heapq` cannot lose an item.
+
+    What such code changes is found by comparing. The list that it was made from is kept equal.
+    """
+
+    __slots__ = ("_original", "_place")
+
+    _original: list[Any]
+    _place: Place
+
+    def __new__(cls, *args: Any) -> Any:
+        return list(*args)  # `type(state)(...)` must give an ordinary list
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return list
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        memo[id(self)] = copied = []  # type: ignore[var-annotated]
+        copied += (deepcopy(item, memo) for item in self)
+        return copied
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return list, (), None, iter(self)
+
+    __hash__ = None
+
+
+def _watched(name: str) -> Callable[..., Any]:
+    method = getattr(list, name)
+
+    def watched(self: WatchedList, *args: Any, **kwargs: Any) -> Any:
+        if name in _READERS:
+            access.read_whole(self._place, hands_out=True)
+        if name not in _CHANGERS:
+            return method(self, *args, **kwargs)
+        length = list.__len__(self)
+        result = access.change_whole(self._place, method.__get__(self), args, kwargs)
+        since = length if name in ("append", "extend") and len(self._original) == length else 0
+        self._original[since:] = list.__getitem__(self, slice(since, None))
+        return result
+
+    return watched
+
+
+for _name in {*_READERS, *_CHANGERS}:
+    setattr(WatchedList, _name, _watched(_name))
+
+
+def watch_list(original: list[Any], place_for: Callable[[Any], Place]) -> WatchedList:
+    stand_in: WatchedList = list.__new__(WatchedList)
+    list.extend(stand_in, original)
+    stand_in._original, stand_in._place = original, place_for(stand_in)
+    return stand_in
+
+
+STAND_INS[WatchedList] = list.copy

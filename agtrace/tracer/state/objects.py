@@ -1,0 +1,113 @@
+"""Watches dataclasses, Pydantic models and the user's own objects where they are.
+
+The hooks go on the class and look the instance up, so the object keeps its identity and its exact
+type, and other instances behave as before.
+"""
+
+import dataclasses
+import enum
+import sys
+import threading
+import weakref
+from typing import Any
+
+from agtrace.tracer.state import access
+from agtrace.tracer.state.access import ABSENT
+from agtrace.tracer.state.place import Place
+from agtrace.usercode import is_users_class, is_users_module
+from agtrace.values.encode import attributes, inspection, is_model
+
+_HOOKED = "_agtrace_hook"
+
+watched: dict[int, Any] = {}
+"""For the identity of each watched object, a weak reference to its place."""
+
+
+class _Changing(threading.local):
+    identity = 0
+
+
+_changing = _Changing()
+
+
+def watch_object(place: Place) -> Any:
+    """Start reporting the accesses to an object's fields, and return it; or None if impossible."""
+    cls = type(place.obj)
+    structured = dataclasses.is_dataclass(cls) or is_model(cls)
+    # A library's class is hooked only where the user chose it as the state itself.
+    ours = is_users_class(cls) or (
+        structured and (not place.path or is_users_module(cls.__module__))
+    )
+    if not ours or issubclass(cls, enum.Enum | type):
+        return None
+    if not hasattr(cls.__getattribute__, _HOOKED):
+        _hook(cls)
+    identity = id(place.obj)
+
+    def expire(reference: Any) -> None:
+        if watched.get(identity) is reference:
+            del watched[identity]
+
+    watched[identity] = weakref.ref(place, expire)
+    place.watched = True
+    return place.obj
+
+
+def _place_of(instance: Any) -> Place | None:
+    reference = watched.get(id(instance))
+    if reference is None or inspection.active or _changing.identity == id(instance):
+        return None
+    return reference()  # type: ignore[no-any-return]
+
+
+def _field(instance: Any, name: str) -> Any:
+    try:
+        return object.__getattribute__(instance, "__dict__").get(name, ABSENT)
+    except AttributeError:
+        return attributes(instance).get(name, ABSENT)
+
+
+def _hook(cls: Any) -> None:
+    get, put, delete = cls.__getattribute__, cls.__setattr__, cls.__delattr__
+
+    def __getattribute__(self: Any, name: str) -> Any:
+        if id(self) in watched and (place := _place_of(self)):
+            if name == "__dict__":
+                access.read_whole(place, hands_out=True)
+            elif _field(self, name) is not ABSENT and not name.startswith("__"):
+                return access.read(place, name, lambda: get(self, name), sys._getframe(1), name)
+        return get(self, name)
+
+    def change(self: Any, name: str, action: Any, *value: Any) -> None:
+        place = _place_of(self)
+        if place is None or name.startswith("__") or _is_computed(self, name):
+            return action(self, name, *value)  # type: ignore[no-any-return]
+
+        def quietly() -> None:
+            outer, _changing.identity = _changing.identity, id(self)
+            try:
+                action(self, name, *value)
+            finally:
+                _changing.identity = outer
+
+        access.write(place, name, lambda: _field(self, name), quietly)
+        return None
+
+    def __setattr__(self: Any, name: str, value: Any) -> None:
+        change(self, name, put, access.unwrap(value) if id(self) in watched else value)
+
+    def __delattr__(self: Any, name: str) -> None:
+        change(self, name, delete)
+
+    for hook in (__getattribute__, __setattr__, __delattr__):
+        setattr(hook, _HOOKED, True)
+        type.__setattr__(cls, hook.__name__, hook)
+
+
+def _is_computed(instance: Any, name: str) -> bool:
+    """Say whether assigning to a name runs a setter, or sets a model's private attribute."""
+    cls = type(instance)
+    return isinstance(getattr(cls, name, None), property) or (name[0] == "_" and is_model(cls))
+
+
+access.watchers.append(watch_object)

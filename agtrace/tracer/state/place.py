@@ -1,0 +1,254 @@
+"""One mutable object at one path of a state.
+
+Lists, sets and most other objects are handed out as they are, because a stand-in would change
+what the program does. Whoever took one *holds* it, and a snapshot shows later what they changed.
+Where places nest, only the outermost snapshot is in use.
+"""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+from weakref import WeakValueDictionary
+
+import orjson
+
+from agtrace.events import Path
+from agtrace.tracer.run import Run
+from agtrace.tracer.scope import Scope
+from agtrace.tracer.state.changes import Change, changes
+from agtrace.tracer.state.tracked import Tracked, Via
+from agtrace.values.encode import encode
+from agtrace.values.tags import plain
+
+IMMUTABLE = frozenset({str, int, float, bool, type(None), bytes, frozenset, complex, range})
+
+places: "WeakValueDictionary[int, Place]" = WeakValueDictionary()
+"""The places of watched state, by the identity of the object and of its stand-in."""
+
+_DETACHED: Path = ("(detached)",)
+_LEFT_BEHIND = 256
+_left_behind: dict[int, tuple[object, str]] = {}
+"""Objects that a run changed and that outlive its state, such as a shared default list."""
+
+
+class Place:
+    """Finds and records the changes made to one object."""
+
+    __slots__ = (
+        "__weakref__",
+        "children",
+        "holders",
+        "keeps_identity",
+        "obj",
+        "parent",
+        "path",
+        "seen",
+        "stand_in",
+        "state",
+        "watched",
+        "whole_read",
+    )
+
+    def __init__(
+        self, state: Tracked, obj: Any, parent: "Place | None" = None, key: Any = ""
+    ) -> None:
+        self.state = state
+        self.obj = obj
+        self.parent = parent
+        self.path: Path = (*parent.path, path_part(key)) if parent else ()
+        self.children: dict[Any, Place] = {}
+        self.seen: bytes | bytearray | None = None
+        self.holders: dict[Scope, list[tuple[Path, str | None]]] = {}
+        """Who holds it, with the paths that each took and where."""
+        self.stand_in: Any = None
+        self.watched = False
+        """Whether the object reports accesses to its own keys."""
+        self.keeps_identity: bool = parent.keeps_identity if parent else False
+        self.whole_read = 0
+
+    def child(self, key: Any, value: Any) -> "Place":
+        child = self.children.get(key)
+        if child is None or child.obj is not value:
+            self.forget(key)
+            child = self.children[key] = Place(self.state, value, self, key)
+            if self.state.follows_aliases:
+                places[id(value)] = child
+        return child
+
+    def forget(self, key: Any) -> None:
+        """Stop following what was at a key. It is no part of the state any more."""
+        if child := self.children.pop(key, None):
+            for place in child.subtree():
+                if places.get(id(place.obj)) is place:
+                    del places[id(place.obj)]
+                place.seen, place.parent, place.path = None, None, _DETACHED
+
+    @property
+    def detached(self) -> bool:
+        return self.path is _DETACHED
+
+    def subtree(self) -> Iterator["Place"]:
+        yield self
+        for child in list(self.children.values()):
+            yield from child.subtree()
+
+    def outermost(self) -> "Place | None":
+        """Return the place whose snapshot covers this one."""
+        found = None
+        place: Place | None = self
+        while place is not None:
+            if place.seen is not None:
+                found = place
+            place = place.parent
+        return found
+
+    def hold(self, scope: Scope, location: str | None, text: bytes | None = None) -> None:
+        """Note that a scope can now change this object unseen. It must be settled already."""
+        holder = self.outermost()
+        if holder is None:
+            for place in list(self.subtree())[1:]:
+                place.settle(scope, absent=scope not in place.holders)
+            holder, self.seen = self, text or encode(self.obj)
+        taken = holder.holders.setdefault(scope, [])
+        if (self.path, location) not in taken[-8:]:
+            taken.append((self.path, location))
+        scope.held.pop(holder, None)
+        scope.held[holder] = None
+
+    def release(self, scope: Scope) -> None:
+        self.holders.pop(scope, None)
+        if not self.holders:
+            self.rest(scope.run)
+
+    def rest(self, run: Run) -> None:
+        """With no holder left, keep looking only if the program has another name for this."""
+        follow = self.state.follows_aliases and not self.detached
+        if follow and self.parent and self.parent.is_aliased(self._key()):
+            run.exposed[self] = None
+            return
+        run.exposed.pop(self, None)
+        if self.seen is not None and (type(self.obj) is dict or self.watched or not follow):
+            self.seen = None
+            for place in self.subtree():
+                place.refresh()
+            if follow:
+                self.survey(run)
+
+    def survey(self, run: Run) -> dict[str, str]:
+        """Start following the parts that have other names. Return those that other runs changed."""
+        inherited = {}
+        for key in list(self._fields()):
+            if type(self._fields()[key]) in IMMUTABLE or len(self.path) > 16:
+                continue
+            if self.is_aliased(key):
+                child = self.child(key, self._fields()[key])
+                child.keeps_identity = True
+                child.seen = child.seen or encode(child.obj)
+                run.exposed[child] = None
+                if id(child.obj) in _left_behind:
+                    inherited[str(child.path[0])] = _left_behind[id(child.obj)][1]
+            elif type(self._fields()[key]) is dict:
+                inherited |= self.child(key, self._fields()[key]).survey(run)
+        return inherited
+
+    def is_aliased(self, key: Any) -> bool:
+        """Say whether anything but this state refers to the value at a key."""
+        if key not in self._fields():
+            return False
+        ours = 2 + isinstance(self.stand_in, dict) + (key in self.children)
+        ours += id(self._fields()[key]) in _left_behind
+        return sys.getrefcount(self._fields()[key]) > ours
+
+    def refresh(self) -> None:
+        """Take the snapshot again, after a change that has been recorded."""
+        if self.seen is not None:
+            self.seen = encode(self.obj)
+        if isinstance(self.stand_in, dict):
+            self.stand_in._mirror()  # type: ignore[attr-defined]
+
+    def settle(self, scope: Scope, absent: bool = False) -> None:
+        """Record what changed in place. With `absent`, `scope` cannot have done it."""
+        place = self.outermost() if self.parent else self
+        if place is None or place.seen is None:
+            scope.run.exposed.pop(self, None)
+            return
+        if encode(place.obj) != place.seen:
+            place._record(scope, absent)
+        if not place.holders and place in scope.run.exposed:
+            place.rest(scope.run)
+
+    def _record(self, scope: Scope, absent: bool) -> None:
+        self.state.enter(scope)
+        assert self.seen is not None
+        before, self.seen = orjson.loads(self.seen), encode(self.obj)
+        for change in changes(before, orjson.loads(self.seen), self.path):
+            author, location, via = self._author(scope, change, absent)
+            value = None if change.deleted else orjson.dumps(change.value)
+            strand = None if author is scope or not author.seq else author.home
+            self.state.write(author, change.path, value, location, via, change.existed, strand)
+            self.note_change(author)
+        for place in self.subtree():
+            if isinstance(place.stand_in, dict):
+                place.stand_in._mirror()  # type: ignore[attr-defined]
+
+    def note_change(self, author: Scope) -> None:
+        if author.agent and self in author.run.exposed:
+            if len(_left_behind) >= _LEFT_BEHIND:
+                del _left_behind[next(iter(_left_behind))]
+            _left_behind[id(self.obj)] = self.obj, author.run.id
+
+    def _author(self, scope: Scope, change: Change, absent: bool) -> tuple[Scope, str | None, Via]:
+        """Pick who made a change, from those who could have."""
+        # A task or a generator that is suspended has been looked at already.
+        rivals = [
+            holder
+            for holder in self.holders
+            if holder.run is scope.run and holder is not scope and holder.is_running_beside(scope)
+        ]
+        claims = [(holder, *self._claim(holder, change.path)) for holder in rivals]
+        if not absent:
+            claims.insert(0, (scope, *self._claim(scope, change.path)))
+        if not claims:
+            return Scope(scope.run, scope.home), None, "guess"
+        best = max(depth for _, depth, _ in claims)
+        likely = [(holder, location) for holder, depth, location in claims if depth == best]
+        author, location = likely[0]
+        return author, location or author.location, "diff" if len(likely) == 1 else "guess"
+
+    def _claim(self, holder: Scope, path: Path) -> tuple[int, str | None]:
+        """Return how closely what a holder took matches a path, and the line that took it."""
+        best: tuple[int, str | None] = -1, None
+        for taken, location in self.holders.get(holder, ()):
+            shared = min(len(taken), len(path))
+            if taken[:shared] == path[:shared] and shared >= best[0]:
+                best = shared, location
+        return best
+
+    def _fields(self) -> dict[Any, Any]:
+        if isinstance(self.obj, dict):
+            return self.obj
+        try:
+            return object.__getattribute__(self.obj, "__dict__") if self.watched else {}
+        except AttributeError:
+            return {}
+
+    def _key(self) -> Any:
+        assert self.parent
+        if self.parent.children.get(self.path[-1]) is self:
+            return self.path[-1]
+        return next((key for key, child in self.parent.children.items() if child is self), None)
+
+
+def path_part(key: Any) -> str | int:
+    if type(key) is str and key.isascii():
+        return key
+    if type(key) is int and abs(key) < 2**63:
+        return key
+    text = str.__str__(key) if isinstance(key, str) else str(plain(orjson.loads(encode(key))))
+    return text.encode(errors="backslashreplace").decode()
+
+
+def watched_root(value: Any) -> Place | None:
+    """Return the place of a value that is a whole watched state."""
+    place = places.get(id(value)) if places else None
+    return place if place and not place.path and place.state.is_state else None

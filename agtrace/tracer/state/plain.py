@@ -1,0 +1,103 @@
+"""Plain arguments: no reads can be seen, but comparing shows every change that a call makes."""
+
+import dataclasses
+from typing import Any
+
+from msgspec import Raw
+
+from agtrace.events import State
+from agtrace.tracer.run import Run, lock
+from agtrace.tracer.scope import Scope
+from agtrace.tracer.state.place import Place, places
+from agtrace.tracer.state.tracked import Tracked, Versions
+from agtrace.usercode import is_users_class
+from agtrace.values.encode import attributes, is_model
+
+_KEPT = 1024
+_SEARCHED = 64
+
+
+class Argument(Tracked):
+    """A mutable argument. It has events, and is remembered, only once something changes it."""
+
+    follows_aliases = False
+
+    def __init__(self, name: str, obj: Any, text: bytes) -> None:
+        self.name = name
+        self.versions: Versions | None = None
+        self._writers = {}
+        self.root = _Root(self, obj)
+        self.root.seen = text
+
+    def enter(self, scope: Scope) -> Versions:
+        if self.versions is None:
+            event = State(state=self.name, value=Raw(bytes(self.root.seen or b"")), watched=False)
+            event.call = scope.call
+            self.versions = Versions(self.name, scope.run.emit(event, scope.strand()))
+        return self.versions
+
+
+class _Root(Place):
+    __slots__ = ()
+
+    state: Argument
+
+    def rest(self, run: Run) -> None:
+        if self.state.versions is None:
+            run.arguments.pop(id(self.obj), None)
+            run.states.pop(self.state.name, None)
+            del self.state.root  # no cycle may keep the program's object alive
+        elif len(run.arguments) > _KEPT:
+            oldest = next(place for place in run.arguments.values() if not place.holders)
+            del run.arguments[id(oldest.obj)]
+            run.retire_state(oldest.state.name)
+
+
+def watch(scope: Scope, parameter: str, value: Any, text: bytes) -> str | None:
+    """Have a call hold one of its arguments. Return the name of the state that this is."""
+    kind, run = type(value), scope.run
+    if kind is not dict and kind is not list and not _is_mutable(kind):
+        return None
+    with lock:
+        known = run.arguments.get(id(value))
+        if known is None and (part := places.get(id(value)) or _part_of_held(scope, value)):
+            if not part.watched or part.obj is value:
+                part.hold(scope, scope.location)
+            return None
+        if known is None:
+            state = Argument(run.name_state(parameter), value, text)
+            run.states[state.name] = state
+            known = run.arguments[id(value)] = state.root
+        elif text != known.seen:
+            known.settle(scope.outer or scope, absent=bool(known.holders))
+        scope.held[known] = None
+        known.holders[scope] = [*scope.usage.stores.get(parameter, ())] if scope.usage else []
+        return known.state.name
+
+
+def _is_mutable(kind: type) -> bool:
+    if issubclass(kind, dict | list | set | bytearray) or kind.__name__ == "deque":
+        return True
+    if is_model(kind):
+        return not kind.__module__.startswith("agtrace.tracer")
+    return (
+        dataclasses.is_dataclass(kind) or kind.__name__ == "SimpleNamespace" or is_users_class(kind)
+    )
+
+
+def _part_of_held(scope: Scope, value: Any) -> Place | None:
+    """Find the caller's own argument that a value lies in, so that a change is recorded once."""
+    for place in list(scope.outer.held) if scope.outer else ():
+        level = [place.obj]
+        for _ in range(3):
+            level = [part for whole in level[:_SEARCHED] for part in _parts(whole)]
+            if id(value) in map(id, level):
+                return place
+    return None
+
+
+def _parts(whole: Any) -> Any:
+    kind = type(whole)
+    if kind is dict or kind is list:
+        return whole.values() if kind is dict else whole
+    return attributes(whole).values() if kind.__module__ != "builtins" else ()

@@ -1,0 +1,91 @@
+"""`shared`: state whose reads and writes are recorded."""
+
+import sys
+from typing import Any, TypeVar, cast
+
+from agtrace.tracer import faults, launch, process
+from agtrace.tracer.scope import Scope
+from agtrace.tracer.state import access, dicts, objects  # noqa: F401  (they register themselves)
+from agtrace.tracer.state.lists import watch_list
+from agtrace.tracer.state.place import IMMUTABLE, Place, places, watched_root
+from agtrace.tracer.state.tracked import Tracked, Versions
+from agtrace.values.encode import encode
+
+T = TypeVar("T")
+
+
+def shared(obj: T, name: str = "state") -> T:
+    """Return the state to use from here on, with every read and write recorded.
+
+    Args:
+        obj: A dict, list, dataclass, Pydantic model or object of your own class.
+        name: What to call it, where a run has several states.
+    """
+    if type(obj) in IMMUTABLE or isinstance(obj, tuple):
+        kind = type(obj).__name__
+        raise TypeError(f"shared() takes a dict, list, dataclass or model, and a {kind} is none.")
+    if launch.is_disabled():
+        return obj
+    try:
+        process.start()
+        return cast(T, _share(obj, str(name)))
+    except Exception as error:
+        faults.warn(faults.describe(error))
+        return obj
+
+
+def watch(state: Tracked, obj: Any) -> Any:
+    """Make `obj` the root of a state. Return what the program should use, or None if it is `obj`
+    unwatched. The caller keeps the state alive for as long as it should be watched."""
+    state.root = Place(state, obj)
+    return access.watcher_for(state.root)
+
+
+class _Compared(Tracked):
+    """State that can be changed unseen as a whole, and so is compared at every call."""
+
+    def _introduce(self, scope: Scope) -> Versions:
+        versions = super()._introduce(scope)
+        self.root.seen = encode(self.root.obj)
+        scope.run.exposed[self.root] = None
+        return versions
+
+
+class _Whole(Place):
+    __slots__ = ()
+
+    def rest(self, run: Any) -> None:
+        """Never stop comparing."""
+
+
+def _share(obj: Any, name: str) -> Any:
+    if known := watched_root(obj):
+        handed, state = known.stand_in if known.watched else obj, known.state
+    else:
+        obj = access.unwrap(obj)
+        state = Tracked(name, process.observing)
+        handed = None if type(obj) is list else watch(state, obj)
+        if handed is None:
+            state = _Compared(name, process.observing)
+
+            def place_for(content: Any) -> Place:
+                state.root = _Whole(state, content)
+                return state.root
+
+            handed = watch_list(obj, place_for) if type(obj) is list else place_for(obj).obj
+        places[id(state.root.obj)] = state.root
+        if not isinstance(handed, dict | list) or handed is obj:
+            _keep(state)
+    if scope := state.scope():
+        state.enter(scope)
+    return handed
+
+
+_kept: list[Tracked] = []
+
+
+def _keep(state: Tracked) -> None:
+    """Keep an object's watcher alive for as long as the program still refers to the object."""
+    _kept.append(state)
+    if len(_kept) % 64 == 0:
+        _kept[:] = [kept for kept in _kept if sys.getrefcount(kept.root.obj) > 3]

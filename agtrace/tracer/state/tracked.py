@@ -1,0 +1,130 @@
+"""One state, the versions of its keys in each run, and the events that its accesses become."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal
+from weakref import WeakKeyDictionary
+
+from msgspec import Raw
+
+from agtrace.events import Path, Read, State, Write, spell
+from agtrace.tracer.run import Run, lock
+from agtrace.tracer.scope import Scope, current
+from agtrace.tracer.strands import Strand
+from agtrace.values.encode import encode
+
+if TYPE_CHECKING:
+    from agtrace.tracer.state.place import Place
+
+Via = Literal["set", "append", "diff", "guess", "commit", "reducer"]
+
+
+class Versions:
+    """The latest event that shaped each key of a state, in one run."""
+
+    __slots__ = ("_at", "_below", "first", "name")
+
+    def __init__(self, name: str, first: int | None = None) -> None:
+        self.name = name
+        self.first = first
+        self._at: dict[Path, int] = {}
+        self._below: dict[Path, int] = {}
+
+    def of(self, path: Path) -> int | None:
+        latest = self._below.get(path, 0)
+        for depth in range(len(path) + 1):
+            latest = max(latest, self._at.get(path[:depth], 0))
+        return latest or self.first
+
+    def advance(self, path: Path, seq: int) -> None:
+        self._at[path] = seq
+        for depth in range(len(path)):
+            self._below[path[:depth]] = seq
+
+    def about(self, path: Path) -> dict[str, Any]:
+        """Return the fields that say which key an event is about."""
+        return {"state": self.name, "key": spell(path) or self.name, "path": path}
+
+    def write(self, scope: Scope, event: Write, existed: bool, strand: Strand | None = None) -> int:
+        event.replaces = self.of(event.path) if existed else None
+        seq = scope.emit(event, strand)
+        self.advance(event.path, seq)
+        return seq
+
+
+class Tracked:
+    """State from `shared()`. Subclasses record other things that are looked into by key."""
+
+    root: "Place"
+    is_state = True
+    """Whether passing it on only shares it, so that it is recorded by name."""
+    follows_aliases = True
+    """Whether changes are looked for even while no traced call holds the object."""
+
+    def __init__(self, name: str, find_scope: Callable[[], Scope | None]) -> None:
+        self.name = name
+        self._find_scope = find_scope
+        self._versions: WeakKeyDictionary[Run, Versions] = WeakKeyDictionary()
+        self._bystander: Scope | None = None
+        self._writers: dict[str, str] = {}
+
+    def scope(self) -> Scope | None:
+        """Return the scope that an access belongs to, or None if it is not to be recorded."""
+        scope = self._find_scope()
+        if scope and current.get() is None and self._bystander:
+            # A thread that knows of no run still acts on the run that uses this state.
+            if not self._bystander.run.closed:
+                return self._bystander
+            self._bystander = None
+        return scope if scope and scope.run.awake else None
+
+    def close(self) -> None:
+        """Record no more accesses."""
+        self._find_scope = lambda: None
+
+    def enter(self, scope: Scope) -> Versions:
+        """Return this state's versions in a run. Its first use there records it whole."""
+        run = scope.run
+        if versions := self._versions.get(run):
+            return versions
+        with lock:
+            run.source.wait(scope.strand())
+            if run not in self._versions:
+                self._versions[run] = self._introduce(scope)
+        return self._versions[run]
+
+    def read(
+        self, scope: Scope, path: Path, value: bytes | None, location: str | None, **flags: Any
+    ) -> int:
+        versions = self.enter(scope)
+        event = Read(**versions.about(path), version=versions.of(path), location=location, **flags)
+        event.value = value and Raw(value)
+        return scope.emit(event)
+
+    def write(
+        self,
+        scope: Scope,
+        path: Path,
+        value: bytes | None,
+        location: str | None,
+        via: Via = "set",
+        existed: bool = True,
+        strand: Strand | None = None,
+    ) -> None:
+        """Record a new value at a path, or with None that the key was deleted."""
+        versions = self.enter(scope)
+        event = Write(**versions.about(path), deleted=value is None, via=via, location=location)
+        event.value = value and Raw(value)
+        versions.write(scope, event, existed, strand)
+        if scope.agent:
+            self._writers[spell(path[:1])] = scope.run.id
+
+    def _introduce(self, scope: Scope) -> Versions:
+        run = scope.run
+        name = run.name_state(self.name)
+        run.states[name] = self
+        self._bystander = Scope(run, run.first_strand)
+        event = State(state=name, value=Raw(encode(self.root.obj)), inherited=dict(self._writers))
+        event.inherited |= self.root.survey(run)
+        event.call = scope.call
+        # What was there before belongs to no agent, whoever happens to use it first.
+        return Versions(name, run.emit(event, scope.strand()))

@@ -1,0 +1,91 @@
+"""Strands: the threads, tasks and jobs of a run, and the causes that pass between them."""
+
+import threading
+import zlib
+from collections.abc import Callable
+
+Frontier = dict[str, int]
+"""The latest events that a point in the program follows, by strand."""
+
+_LONGEST_NAME = 96
+_MOST_CAUSES = 16
+
+
+class Strand:
+    """Work that happens one step after another. Its name is the same in a replay."""
+
+    __slots__ = ("_counts", "_inherited", "gather", "last", "muted", "name", "pending")
+
+    def __init__(self, name: str, causes: Frontier | None = None, muted: int = 0) -> None:
+        self.name = name
+        self.last = 0
+        self._inherited = causes or {}
+        self.pending = dict(self._inherited)
+        """Causes that the next event will name in `after`."""
+        self.muted = muted
+        """The effect that is in progress. Replay serves it, so its schedule is not recorded."""
+        self.gather: Callable[[tuple[int, ...]], int] | None = None
+        """Stores many causes and returns one number for them all."""
+        self._counts: dict[str, int] = {}
+
+    def frontier(self) -> Frontier:
+        if len(self.pending) > _MOST_CAUSES and self.gather:
+            # Or each task of one wide fan-out would name each task of the one before.
+            causes, self.pending = self.pending, {}
+            join = self.gather(tuple(causes.values()))
+            self.pending[str(join)] = join
+        return {**self.pending, self.name: self.last} if self.last else dict(self.pending)
+
+    def follow(self, causes: Frontier) -> None:
+        for name, seq in causes.items():
+            if name != self.name and seq > self.pending.get(name, seq - 1):
+                self.pending[name] = seq
+
+    def count(self, label: str) -> int:
+        self._counts[label] = number = self._counts.get(label, 0) + 1
+        return number
+
+    def spawn(self, label: str = "") -> "Strand":
+        # Each label counts on its own, so that work which a replay leaves out renames no other.
+        if self.muted:
+            label = f"in{self.muted}{label}-"
+        name = f"{self.name}.{label}{self.count(label)}"
+        if len(name) > _LONGEST_NAME:
+            name = f"{zlib.crc32(self.name.encode()):x}{name[len(self.name) :]}"
+        child = Strand(name, self.frontier(), self.muted)
+        child.gather = self.gather
+        return child
+
+    def join(self, child: "Strand") -> None:
+        if child.last:  # which follows all that the child started from
+            for name, seq in child._inherited.items():
+                if self.pending.get(name) == seq:
+                    self.pending.pop(name, None)
+        self.follow(child.frontier())
+
+
+class Job:
+    """Stands for a thread, or for one job on it, where no asyncio task is running."""
+
+
+class _Running(threading.local):
+    task: Callable[[], object] = staticmethod(lambda: None)
+    """Returns the running asyncio task. Replaced once the program imports asyncio."""
+
+    def __init__(self) -> None:
+        self.job: object = Job()
+        self.in_callback = False
+        self.atomic = False
+        """Inside one operation on state that leaves several events."""
+
+
+running = _Running()
+
+
+def current_unit() -> object:
+    """Return the task or job that is running."""
+    return running.task() or running.job
+
+
+def find_tasks_with(function: Callable[[], object]) -> None:
+    _Running.task = staticmethod(function)

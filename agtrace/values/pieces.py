@@ -1,0 +1,139 @@
+"""Large values, stored once by content.
+
+A list or text that only grows is stored as what was added to an earlier one, so that a
+conversation of n turns takes O(n) space.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import orjson
+from xxhash import xxh3_128, xxh3_128_hexdigest
+
+from agtrace.errors import AgtraceError
+from agtrace.values.tags import TAG, tagged, untag
+
+LARGE = 8192
+"""A line longer than this many bytes has its values split."""
+_WORTH_A_PIECE = 256
+_TEXT_BLOCK = 2048
+_REMEMBERED = 100_000
+
+
+class Splitter:
+    """Replaces the large parts of values with references, and stores each part once."""
+
+    def __init__(self, store: Callable[[str, Any, str | None], None]) -> None:
+        self._store = store
+        self._stored: set[str] = set()
+
+    def split(self, tree: Any) -> Any:
+        if len(self._stored) > _REMEMBERED:
+            self._stored.clear()
+        return self._split(tree, orjson.dumps(tree))
+
+    def _split(self, tree: Any, text: bytes) -> Any:
+        if len(text) < _WORTH_A_PIECE or (type(tree) is dict and tree.get(TAG) == "piece"):
+            return tree
+        if type(tree) is list:
+            return tagged("piece", self._list(tree))
+        if type(tree) is str:
+            return tagged("piece", self._text(tree))
+
+        def fields() -> Any:
+            return {key: self._split(item, orjson.dumps(item)) for key, item in tree.items()}
+
+        return tagged("piece", self._keep(xxh3_128_hexdigest(text), fields))
+
+    def _list(self, items: list[Any]) -> str:
+        texts = list(map(orjson.dumps, items))
+        prefixes = _prefix_ids(b"[", texts)
+        known = self._longest_stored(prefixes)
+        return self._keep(
+            prefixes[-1],
+            lambda: list(map(self._split, items[known:], texts[known:])),
+            prefixes[known - 1] if known else None,
+        )
+
+    def _text(self, text: str) -> str:
+        blocks = [text[at : at + _TEXT_BLOCK] for at in range(0, len(text), _TEXT_BLOCK)]
+        prefixes = _prefix_ids(b'"', [block.encode() for block in blocks])
+        known = self._longest_stored(prefixes)
+        base = prefixes[known - 1] if known else None
+        # The last block is a piece of its own, because a longer text will not share it.
+        if known < len(blocks) - 1:
+            base = self._keep(prefixes[-2], lambda: "".join(blocks[known:-1]), base)
+        return self._keep(prefixes[-1], lambda: blocks[-1], base)
+
+    def _longest_stored(self, prefixes: list[str]) -> int:
+        lengths = range(len(prefixes), 0, -1)
+        return next((length for length in lengths if prefixes[length - 1] in self._stored), 0)
+
+    def _keep(self, identity: str, value: Callable[[], Any], base: str | None = None) -> str:
+        if identity not in self._stored:
+            self._store(identity, value(), base)
+            self._stored.add(identity)
+        return identity
+
+
+def _prefix_ids(kind: bytes, parts: Sequence[bytes]) -> list[str]:
+    digest, ids = xxh3_128(kind), []
+    for part in parts:
+        digest.update(part)
+        digest.update(b"\0")
+        ids.append(digest.hexdigest())
+    return ids
+
+
+class Assembler:
+    """Puts values together again. Equal parts come back as one object: do not change them."""
+
+    def __init__(self, typed: bool) -> None:
+        self._typed = typed
+        self._pieces: dict[str, tuple[str | None, Any]] = {}
+        self._whole: dict[str, Any] = {}
+
+    def add(self, identity: str, base: str | None, value: Any) -> None:
+        self._pieces[identity] = base, value
+
+    def fetch(self, identity: str) -> None:
+        """Called for a piece that has not been added, so that a subclass can look it up."""
+
+    def expand(self, tree: Any) -> Any:
+        if type(tree) is list:
+            return [self.expand(item) for item in tree]
+        if type(tree) is not dict:
+            return tree
+        if tree.get(TAG) == "piece":
+            return self._piece(str(tree.get("value")))
+        fields = {key: self.expand(item) for key, item in tree.items()}
+        return untag(fields) if TAG in fields and not self._typed else fields
+
+    def _piece(self, identity: str) -> Any:
+        additions: list[Any] = []
+        link: str | None = identity
+        while link is not None and link not in self._whole:
+            if link not in self._pieces:
+                self.fetch(link)
+            if link not in self._pieces or len(additions) > len(self._pieces):
+                raise AgtraceError(f"Part {link} of a stored value is missing.")
+            link, value = self._pieces[link]
+            additions.append(value)
+        if additions:
+            parts = [] if link is None else [self._whole[link]]
+            parts += [self.expand(value) for value in reversed(additions)]
+            self._whole[identity] = _concatenate(parts)
+        return self._whole[identity]
+
+
+def _concatenate(parts: list[Any]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    if all(type(part) is str for part in parts):
+        return "".join(parts)
+    if not all(type(part) is list for part in parts):
+        raise AgtraceError("The parts of a stored value do not fit together.")
+    whole: list[Any] = []
+    for part in parts:
+        whole += part
+    return whole
