@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
+from agtrace.audit.coverage import blind_spots
 from agtrace.audit.detectors import context, coordination
 from agtrace.audit.finding import Finding
 from agtrace.audit.history import History
@@ -29,4 +30,4 @@ def audit(recording: Recording, settings: Settings | None = None) -> Audit:
             if finding.id not in found or finding.severity < found[finding.id].severity:
                 found[finding.id] = replace(finding, run=recording.info.id)
     findings = sorted(found.values(), key=lambda finding: (finding.severity, finding.events))
-    return Audit(history, findings, [])
+    return Audit(history, findings, blind_spots(history))

@@ -1,0 +1,69 @@
+"""What an audit could not see."""
+
+from collections.abc import Iterable, Iterator
+
+from agtrace.audit.history import History
+from agtrace.events import Agent, Gap, Handoff, Model, State, Tool, Write
+
+_NAMED = 4
+_IMPORTED = {
+    "transcript": "It was imported from a transcript, which shows no state and no model inputs. "
+    "Every agent is taken to know every earlier message.",
+    "otel": "It was imported from OpenTelemetry spans, which show no reads or writes of state.",
+}
+_UNFINISHED = {
+    "running": "It is still running, so what happens at its end is not judged yet.",
+    "crashed": "It was cut off, so what would have happened after its last event is unknown.",
+    "error": "It ended with an error, so the work that it never reached is not judged.",
+}
+
+
+def blind_spots(history: History) -> list[str]:
+    """Return one sentence or two for each thing in a run that the detectors could not judge."""
+    notes = [
+        _UNFINISHED.get(history.info.status),
+        _IMPORTED.get(history.info.opened.source),
+        *_missing_events(history),
+        *_missing_agents(history),
+        *_unwatched_state(history),
+    ]
+    return [note for note in notes if note]
+
+
+def _missing_events(history: History) -> Iterator[str]:
+    if lost := history.recording.lost:
+        yield f"{lost:,} of its events are missing from the store."
+    for reason in dict.fromkeys(gap.reason for gap in history.of(Gap)):
+        yield f"Part of it could not be recorded: {reason.rstrip('.')}."
+
+
+def _missing_agents(history: History) -> Iterator[str]:
+    if not history.of(Agent) and not any(event.agent for event in history.events):
+        yield "No agent acted in it, so nothing could be judged. Mark each with @agtrace.agent."
+        return
+    # The main strand outside any act is the program itself; elsewhere it may be a lost agent.
+    strays = [
+        event.key if isinstance(event, Write) else event.kind
+        for kind in (Write, Tool, Model, Handoff)
+        for event in history.of(kind)
+        if event.agent is None and event.strand != history.events[0].strand and event.strand != "0"
+    ]
+    if strays:
+        yield f"Some work in threads or tasks belongs to no agent: {_some(strays)}."
+
+
+def _unwatched_state(history: History) -> Iterator[str]:
+    changed = {write.state for write in history.of(Write)}
+    plain = [s.state for s in history.of(State) if not s.watched and s.state in changed]
+    if plain:
+        yield (
+            f"Reads of plain objects ({_some(plain)}) are only inferred from the agents' code. "
+            "agtrace.shared() would record them."
+        )
+    if guessed := [write.key for write in history.of(Write) if write.via == "guess"]:
+        yield f"Several threads could have made some of the changes to {_some(guessed)}."
+
+
+def _some(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:_NAMED]) + (" and more" if len(distinct) > _NAMED else "")

@@ -1,0 +1,26 @@
+"""The lines of the user's code that a report quotes."""
+
+import linecache
+from pathlib import Path
+
+from agtrace.recording import RunInfo
+from agtrace.tracer.masking import Masker
+from agtrace.tracer.secrets import MASK
+
+_WIDEST_LINE = 160
+
+
+def code_at(location: str | None, run: RunInfo) -> str | None:
+    """Return the line at `file:line` without its secrets, if it is still the line that ran."""
+    file, _, number = (location or "").rpartition(":")
+    if run.opened.source != "recorded" or not file.endswith(".py") or not number.isdecimal():
+        return None
+    try:
+        if not Path(file).is_file() or Path(file).stat().st_mtime > run.opened.time:
+            return None
+    except OSError:
+        return None
+    linecache.checkcache(file)
+    masked = Masker(bytes).mask_text(linecache.getline(file, int(number)).strip())
+    # These masks have no key, so their digests must not be shown.
+    return MASK.sub("[masked]", masked)[:_WIDEST_LINE] or None
