@@ -1,0 +1,214 @@
+"""What the framework adapters share: turns, transfers, tool calls and the user's context object.
+
+Nothing here raises into the program: a fault becomes a gap, and the call goes on untraced.
+"""
+
+import os
+import weakref
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, Literal, TypeVar
+
+from msgspec import Raw
+
+from agtrace import usercode
+from agtrace.adapters.frameworks.context import hold_context, watch_context
+from agtrace.adapters.patching import patch, shield
+from agtrace.events import Agent, Handoff
+from agtrace.tracer import launch
+from agtrace.tracer.acts import Act, _hand_over_results, prepare_act, start_act
+from agtrace.tracer.arguments import Definition, reference
+from agtrace.tracer.effects import Effect, begin_tool
+from agtrace.tracer.process import observing
+from agtrace.tracer.scope import Scope, current
+from agtrace.tracer.scribe import snapshot
+from agtrace.tracer.strands import Strand, current_unit
+from agtrace.tracer.trace import begin_run
+from agtrace.tracer.wrapping import arrive, perform, perform_async, within
+from agtrace.values.encode import encode
+
+T = TypeVar("T")
+Method = Callable[..., Any]
+
+_built_at: dict[int, str] = {}
+
+
+def begin_turn(
+    outer: Scope,
+    name: str,
+    arguments: Mapping[str, Any],
+    *,
+    location: str | None = None,
+    handoffs: Iterable[Handoff | None] = (),
+    step: str | None = None,
+    context: Mapping[str, Any] | None = None,
+) -> Act | None:
+    """Start one turn of an agent. The caller makes it current, and ends it.
+
+    Args:
+        arguments: Its input as plain data, which must be the same in a replay.
+        handoffs: What `hand_over` returned for it. With none, a turn inside another is a call.
+        step: Equal for turns that the framework started together.
+        context: The user's own objects that the agent's tools are given, by name.
+    """
+    with shield(outer):
+        event = Agent(agent=name, location=location, step=step)
+        event.states = {
+            key: state
+            for key, obj in (context or {}).items()
+            if (state := watch_context(outer, key, obj))
+        }
+        act = prepare_act(outer, event)
+        stored = {key: Raw(encode(value)) for key, value in arguments.items()}
+        event.arguments = stored | {key: reference(state) for key, state in event.states.items()}
+        event.handoffs = tuple(handoff.seq for handoff in handoffs if handoff)
+        if not event.handoffs:
+            if outer.agent not in (None, name):
+                call = Handoff(to=name, via="call", payload=stored, location=usercode.here())
+                event.handoffs = (outer.emit(call),)
+            event.handoffs += tuple(_hand_over_results(act, dict(arguments), stored))
+        return start_act(act, event)
+    return None
+
+
+def hand_over(
+    sender: Scope,
+    to: str,
+    payload: Any,
+    *,
+    via: Literal["transfer", "send", "edge"] = "transfer",
+    location: str | None = None,
+) -> Handoff | None:
+    """Record that work passes on, with what the receiver really gets. The sender may have ended."""
+    with shield(sender):
+        event = Handoff(to=to, via=via, payload=snapshot(payload))
+        event.location = location or sender.location
+        strand = sender.strand()
+        strand.follow({sender.home.name: sender.seq})
+        sender.emit(event, strand)
+        return event
+    return None
+
+
+def call_tool(
+    name: str,
+    arguments: Mapping[str, Any],
+    live: Callable[[], T],
+    *,
+    function: Any = None,
+    context: Mapping[str, Any] | None = None,
+) -> T:
+    """Run a tool's body as an effect of the current turn. Replay serves it instead.
+
+    A tool whose body runs an agent is not served, so that the agent runs again.
+
+    Args:
+        function: The user's function, whose definition is the tool's location.
+        context: As given to `begin_turn`.
+    """
+    effect = _begin_tool(name, arguments, function, context)
+    return perform(effect, live) if effect else live()  # type: ignore[no-any-return]
+
+
+async def call_tool_async(
+    name: str,
+    arguments: Mapping[str, Any],
+    live: Callable[[], Awaitable[T]],
+    *,
+    function: Any = None,
+    context: Mapping[str, Any] | None = None,
+) -> T:
+    """Like `call_tool`, for a body that is awaited."""
+    await arrive()
+    effect = _begin_tool(name, arguments, function, context)
+    return await (perform_async(effect, live) if effect else live())  # type: ignore[no-any-return]
+
+
+async def stream_within(scope: Scope, items: AsyncGenerator[T, Any]) -> AsyncGenerator[T, None]:
+    """Yield a generator's items, with `scope` current while it runs but not in between."""
+    try:
+        while True:
+            try:
+                item = await within(scope, anext(items))
+            except StopAsyncIteration:
+                return
+            yield item
+    finally:
+        await within(scope, items.aclose())
+
+
+def begin_split_run(name: str) -> Scope | None:
+    """Under `agtrace run --split`, open the run of a top-level call. The caller ends it."""
+    if not os.environ.get(launch.SPLIT_VARIABLE) or current.get() is not None:
+        return None
+    return begin_run(name, lambda opened: None)
+
+
+@contextmanager
+def top_level(name: str) -> Iterator[None]:
+    """Mark a call into a framework, which `agtrace run --split` records as a run of its own."""
+    run = begin_split_run(name)
+    if run is None:
+        yield
+        return
+    current.set(run)
+    try:
+        yield
+    except BaseException as error:
+        run.fail(error)
+        raise
+    else:
+        run.finish(None)
+    finally:
+        current.set(None)
+
+
+@contextmanager
+def on_strand(scope: Scope, strand: Strand) -> Iterator[None]:
+    """Put this thread or task on a strand of the adapter's own, whose name a replay repeats.
+
+    For work that a library starts at no fixed moment. The caller joins the strand afterwards.
+    """
+    strands, unit = scope.run.strands, current_unit()
+    before, strands[unit] = strands.get(unit), strand
+    try:
+        yield
+    finally:
+        if before is not None:
+            strands[unit] = before
+
+
+def remember_where_built(cls: type, method: str = "__init__") -> None:
+    """Note the user's line at which each instance of a class is made, for `built_at`."""
+
+    @patch(cls, method)
+    def _(original: Method) -> Method:
+        def initialise(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if id(self) not in _built_at and (location := usercode.here()):
+                with suppress(TypeError):  # it cannot be referred to weakly
+                    weakref.finalize(self, _built_at.pop, id(self), None).atexit = False
+                    _built_at[id(self)] = location
+            return original(self, *args, **kwargs)
+
+        return initialise
+
+
+def built_at(instance: Any) -> str | None:
+    """Return where the user made an object, unless that was before tracing began."""
+    return _built_at.get(id(instance))
+
+
+def _begin_tool(
+    name: str, arguments: Mapping[str, Any], function: Any, context: Mapping[str, Any] | None
+) -> Effect | None:
+    outer = observing()
+    if outer is None:
+        return None
+    with shield(outer):
+        location = Definition(function).location if callable(function) else None
+        effect = begin_tool(outer, name, dict(arguments), location)
+        with shield(effect):
+            for key, obj in (context or {}).items():
+                hold_context(effect, key, obj)
+        return effect
+    return None
