@@ -1,0 +1,67 @@
+"""Builds the records of a run that happened elsewhere."""
+
+import hashlib
+import json
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import msgspec
+
+from agtrace.events import FORMAT, Agent, Closed, Event, Opened, Record, Status
+from agtrace.tracer.scribe import snapshot
+
+E = TypeVar("E", bound=Event)
+
+ForeignRun: TypeAlias = list[Record]
+"""An `Opened`, the events and a `Closed`, ready for the scribe."""
+
+_ID_LENGTH = 12
+
+
+class Draft:
+    """Numbers events as they are added. Their values are plain data until the run is made."""
+
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+
+    def add(self, event: E) -> E:
+        self.events.append(event)
+        event.seq = len(self.events)
+        if isinstance(event, Agent):
+            event.act = event.seq
+        return event
+
+    def run(
+        self,
+        source: Literal["transcript", "otel"],
+        name: str,
+        goal: Any,
+        started: float,
+        ended: float,
+        status: Status = "ok",
+        identity: Any = None,
+    ) -> ForeignRun:
+        """Return the run. Its id depends on what happened and `identity`, not on names or times."""
+        timeless = (msgspec.structs.replace(event, time=0.0) for event in self.events)
+        run = content_id([identity, goal, *timeless])
+        opened = Opened(format=FORMAT, name=name, time=started, source=source, goal=goal)
+        records: ForeignRun = [opened, *self.events, Closed(time=ended, status=status)]
+        for record in records:
+            record.run = run
+            make_storable(record)
+        return records
+
+
+def content_id(content: Any) -> str:
+    """Return a run id that is equal for equal content, whatever the order of its keys."""
+    text = json.dumps(content, sort_keys=True, default=msgspec.structs.asdict)
+    return hashlib.sha256(text.encode()).hexdigest()[:_ID_LENGTH]
+
+
+def make_storable(record: Record) -> None:
+    """Encode a record's values, and mend names that hold half of a surrogate pair."""
+    for field in record.__struct_fields__:
+        value = getattr(record, field)
+        if field in record.VALUES:
+            setattr(record, field, snapshot(value))
+        elif isinstance(value, str) and not value.isascii():
+            setattr(record, field, value.encode(errors="replace").decode())
