@@ -1,0 +1,42 @@
+"""JUnit XML: a test case for each finding, and one for each name of run that has none."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from agtrace.audit.ci.report import Item, Report
+from agtrace.printable import printable
+
+
+def render(report: Report) -> str:
+    items, runs = report.items(), report.checked.runs
+    faulty = {runs[finding.run].name for finding in report.checked.findings}
+    quiet = sorted({run.name for run in runs.values()} - faulty)
+    totals = {
+        "name": "agtrace",
+        "tests": str(len(items) + len(quiet)),
+        "failures": str(sum(item.fails for item in items)),
+        "errors": "0",
+    }
+    suites = Element("testsuites", totals)
+    suite = SubElement(suites, "testsuite", totals, skipped="0")
+    for item in items:
+        _add_finding(suite, item, report)
+    for name in quiet:
+        SubElement(suite, "testcase", classname="agtrace", name=printable(name))
+    if notes := report.blind_spots():
+        SubElement(suite, "system-out").text = printable("\n".join(notes))
+    indent(suites)
+    # As ASCII it is valid UTF-8 whatever the encoding of standard output is.
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(suites, "us-ascii").decode()
+
+
+def _add_finding(suite: Element, item: Item, report: Report) -> None:
+    finding = item.finding
+    name = f"{finding.subject} ({', '.join(finding.agents)}) {finding.id}"
+    case = SubElement(suite, "testcase", classname=f"agtrace.{finding.kind}", name=printable(name))
+    if place := report.place(finding.location, item.run):
+        case.attrib |= {"file": printable(str(place.path)), "line": str(place.line)}
+    if item.fails:
+        detail = SubElement(case, "failure", type=finding.kind, message=printable(finding.message))
+    else:
+        detail = SubElement(case, "system-out")
+    detail.text = printable(item.text)
