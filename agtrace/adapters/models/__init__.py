@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from agtrace.adapters.models import openai_chat
+from agtrace.adapters.models import anthropic, gemini, openai_chat, openai_responses
 from agtrace.adapters.models.wire import Api
 from agtrace.events import Model
 
-APIS: tuple[Api, ...] = (openai_chat,)
+APIS: tuple[Api, ...] = (openai_chat, openai_responses, anthropic, gemini)
 
 
 def api_of(call: Model) -> Api:

@@ -1,9 +1,10 @@
 """OpenAI chat completions, which most other vendors also speak."""
 
 import json
-from typing import Any
 
-from agtrace.adapters.models.wire import Json, Request, event_stream, json_or_text
+from agtrace.adapters.models import wire
+from agtrace.adapters.models.messages import read_message, read_messages, result_of
+from agtrace.adapters.models.wire import Json, Request, as_text, dig, objects, tokens
 
 
 def matches(path: str, body: Json) -> bool:
@@ -11,73 +12,56 @@ def matches(path: str, body: Json) -> bool:
 
 
 def request(path: str, body: Json) -> Request:
-    options = {key: value for key, value in body.items() if key not in ("model", "messages")}
-    return Request(str(body.get("model", "")), list(map(message, body["messages"])), options)
-
-
-def message(sent: Json) -> Json:
-    extra = dict(sent)
-    content = extra.pop("content", None)
-    translated = {"role": extra.pop("role", "user"), "content": _text(content)}
-    if isinstance(content, list) and content != [{"type": "text", "text": translated["content"]}]:
-        extra["content"] = content
-    translated |= {key: extra.pop(key) for key in ("name", "tool_call_id") if key in extra}
-    if calls := extra.pop("tool_calls", None):
-        translated["tool_calls"] = list(map(_call, calls))
-    return translated | {"extra": extra} if extra else translated
+    options = wire.without(body, "model", "messages")
+    return Request(as_text(body.get("model")), read_messages(body["messages"]), options)
 
 
 def reply(parts: list[Json]) -> Json:
     text: list[str] = []
-    usage: Json = {}
-    calls: dict[int, Json] = {}
+    calls: dict[str, Json] = {}
+    counts = None
     for part in parts:
-        usage = part.get("usage") or usage
-        for choice in part.get("choices") or ():
+        counts = part.get("usage") or counts
+        for choice in objects(part.get("choices")):
             if choice.get("index"):
                 continue
-            said = choice.get("message") or choice.get("delta") or {}
-            text.append(_text(said.get("content")) or said.get("refusal") or "")
-            for position, piece in enumerate(said.get("tool_calls") or ()):
-                _add_piece(calls.setdefault(piece.get("index", position), {}), piece)
-    result: Json = {"content": "".join(text), "tool_calls": list(map(_call, calls.values()))}
-    if usage:
-        result["usage"] = {
-            "input": usage.get("prompt_tokens") or 0,
-            "output": usage.get("completion_tokens") or 0,
-        }
-    return result
+            said = choice.get("message") or choice.get("delta")
+            content = dig(said, "content") or dig(said, "refusal")
+            text.append(read_message({"content": content})[-1]["content"])
+            for position, piece in enumerate(objects(dig(said, "tool_calls"))):
+                # Some vendors give every call the index 0, or none, and tell them apart by id.
+                slot = str(piece.get("index", position))
+                if piece.get("id") and dig(calls, slot, "id") not in (None, piece["id"]):
+                    calls[f"{slot}/{len(calls)}"] = calls.pop(slot)
+                _add_piece(calls.setdefault(slot, {"name": "", "arguments": ""}), piece)
+    message = {"role": "assistant", "content": "".join(text), "tool_calls": list(calls.values())}
+    usage = counts and wire.usage(
+        tokens(counts, "prompt_tokens"),
+        tokens(counts, "completion_tokens"),
+        tokens(counts, "prompt_tokens_details", "cached_tokens"),
+    )
+    return result_of(read_message(message), usage)
 
 
 def forge(result: Json, streamed: bool) -> str:
-    said: Json = {"role": "assistant", "content": result.get("content")}
-    for index, call in enumerate(result.get("tool_calls") or ()):
-        function = {"name": call["name"], "arguments": json.dumps(call.get("arguments", {}))}
-        entry = {"index": index, "id": call.get("id") or f"call_{index}", "type": "function"}
-        said.setdefault("tool_calls", []).append(entry | {"function": function})
+    said: Json = {"role": "assistant", "content": as_text(result.get("content")) or None}
+    for index, (identity, name, arguments) in enumerate(wire.forged_calls(result)):
+        function = {"name": name, "arguments": as_text(arguments)}
+        call = {"index": index, "id": identity, "type": "function", "function": function}
+        said.setdefault("tool_calls", []).append(call)
+    if "tool_calls" not in said:
+        said["content"] = said["content"] or ""
     choice = {"index": 0, "finish_reason": "tool_calls" if "tool_calls" in said else "stop"}
     usage = dict.fromkeys(("prompt_tokens", "completion_tokens", "total_tokens"), 0)
     head = {"id": "chatcmpl-edited", "created": 1, "model": "edited", "usage": usage}
     if streamed:
         chunk = head | {"object": "chat.completion.chunk", "choices": [choice | {"delta": said}]}
-        return event_stream([chunk]) + "data: [DONE]\n\n"
+        return wire.event_stream([chunk]) + "data: [DONE]\n\n"
     return json.dumps(head | {"object": "chat.completion", "choices": [choice | {"message": said}]})
 
 
 def _add_piece(call: Json, piece: Json) -> None:
+    function = piece.get("function") or piece.get("custom")
     call["id"] = piece.get("id") or call.get("id")
-    function = call.setdefault("function", {"name": "", "arguments": ""})
-    for key in function:
-        function[key] += (piece.get("function") or {}).get(key) or ""
-
-
-def _call(call: Json) -> Json:
-    function = call.get("function") or call.get("custom") or {}
-    arguments = json_or_text(function.get("arguments", function.get("input", "")))
-    return {"id": call.get("id"), "name": function.get("name"), "arguments": arguments}
-
-
-def _text(content: Any) -> str:
-    if isinstance(content, list):
-        return "\n".join(part["text"] for part in content if "text" in part)
-    return content or ""
+    call["name"] += as_text(dig(function, "name"))
+    call["arguments"] += as_text(dig(function, "arguments")) + as_text(dig(function, "input"))

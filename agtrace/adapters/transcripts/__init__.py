@@ -1,10 +1,11 @@
 """Chat transcripts as runs: each message is one act, and all follow one another."""
 
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
 from agtrace.adapters.foreign import Draft, ForeignRun
-from agtrace.adapters.transcripts.messages import USER, Message, is_message, read_message
+from agtrace.adapters.transcripts.messages import TOOL, USER, Message, is_message, read_message
 from agtrace.errors import AgtraceError
 from agtrace.events import Agent, Handoff, Return, Tool
 
@@ -77,10 +78,11 @@ class _Turns:
         self.draft = draft
         self._time = time
         self._open: tuple[Agent, Message] | None = None
-        self._unanswered: dict[Any, list[Tool]] = {}
+        self._calls: dict[str, deque[Tool]] = {}
+        self._answered: set[int] = set()
 
     def add(self, message: Message) -> None:
-        if message.answers is not None and self._answer(message):
+        if message.answers is not None and self._answer(message, message.answers):
             return
         self.end_act()
         marks = {"thought": True} if message.thought else {}
@@ -89,7 +91,8 @@ class _Turns:
         self._open = act, message
         for call in message.calls:
             tool = self._tool(act, call["name"], call["arguments"])
-            self._unanswered.setdefault(str(call["id"] or tool.name), []).append(tool)
+            for key in (call["id"] or "", tool.name, ""):  # a result may give either, or neither
+                self._calls.setdefault(key, deque()).append(tool)
 
     def end_act(self) -> None:
         if self._open:
@@ -98,11 +101,15 @@ class _Turns:
                 self._within(act, Handoff(to=message.to, via="transfer", payload=message.text))
             self._within(act, Return(of=act.seq, result=message.text))
 
-    def _answer(self, message: Message) -> bool:
+    def _answer(self, message: Message, key: str) -> bool:
         """End the call that a tool's result answers. Without one, a named sender is an agent."""
-        if waiting := self._unanswered.get(message.answers):
-            tool = waiting.pop(0)
-        elif message.speaker == "tool":
+        waiting = self._calls.get(key, deque())
+        while waiting and waiting[0].seq in self._answered:
+            waiting.popleft()
+        if waiting:
+            tool = waiting.popleft()
+            self._answered.add(tool.seq)
+        elif message.speaker == TOOL:
             tool = self._tool(self._open and self._open[0], "tool", None)
         else:
             return False
@@ -119,5 +126,7 @@ class _Turns:
         return tool
 
     def _within(self, act: Agent | None, event: Handoff | Return | Tool) -> None:
-        event.agent, event.act, event.time = act and act.agent, act and act.seq, self._time
+        event.time = self._time
+        if act:
+            event.agent, event.act = act.agent, act.seq
         self.draft.add(event)

@@ -1,27 +1,38 @@
 """One message of a transcript, however it spells its speaker and content."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from agtrace.adapters.models import openai_chat
-from agtrace.adapters.models.wire import Json
+from agtrace.adapters.models import messages as common
+from agtrace.adapters.models.wire import Json, as_text, objects
 
 USER = "user"
+TOOL = "tool"
+
 _NAMES = ("name", "source", "sender", "speaker", "agent", "author")
 _ROLES = ("role", "from")
-_CONTENTS = ("content", "text", "value", "message", "parts", "tool_calls")
-_NOTE = re.compile(r"([^()]+)\(([^()]*)\)")
+_ADDRESSEES = ("to", "recipient", "receiver", "target")
+_CONTENTS = ("content", "parts", "text", "value", "message")
+_SAME_ROLE = {
+    "user": USER, "human": USER, "system": "system", "developer": "system",
+    "tool": TOOL, "function": TOOL, "ai": "assistant", "gpt": "assistant", "model": "assistant",
+}  # fmt: skip
+_NOTE = re.compile(r"([^()]+)\(\s*(?:(?:->|→)([^()]+)|thought|termination condition)\s*\)", re.I)
 
 
 @dataclass(frozen=True)
 class Message:
+    """What one speaker said, or what a tool returned."""
+
     speaker: str
     text: str
     to: str | None = None
     thought: bool = False
     calls: tuple[Json, ...] = ()
     answers: str | None = None
+    """For a tool's result, the id of the call or else the name of the tool."""
     failed: bool = False
 
     @property
@@ -30,30 +41,54 @@ class Message:
 
 
 def is_message(item: Any) -> bool:
-    return (
-        isinstance(item, dict)
-        and bool(_first_text(item, (*_NAMES, *_ROLES)))
-        and any(key in item for key in _CONTENTS)
-    )
+    if not isinstance(item, dict):
+        return False
+    item = _unwrapped(item)
+    says = any(key in item for key in (*_CONTENTS, "tool_calls", "function_call"))
+    return common.is_bare_part(item) or (says and bool(_first_text(item, (*_NAMES, *_ROLES))))
 
 
-def read_message(item: Json) -> list[Message]:
-    role, note = _first_text(item, _ROLES), ""
-    if noted := _NOTE.fullmatch(role):
-        role, note = noted[1].strip(), noted[2].strip()
-    said = openai_chat.message(item)
-    speaker = _first_text(item, _NAMES) or role
-    to = note[2:].strip() if note.startswith("->") else None
-    return [
-        Message(
-            USER if speaker.lower() in ("human", "user") else speaker,
-            said["content"],
-            to,
-            thought=bool(note) and not to,
-            calls=tuple(said.get("tool_calls", ())),
-            answers=str(said.get("tool_call_id")) if role == "tool" else None,
-        )
-    ]
+def read_message(item: Json) -> Iterator[Message]:
+    """Yield the tool results, the thought and the words that one message holds."""
+    item = _unwrapped(item)
+    role, name = _first_text(item, _ROLES), _first_text(item, _NAMES)
+    to, thought = _first_text(item, _ADDRESSEES), item.get("type") == "ThoughtEvent"
+    if note := _NOTE.fullmatch(role):  # Magentic-One: "Orchestrator (-> WebSurfer)"
+        role, to, thought = note[1].strip(), (note[2] or to).strip(), not note[2]
+    role = _SAME_ROLE.get(role.lower(), role) or "assistant"
+    speaker = USER if name.lower() == USER else name or role
+    for said in _common(item, role):
+        if said["role"] == TOOL:
+            answers = said.get("tool_call_id") or said.get("name") or name
+            sender = speaker if role == TOOL else TOOL
+            yield Message(sender, said["content"], answers=answers, failed="is_error" in said)
+            continue
+        if reasoning := common.thoughts_in(said):
+            yield Message(speaker, reasoning, thought=True)
+        calls = tuple(said.get("tool_calls", ()))
+        if said["content"] or calls or not reasoning:
+            yield Message(speaker, said["content"], to or None, thought, calls)
+
+
+def _common(item: Json, role: str) -> list[Json]:
+    if common.is_bare_part(item):
+        return common.read_message(item)
+    if responses := objects(item.get("tool_responses")):  # AG2 bundles the results of one turn
+        return common.read_messages([response | {"role": TOOL} for response in responses])
+    content = next((item[key] for key in _CONTENTS if item.get(key) is not None), None)
+    if isinstance(content, list) and not common.is_parts(content):
+        content = as_text(content)
+    sent = {key: item.get(key) for key in ("tool_call_id", "reasoning_content")}
+    calls = objects(item.get("tool_calls")) + objects([item.get("function_call")])
+    return common.read_message(sent | {"role": role, "content": content, "tool_calls": calls})
+
+
+def _unwrapped(item: Json) -> Json:
+    """Return a LangChain message, which gives its role as `type` and may nest under `data`."""
+    if item.get("type") not in ("human", "ai", "system", "tool") or "role" in item:
+        return item
+    fields: Json = item["data"] if isinstance(item.get("data"), dict) else item
+    return fields | {"role": item["type"]}
 
 
 def _first_text(item: Json, keys: tuple[str, ...]) -> str:
