@@ -63,7 +63,7 @@ def paraphrase(text):
 
 @contextmanager
 def paraphrasing_model(roles):
-    """Yield the address of a mock with these roles. It stops afterwards, so no replay can use it."""
+    """Yield the address of a mock with these roles. It stops afterwards, before any replay."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
     server.roles = roles
     thread = threading.Thread(target=server.serve_forever, args=(0.02,))

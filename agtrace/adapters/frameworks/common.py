@@ -12,11 +12,12 @@ from typing import Any, Literal, TypeVar
 from msgspec import Raw
 
 from agtrace import usercode
+from agtrace.adapters.frameworks import answers
 from agtrace.adapters.frameworks.context import hold_context, watch_context
 from agtrace.adapters.patching import patch, shield
 from agtrace.events import Agent, Handoff
 from agtrace.tracer import launch
-from agtrace.tracer.acts import Act, _hand_over_results, prepare_act, start_act
+from agtrace.tracer.acts import Act, hand_over_results, prepare_act, start_act
 from agtrace.tracer.arguments import Definition, reference
 from agtrace.tracer.effects import Effect, begin_tool
 from agtrace.tracer.process import observing
@@ -25,7 +26,8 @@ from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.strands import Strand, current_unit
 from agtrace.tracer.trace import begin_run
 from agtrace.tracer.wrapping import arrive, perform, perform_async, within
-from agtrace.values.encode import encode
+from agtrace.values.encode import Verbatim, class_name, encode, to_tree
+from agtrace.values.tags import tagged
 
 T = TypeVar("T")
 Method = Callable[..., Any]
@@ -66,9 +68,28 @@ def begin_turn(
             if outer.agent not in (None, name):
                 call = Handoff(to=name, via="call", payload=stored, location=usercode.here())
                 event.handoffs = (outer.emit(call),)
-            event.handoffs += tuple(_hand_over_results(act, dict(arguments), stored))
+            event.handoffs += tuple(hand_over_results(act, dict(arguments), stored)) or tuple(
+                answers.hand_over_answers(act, arguments.get("input"))
+            )
         return start_act(act, event)
     return None
+
+
+def finish_turn(act: Scope, result: Any, last_message: answers.Message | None = None) -> None:
+    """End a turn with its answer. A later `input` that holds the answer is then a handoff."""
+    if not act.ended:
+        act.finish(result)
+        with shield(act):
+            answers.remember(act, result, last_message)
+
+
+def fail_turn(act: Scope, error: BaseException) -> None:
+    """End a turn with an error. Of a library's, only the text is kept: it drags the run along."""
+    if isinstance(error, Exception) and not usercode.is_users_module(type(error).__module__):
+        with shield(act):
+            about = {"class": class_name(type(error)), "args": [], "fields": {}}
+            act.end("error", error=Verbatim(tagged("exception", to_tree(str(error)), **about)))
+    act.fail(error)
 
 
 def hand_over(
@@ -106,7 +127,7 @@ def call_tool(
         function: The user's function, whose definition is the tool's location.
         context: As given to `begin_turn`.
     """
-    effect = _begin_tool(name, arguments, function, context)
+    effect = begin_tool_call(name, arguments, function, context)
     return perform(effect, live) if effect else live()  # type: ignore[no-any-return]
 
 
@@ -120,8 +141,28 @@ async def call_tool_async(
 ) -> T:
     """Like `call_tool`, for a body that is awaited."""
     await arrive()
-    effect = _begin_tool(name, arguments, function, context)
+    effect = begin_tool_call(name, arguments, function, context)
     return await (perform_async(effect, live) if effect else live())  # type: ignore[no-any-return]
+
+
+def begin_tool_call(
+    name: str,
+    arguments: Mapping[str, Any],
+    function: Any = None,
+    context: Mapping[str, Any] | None = None,
+) -> Effect | None:
+    """Start what `call_tool` runs, for a body of another kind. Returns None if nothing records."""
+    outer = observing()
+    if outer is None:
+        return None
+    with shield(outer):
+        location = Definition(function).location if callable(function) else None
+        effect = begin_tool(outer, name, dict(arguments), location)
+        with shield(effect):
+            for key, obj in (context or {}).items():
+                hold_context(effect, key, obj)
+        return effect
+    return None
 
 
 async def stream_within(scope: Scope, items: AsyncGenerator[T, Any]) -> AsyncGenerator[T, None]:
@@ -196,19 +237,3 @@ def remember_where_built(cls: type, method: str = "__init__") -> None:
 def built_at(instance: Any) -> str | None:
     """Return where the user made an object, unless that was before tracing began."""
     return _built_at.get(id(instance))
-
-
-def _begin_tool(
-    name: str, arguments: Mapping[str, Any], function: Any, context: Mapping[str, Any] | None
-) -> Effect | None:
-    outer = observing()
-    if outer is None:
-        return None
-    with shield(outer):
-        location = Definition(function).location if callable(function) else None
-        effect = begin_tool(outer, name, dict(arguments), location)
-        with shield(effect):
-            for key, obj in (context or {}).items():
-                hold_context(effect, key, obj)
-        return effect
-    return None

@@ -1,0 +1,87 @@
+"""One turn of an AutoGen agent, from the messages that it is given to its response."""
+
+from collections.abc import Awaitable
+from contextlib import nullcontext
+from typing import Any
+
+from agtrace import usercode
+from agtrace.adapters.frameworks.autogen.floor import Floor, floor_here
+from agtrace.adapters.frameworks.autogen.messages import answer_of, messages_of
+from agtrace.adapters.frameworks.common import (
+    begin_split_run,
+    begin_turn,
+    built_at,
+    fail_turn,
+    finish_turn,
+    hand_over,
+    on_strand,
+)
+from agtrace.adapters.patching import shield
+from agtrace.events import Handoff
+from agtrace.tracer.acts import Act
+from agtrace.tracer.scope import Scope
+from agtrace.tracer.wrapping import arrive, within
+
+
+class Speech:
+    """Call `begin`, await the agent's work through `run`, then `answer`."""
+
+    def __init__(self, outer: Scope, speaker: Any, name: str, messages: Any) -> None:
+        self._own_run = begin_split_run(name)
+        self._outer = self._own_run or outer
+        self._speaker, self._name, self._messages = speaker, name, messages
+        self._floor = floor_here()
+        self._strand = self._floor and self._floor.take()
+        self.act: Act | None = None
+
+    async def begin(self) -> None:
+        with self._on_strand():
+            await arrive()
+            with shield(self._outer):
+                received, floor = messages_of(self._messages), self._floor
+                self.act = begin_turn(
+                    self._outer,
+                    self._name,
+                    {"input": received},
+                    location=built_at(self._speaker) or (None if floor else usercode.here()),
+                    handoffs=self._handoffs(floor, received) if floor else (),
+                    step=floor.step if floor else None,
+                )
+        if self.act and self._floor:
+            self._floor.speakers.append(self.act)
+
+    async def run(self, work: Awaitable[Any]) -> Any:
+        with self._on_strand():
+            try:
+                return await within(self.act or self._outer, work)
+            except StopAsyncIteration:
+                raise
+            except BaseException as error:
+                self.stop(error)
+                raise
+
+    async def answer(self, message: Any) -> None:
+        with self._on_strand():
+            await arrive()
+            if self.act:
+                with shield(self.act):
+                    finish_turn(self.act, message and answer_of(message))
+        self.stop(None)
+
+    def stop(self, error: BaseException | None) -> None:
+        """End the turn, unless it has answered."""
+        with self._on_strand():
+            if self.act and not self.act.ended:
+                fail_turn(self.act, error or GeneratorExit())
+        if run := self._own_run:
+            self._own_run = None
+            run.fail(error) if error else run.finish(None)
+
+    def _on_strand(self) -> Any:
+        return on_strand(self._outer, self._strand) if self._strand else nullcontext()
+
+    def _handoffs(self, floor: Floor, received: list[dict[str, Any]]) -> list[Handoff | None]:
+        # Of several speakers, a filter may let only some through. Of one, it may let nothing.
+        sources = {message.get("name") for message in received}
+        senders = [act for act in floor.previous if act.agent in sources] or floor.previous
+        return [hand_over(act, self._name, received) for act in senders if act.agent != self._name]

@@ -1,0 +1,86 @@
+"""The OpenAI Agents SDK: an agent's turn lasts until it answers or hands the conversation on.
+
+Its public hooks cannot make a turn current and miss what a handoff passes, so this hooks the steps.
+"""
+
+import inspect
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from agtrace import usercode
+from agtrace.adapters.frameworks.common import remember_where_built, top_level
+from agtrace.adapters.frameworks.hooks import leave_out
+from agtrace.adapters.frameworks.openai_agents import tools
+from agtrace.adapters.frameworks.openai_agents.relay import Relay
+from agtrace.adapters.patching import patch
+from agtrace.tracer.process import observing
+
+Method = Callable[..., Any]
+
+_relay: ContextVar[Relay | None] = ContextVar("agtrace_openai_agents_relay", default=None)
+_called_at: ContextVar[str | None] = ContextVar("agtrace_openai_agents_call", default=None)
+
+
+def install(run: Any) -> None:
+    from agents.agent import Agent
+    from agents.run_internal import run_loop
+    from agents.tracing.processors import BackendSpanExporter
+
+    patch(run.AgentRunner, "run")(_whole_run)
+    patch(run, "start_streaming")(_whole_run)
+    patch(run.AgentRunner, "run_streamed")(_run_streamed)
+    patch(run, "run_single_turn")(_step)
+    patch(run_loop, "run_single_turn_streamed")(_step)
+    for module in (run, run_loop):
+        patch(module, "resolve_interrupted_turn")(_step)
+    tools.install()
+    remember_where_built(Agent)
+    leave_out(BackendSpanExporter, "_export_with_deadline")
+
+
+def _whole_run(original: Method) -> Method:
+    signature = inspect.signature(original)
+    position = list(signature.parameters).index("starting_agent")
+
+    async def run(*args: Any, **kwargs: Any) -> Any:
+        agent = args[position] if len(args) > position else kwargs.get("starting_agent")
+        with top_level(getattr(agent, "name", "agent")):
+            scope = observing()
+            if scope is None:
+                return await original(*args, **kwargs)
+            relay, before = Relay(scope, _called_at.get() or usercode.here()), _relay.get()
+            _relay.set(relay)
+            _called_at.set(None)
+            try:
+                return await relay.run(original(*args, **kwargs))
+            finally:
+                _relay.set(before)
+
+    return run
+
+
+def _run_streamed(original: Method) -> Method:
+    def run_streamed(*args: Any, **kwargs: Any) -> Any:
+        token = _called_at.set(usercode.here())  # the run itself is a task, with no caller
+        try:
+            return original(*args, **kwargs)
+        finally:
+            _called_at.reset(token)
+
+    return run_streamed
+
+
+def _step(original: Method) -> Method:
+    names = list(inspect.signature(original).parameters)
+    if not {"bindings", "context_wrapper"} <= set(names):
+        raise LookupError(f"{original.__name__} takes other arguments")
+
+    async def step(*args: Any, **kwargs: Any) -> Any:
+        relay = _relay.get()
+        if relay is None:
+            return await original(*args, **kwargs)
+        given = dict(zip(names, args, strict=False)) | kwargs
+        return await relay.step(given, lambda: original(*args, **kwargs))
+
+    return step
