@@ -1,6 +1,8 @@
 """agtrace: the audit and replay tracer for multi-agent systems.
 
 Importing this patches nothing. Tracing begins with the first decorator, `trace` or `shared`.
+
+PYTEST_DONT_REWRITE: under `agtrace run`, this is imported before pytest could rewrite it.
 """
 
 from importlib import import_module

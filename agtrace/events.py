@@ -121,7 +121,8 @@ class Model(Call, kw_only=True):
 
     A message is `{role, content}` with text content, and where they apply `name`, `tool_call_id`,
     `tool_calls: [{id, name, arguments}]` and `extra`, which keeps whatever else was sent. The
-    result is `{content, tool_calls, usage: {input, output}}`.
+    result is `{content, tool_calls, usage: {input, output}}`, where `cache_read` and `cache_write`
+    may say how much of the input was which.
     """
 
     VALUES = ("messages", "options")
@@ -317,7 +318,7 @@ class Violation(Event, kw_only=True):
     VALUES = ("value",)
 
     of: int
-    """The `Write`, `Handoff`, `Receive` or `Agent` event that carried the value."""
+    """The `Write`, `Propose`, `Receive` or `Agent` event that carried the value."""
     model: str
     key: str
     problem: str
@@ -363,6 +364,8 @@ class Opened(Record, kw_only=True):
     """The id that the program sees, where that is an ancestor's."""
     forked: bool = False
     """True where the process was forked from another, and so has no command line of its own."""
+    split: bool = False
+    """True under `agtrace run --split`, where each call into a framework opens a run."""
     implicit: bool = False
     """True for the run of a whole process or command, which no `trace` opened."""
 

@@ -76,6 +76,17 @@ def here() -> str | None:
     return None
 
 
+def is_at_debugger_prompt() -> bool:
+    """Say whether a person is looking at values in a debugger, which is no act of the program."""
+    pdb = sys.modules.get("pdb")
+    # pytest always imports pdb. From Python 3.14 on, pdb can stop without a trace function.
+    stopped = pdb and (sys.gettrace() or getattr(pdb.Pdb, "_last_pdb_instance", None))
+    frame = sys._getframe(1) if stopped else None
+    while frame is not None and frame.f_code.co_name != "interaction":
+        frame = frame.f_back
+    return frame is not None and "pdb" in frame.f_code.co_filename
+
+
 def _is_generated(frame: FrameType) -> bool:
     # Dataclasses write their methods as text, and so does `python -c`, which has no such names.
     code = frame.f_code

@@ -29,15 +29,19 @@ def ls(as_json: JsonOption = False) -> None:
 
 def show(run: RunArgument, as_json: JsonOption = False) -> None:
     """Print a run's timeline."""
+    from agtrace.audit.usage import usage_by_agent
     from agtrace.recording import describe
     from agtrace.store import Store
     from agtrace.store.export import open_run
     from agtrace.summary import preview, short_location, summarise
 
     recording = open_run(Store(), run)
-    info = recording.info
+    info, usage = recording.info, usage_by_agent(recording)
     if as_json:
-        say_json(describe_run(info) | {"events": [describe(event) for event in recording.events]})
+        agents = [{"agent": agent, **vars(used)} for agent, used in usage.agents.items()]
+        events = [describe(event) for event in recording.events]
+        totals = {"total": vars(usage.total), "agents": agents}
+        say_json(describe_run(info) | {"events": events, "usage": totals})
         return
     say(Styled(f"{info.name} ({info.id})", bold=True), f": {info.status}, ",
         count(info.events, "event"), f", started {_started(info)}")  # fmt: skip
@@ -51,6 +55,13 @@ def show(run: RunArgument, as_json: JsonOption = False) -> None:
     say_table(("seq", "agent", "kind", "location", "what"), rows)
     if info.closed and info.closed.error:
         say(f"ended with {preview(info.closed.error, 200)}")
+    if usage.total.calls:
+        say()
+        costs = [
+            (name or "-", used.calls, f"{used.input:,}", f"{used.output:,}", _dollars(used.cost))
+            for name, used in (*usage.agents.items(), ("total", usage.total))
+        ]
+        say_table(("agent", "model calls", "tokens in", "tokens out", "cost"), costs)
 
 
 def sql(query: Annotated[str, typer.Argument()], as_json: JsonOption = False) -> None:
@@ -81,6 +92,10 @@ def describe_run(run: "RunInfo") -> dict[str, Any]:
 
 def _started(run: "RunInfo") -> str:
     return f"{datetime.fromtimestamp(run.opened.time):%Y-%m-%d %H:%M:%S}"
+
+
+def _dollars(cost: float | None) -> str:
+    return "-" if cost is None else f"${cost:.4f}"
 
 
 def _strict(cell: Any) -> Any:

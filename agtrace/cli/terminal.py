@@ -1,18 +1,18 @@
 """Prints recorded text as text: no escape in it can reach the terminal."""
 
 import json
-import re
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, NamedTuple
 
 import typer
+
+from agtrace.printable import printable
 
 RunArgument = Annotated[
     str, typer.Argument(metavar="RUN", help="An id, a unique prefix, `last` or an exported file.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST_COLUMN = 40
 
 
@@ -32,7 +32,7 @@ def say_json(value: Any) -> None:
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print rows under a header, one line each, with every column but the last lined up."""
-    lines = [[_escape(str(cell)).replace("\n", "\\n") for cell in row] for row in (header, *rows)]
+    lines = [[printable(str(cell)).replace("\n", "\\n") for cell in row] for row in (header, *rows)]
     widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*lines, strict=True)]
     head, *body = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
     say(Styled(head, bold=True))
@@ -46,9 +46,5 @@ def count(number: int, noun: str) -> str:
 
 def _render(part: str | Styled) -> str:
     if isinstance(part, str):
-        return _escape(part)
-    return typer.style(_escape(part.text), fg=part.colour, bold=part.bold)
-
-
-def _escape(text: str) -> str:
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+        return printable(part)
+    return typer.style(printable(part.text), fg=part.colour, bold=part.bold)

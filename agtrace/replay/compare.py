@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import orjson
 
-from agtrace.events import Call, Model, Path, Record
+from agtrace.events import Call, Path, Record
 from agtrace.tracer.secrets import MASK
 from agtrace.usercode import is_users_module
 from agtrace.values.tags import TAG
@@ -35,11 +35,15 @@ def content(record: Record) -> dict[str, Any]:
     """Return what a replay must reproduce of a record."""
     left_out = _INCIDENTAL | _FILLED_IN_LATER if isinstance(record, Call) else _INCIDENTAL
     fields = {"kind": record.kind, **msgspec.structs.asdict(record)}
-    fields = {name: value for name, value in fields.items() if name not in left_out}
+    return comparable({name: value for name, value in fields.items() if name not in left_out})
+
+
+def comparable(fields: dict[str, Any]) -> dict[str, Any]:
+    """Return a request's fields without what its client or its machine picks by chance."""
     if fields.get("url"):  # a local server gets another port each time
         fields["url"] = _LOOPBACK_PORT.sub(r"\1", fields["url"])
-    if isinstance(record, Model) and isinstance(record.options, dict):
-        fields["options"] = {k: v for k, v in record.options.items() if k not in _CHANCE_OPTIONS}
+    if isinstance(options := fields.get("options"), dict):
+        fields["options"] = {k: v for k, v in options.items() if k not in _CHANCE_OPTIONS}
     return fields
 
 
@@ -55,6 +59,8 @@ class Comparer:
         return next(self.differences(recorded, actual, ()), None)
 
     def differences(self, recorded: Any, actual: Any, path: Path) -> Iterator[Difference]:
+        if recorded is actual:
+            return
         if isinstance(recorded, dict) and isinstance(actual, dict):
             yield from self._in_fields(recorded, actual, path)
         elif isinstance(recorded, list | tuple) and isinstance(actual, list | tuple):

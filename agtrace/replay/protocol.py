@@ -8,6 +8,8 @@ import msgspec
 from msgspec import Struct
 
 RECORDING = "recording.jsonl"
+TRIAL = "trial"
+"""Where a shuffled run is written, until it proves worth keeping."""
 _PLAN = "plan.json"
 _VERDICT = "verdict.json"
 
@@ -24,6 +26,7 @@ class Plan(Struct, frozen=True):
     """The seed of another schedule to follow."""
     new_run: str | None = None
     """The id to store the replay under, if it is to be stored."""
+    command: tuple[str, ...] = ()
     foreign: bool = False
     """The recording is from another store, whose masks are keyed differently."""
 
@@ -60,6 +63,8 @@ class Verdict(Struct):
     began: bool = False
     complete: bool = False
     """Every recorded event has happened again."""
+    closed: bool = False
+    """The program itself ended its run."""
     stopped: bool = False
     """agtrace ended the program."""
     divergence: Divergence | None = None

@@ -40,6 +40,7 @@ def record(
         return Recorded("", execute(command, os.environ), "AGTRACE_DISABLE is set.")
     masker = Masker(folder.key)
     opened = _opening(command, name, masker)
+    opened.split = split
     with scratch_folder() as scratch, closing(Journal(folder, str(opened.process))) as journal:
         scribe = Scribe(opened.run, masker, journal.append)
         stored = _write(scribe, opened)
@@ -49,7 +50,7 @@ def record(
             environment[launch.SPLIT_VARIABLE] = "1"
         try:
             code = execute(command, environment, stdout=stdout)
-            _write(scribe, _closing(opened.run, code))
+            _write(scribe, closing_of(opened.run, code))
         finally:
             kept, traced = ((scratch / fact).exists() for fact in (launch.KEPT, launch.TRACED))
             if stored and not kept:
@@ -72,7 +73,7 @@ def _opening(command: Sequence[str], name: str | None, masker: Masker) -> Opened
     return opened
 
 
-def _closing(run: str, code: int) -> Closed:
+def closing_of(run: str, code: int) -> Closed:
     if code < 0:
         return Closed(run=run, time=time.time(), status="crashed", exit_code=code)
     return Closed(run=run, time=time.time(), status="error" if code else "ok", exit_code=code)

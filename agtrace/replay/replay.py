@@ -2,22 +2,27 @@
 
 import os
 import sys
-import time
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from agtrace.errors import AgtraceError
-from agtrace.events import PART, Closed, Gap, Http, Model, Tool
+from agtrace.events import PART, Gap, Http, Model, Tool
 from agtrace.recording import Recording, read_recording
 from agtrace.replay import explain
 from agtrace.replay.command import Output, environment_for, execute, scratch_folder, why_untraced
-from agtrace.replay.protocol import RECORDING, Divergence, Plan, Verdict
+from agtrace.replay.protocol import RECORDING, TRIAL, Divergence, Plan, Verdict
+from agtrace.replay.record import closing_of
 from agtrace.store import Store
 from agtrace.store.export import stored_lines
+from agtrace.store.fold import segments
 from agtrace.tracer import launch
+from agtrace.tracer.folder import Folder
+from agtrace.tracer.journal import Journal, read_lines
 from agtrace.tracer.masking import Masker
 
 
@@ -33,6 +38,19 @@ class Replayed:
     @property
     def identical(self) -> bool:
         return self.verdict.divergence is None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A replay that has ended, with those of its lines that are not stored yet."""
+
+    run: str | None
+    verdict: Verdict
+    lines: bytes
+
+    @property
+    def recording(self) -> Recording | None:
+        return read_recording(self.lines.decode().split("\n")[:-1]) if self.run else None
 
 
 @dataclass(frozen=True)
@@ -68,35 +86,44 @@ class Replayer:
         return cls(store, recording, lines, _command_for(store, recording), cwd, foreign)
 
     def replay(
-        self,
-        plan: Plan | None = None,
-        stdout: Output = None,
-        stderr: Output = None,
-        timeout: float | None = None,
+        self, plan: Plan | None = None, stdout: Output = None, stderr: Output = None
     ) -> Replayed:
         """Run the program once. A plan that changes anything stores the result as a new run."""
-        plan = plan or Plan()
+        trial = self.attempt(plan or Plan(), stdout, stderr)
+        return Replayed(self.recording, trial.verdict, self.keep(trial))
+
+    def attempt(
+        self, plan: Plan, stdout: Output, stderr: Output, timeout: float | None = None
+    ) -> Trial:
+        """Like `replay`, but leave it to `keep` to store what the program has not stored."""
         self._check(plan)
         new_run = None if plan == Plan() else launch.new_id()
-        plan = msgspec.structs.replace(plan, new_run=new_run, foreign=self.foreign)
+        plan = replace(plan, new_run=new_run, foreign=self.foreign, command=tuple(self.command))
         with scratch_folder() as scratch:
             (scratch / RECORDING).write_text("\n".join(self.lines), encoding="utf-8")
             plan.save(scratch)
-            code = execute(
-                self.command, self._environment(scratch), self.cwd, stdout, stderr, timeout
-            )
+            environment = self._environment(scratch)
+            code = execute(self.command, environment, self.cwd, stdout, stderr, timeout)
             if reason := why_untraced(scratch):
                 raise AgtraceError(f"Cannot replay: {reason}")
             verdict = Verdict.load(scratch)
+            lines = b"".join(read_lines(file, 0) for file in segments(Folder(scratch / TRIAL)))
         verdict.divergence = verdict.divergence or self._ending(verdict, code)
-        fork = new_run if verdict.began else None
-        if fork:
-            self._close(fork, verdict, code)
-        return Replayed(self.recording, verdict, fork)
+        if new_run and verdict.began and not verdict.closed:
+            lines += msgspec.json.encode(closing_of(new_run, code)) + b"\n"
+        return Trial(new_run if verdict.began else None, verdict, lines)
+
+    def keep(self, trial: Trial) -> str | None:
+        if trial.lines:
+            with closing(Journal(self.store.folder, launch.new_id())) as journal:
+                journal.append(trial.lines)
+        return trial.run
 
     def _environment(self, scratch: Path) -> dict[str, str]:
         environment = environment_for(self.store.folder, scratch) | {launch.REPLAY_VARIABLE: "1"}
         environment.pop("AGTRACE_DISABLE", None)
+        if self.recording.info.opened.split:
+            environment[launch.SPLIT_VARIABLE] = "1"
         if (seed := self.recording.info.opened.hash_seed) and seed.isdigit():
             environment["PYTHONHASHSEED"] = seed
         return environment
@@ -129,12 +156,6 @@ class Replayer:
         if gap := next((e for e in self.recording.events if isinstance(e, Gap)), None):
             return Divergence(f"The recording has a gap, so this is unsure: {gap.reason}.", gap.seq)
         return None
-
-    def _close(self, fork: str, verdict: Verdict, code: int) -> None:
-        if self.recording.info.opened.implicit or verdict.stopped:
-            failed = bool(code) or verdict.stopped
-            self.store.close(Closed(run=fork, time=time.time(), status="error" if failed else "ok",
-                                    exit_code=code))  # fmt: skip
 
 
 def _require_replayable(recording: Recording) -> None:

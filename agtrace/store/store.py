@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, cast
 
 import duckdb
-import msgspec
 import orjson
 
 from agtrace.errors import AgtraceError
@@ -108,14 +107,6 @@ class Store:
             connection.commit()
         stored = {run.id: run for run in self._select("id IN $1", [["", *ids]])}
         return [stored[run] for run in ids]
-
-    def close(self, closed: Closed) -> None:
-        """End a run whose process could not say how it ended."""
-        with connect(self.folder, write=True) as connection:
-            fold.fold(connection, self.folder)
-            open_run = "SELECT 1 FROM runs WHERE id = ? AND closed IS NULL"
-            if connection.execute(open_run, [closed.run]).fetchall():
-                fold.insert(connection, msgspec.json.encode(closed))
 
     def delete(self, ids: Sequence[str]) -> None:
         with connect(self.folder, write=True) as connection:

@@ -9,12 +9,13 @@ from xxhash import xxh3_64_intdigest
 from agtrace import usercode
 from agtrace.events import Agent, Handoff, Return
 from agtrace.tracer import arguments as call_arguments
-from agtrace.tracer import messages
+from agtrace.tracer import messages, schemas
+from agtrace.tracer.schemas import Schemas
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.state.code import Usage
 from agtrace.tracer.state.place import watched_root
-from agtrace.values.encode import encode
+from agtrace.values.encode import encode, is_model
 
 _REMEMBERED_RESULTS = 4096
 _WIDEST_GATHERING = 256
@@ -39,11 +40,15 @@ class Act(Scope):
 
 
 def begin_act(
-    outer: Scope, event: Agent, arguments: dict[str, Any], usage: Usage | None = None
+    outer: Scope,
+    event: Agent,
+    arguments: dict[str, Any],
+    usage: Usage | None = None,
+    models: Schemas | None = None,
 ) -> Act:
     """Start an act that a function call makes. `event` names the agent."""
     act = prepare_act(outer, event)
-    act.usage = usage
+    act.usage, act.schemas = usage, models or act.schemas
     act.inherit()
     stored, event.states = call_arguments.take(act, arguments)
     event.arguments = stored
@@ -54,10 +59,14 @@ def begin_act(
         call = Handoff(to=str(act.agent), via="call", payload=stored, location=usercode.here())
         event.handoffs = (outer.emit(call),)
     if outer.run.results:
-        event.handoffs += tuple(_hand_over_results(act, arguments, stored))
+        event.handoffs += tuple(hand_over_results(act, arguments, stored))
     start_act(act, event)
     for message in delivered:
         messages.deliver(act, message, event.location)
+    if act.schemas and not delivered:
+        given = [value for name, value in arguments.items() if name not in ("self", "cls")]
+        whole = len(given) == 1 and (isinstance(given[0], dict) or is_model(type(given[0])))
+        schemas.check_payload(act, act.seq, given[0] if whole else arguments)
     return act
 
 
@@ -66,6 +75,7 @@ def prepare_act(outer: Scope, event: Agent) -> Act:
     outer.settle()
     act = Act(outer.run, outer.strand(), outer)
     act.agent, act.call, act.location = event.agent, None, event.location
+    act.schemas = schemas.configured(act)
     event.parent, event.within = outer.act, outer.call
     return act
 
@@ -76,9 +86,7 @@ def start_act(act: Act, event: Agent) -> Act:
     return act
 
 
-def _hand_over_results(
-    act: Act, arguments: dict[str, Any], stored: dict[str, Raw]
-) -> Iterator[int]:
+def hand_over_results(act: Act, arguments: dict[str, Any], stored: dict[str, Raw]) -> Iterator[int]:
     """Emit a handoff from each other agent whose result is among the arguments."""
     run, caller = act.run, act.outer.agent if act.outer else None
     senders: dict[tuple[str, int, int], dict[str, Raw]] = {}

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, overload
 
 from agtrace import usercode
 from agtrace.events import Agent, Contract
-from agtrace.tracer import faults, launch, process
+from agtrace.tracer import faults, launch, process, schemas
 from agtrace.tracer.acts import begin_act
 from agtrace.tracer.arguments import Definition
 from agtrace.tracer.effects import begin_tool
@@ -29,6 +29,8 @@ def agent(
     writes: Names = None,
     requires: Names = None,
     omits: Names = None,
+    state: type | None = None,
+    payload: type | None = None,
 ) -> Callable[[F], F]: ...
 def agent(
     function: Any = None,
@@ -39,6 +41,8 @@ def agent(
     writes: Names = None,
     requires: Names = None,
     omits: Names = None,
+    state: type | None = None,
+    payload: type | None = None,
 ) -> Any:
     """Mark a function as an agent. Each call is recorded as one act.
 
@@ -48,13 +52,16 @@ def agent(
         writes: The top-level keys of state that it may write.
         requires: Names that must reach it, not empty.
         omits: Names or values that it withholds on purpose.
+        state: A Pydantic model that its writes to state must fit.
+        payload: A Pydantic model that what it is handed must fit.
     """
     declared = Contract(_names(reads), _names(writes), _names(requires) or (), _names(omits) or ())
     contract = None if declared == Contract() else declared
+    models = schemas.declared(state, payload)
 
     def start(outer: Scope, definition: Definition, arguments: dict[str, Any]) -> Scope:
         event = Agent(agent=definition.name, location=definition.location, contract=contract)
-        return begin_act(outer, event, arguments, definition.usage)
+        return begin_act(outer, event, arguments, definition.usage, models)
 
     return _decorate(function, name, start)
 

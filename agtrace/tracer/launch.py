@@ -21,6 +21,8 @@ KEPT = "kept"
 TRACED = "traced"
 
 ADDRESSES = ("_BASE_URL", "_API_BASE", "_ENDPOINT", "_API_URL")
+current_test: str | None = None
+"""The test as a command line here names it, where the pytest plugin has said so."""
 _directory = os.getcwd() if os.path.exists(os.curdir) else None
 
 
@@ -51,13 +53,18 @@ def opening(name: str, masker: Masker) -> Opened:
         time=wall_clock(),
         launch=os.environ.get(RUN_VARIABLE),
         command=() if interactive else (sys.executable, *sys.orig_argv[1:]),
+        split=bool(os.environ.get(SPLIT_VARIABLE)),
         cwd=_directory,
         hash_seed=os.environ.get("PYTHONHASHSEED"),
         environment=environment,
-        test=os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0] or None
-        if "_pytest" in sys.modules
-        else None,
+        test=current_test or _running_test(),
     )
+
+
+def _running_test() -> str | None:
+    # A program that a test starts inherits the variable, but has not imported pytest.
+    named = os.environ.get("PYTEST_CURRENT_TEST", "") if "_pytest" in sys.modules else ""
+    return named.rpartition(" ")[0] or None
 
 
 def program_name() -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from agtrace import events, usercode
-from agtrace.tracer import process
+from agtrace.tracer import process, schemas
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.scribe import snapshot
@@ -122,7 +122,8 @@ def _deliver(scope: Scope, message: "Handoff", location: str | None) -> None:
     if run == f"{scope.run.public_id:0>32}":
         scope.strand().follow({message.id: int(seq, 16)})
     content = _content(message)
-    scope.emit(events.Receive(id=message.id, sender=message.sender, location=location, **content))
+    event = events.Receive(id=message.id, sender=message.sender, location=location, **content)
+    schemas.check_payload(scope, scope.emit(event), vars(message)["payload"])
     watch_payload(message, message.id)
 
 

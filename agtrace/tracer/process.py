@@ -17,7 +17,7 @@ from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope, current
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.strands import Strand, current_unit
-from agtrace.values.encode import inspection
+from agtrace.values.encode import inspection, to_tree
 
 _PRELUDE_BYTES = 1 << 22
 
@@ -36,10 +36,13 @@ class Process:
         self._setting = os.environ.get("AGTRACE_DIR")
         self._journal = Journal(self.folder, self.name)
         self.masker = Masker(self._key)
+        self.masker.mask(to_tree(sys.orig_argv))  # to know the secrets among the arguments
         self._opened = 0
         self._forked = False
         self._runs: WeakSet[Run] = WeakSet()
         self.root: Scope | None = None
+        self.copy: list[bytes] | None = None
+        """If set, gets all that the journal gets."""
 
     def open(self, opened: Opened) -> Run:
         """Begin the run of a `trace`."""
@@ -47,24 +50,21 @@ class Process:
             self._move()
         run = Run(opened, self.masker, self.append)
         launch.mark(launch.TRACED)
-        self._runs.add(run)
         self._announce(run)
-        for reason in _blind_spots:
-            run.emit(Gap(reason=reason), run.first_strand)
-        return run
+        return self._follow(run)
+
+    def open_dormant(self, opened: Opened) -> Run:
+        """Begin a run that is stored only if a traced call happens in it."""
+        return self._follow(_DormantRun(opened, self))
 
     def open_implicit(self) -> Run:
         """Begin the run of this whole process, or join that of its command."""
         opened = launch.opening(launch.program_name(), self.masker)
         opened.implicit = True
-        run: Run
-        if opened.launch:
-            opened.run = opened.launch
-            run = _CommandRun(opened, self.masker, self.append)
-        else:
-            run = _DormantRun(opened, self)
-        self._runs.add(run)
-        return run
+        if not opened.launch:
+            return self.open_dormant(opened)
+        opened.run = opened.launch
+        return self._follow(_CommandRun(opened, self.masker, self.append))
 
     def wake(self, run: Run) -> None:
         """Store the run of this process from here on, with what led up to its first traced call."""
@@ -80,6 +80,8 @@ class Process:
             run.emit(Gap(reason="too much happened before the first traced call"), run.first_strand)
 
     def append(self, line: bytes) -> None:
+        if self.copy is not None:
+            self.copy.append(line)
         self._journal.append(line)
 
     def exit(self) -> None:
@@ -88,6 +90,7 @@ class Process:
             close(self.root, error=None if hasattr(sys, "ps1") else error)
         elif self.root:
             self.root.look()
+            self.root.run.finish_calls()
 
     def after_fork(self) -> None:
         """Go on with the parent's runs, under this process's own journal and numbers."""
@@ -105,6 +108,12 @@ class Process:
     def begin(self) -> None:
         run = self.open_implicit()
         self.root = Scope(run, run.first_strand)
+
+    def _follow(self, run: Run) -> Run:
+        self._runs.add(run)
+        for reason in _blind_spots:
+            run.emit(Gap(reason=reason), run.first_strand)
+        return run
 
     def _announce(self, run: Run) -> None:
         with lock:
@@ -222,6 +231,7 @@ def close(scope: Scope, result: object = None, error: BaseException | None = Non
     """End the run whose outermost scope this is, unless a forked child is only leaving it."""
     run = scope.run
     scope.look()
+    run.finish_calls()
     failed = error is not None and not (isinstance(error, SystemExit) and not error.code)
     closed = Closed(run=run.id, time=wall_clock(), status="error" if failed else "ok")
     closed.result, closed.error = snapshot(result), snapshot(error if failed else None)

@@ -49,6 +49,8 @@ class Run:
         """Parts of watched state that the program also holds under another name."""
         self.results: dict[int, tuple[str, int, int]] = {}
         """For the digest of each recent result, its agent, its act and its `Return`."""
+        self.unfinished: dict[object, Callable[[], None]] = {}
+        """What ends each call that the program may leave open, such as an unread reply."""
         self._scribe = Scribe(self.id, masker, write)
         self._turns = self._joins = 0
         self._names: dict[str, int] = {}
@@ -96,6 +98,10 @@ class Run:
             self._scribe.write(record)
         except Exception as error:  # readers see the missing number
             faults.warn(faults.describe(error))
+
+    def finish_calls(self) -> None:
+        for finish in list(self.unfinished.values()):
+            finish()
 
     def name_state(self, wanted: str) -> str:
         """Return a name that no other state of this run has."""

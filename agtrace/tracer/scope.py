@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from agtrace.events import Event, Gap, Outcome, Return, Yield
 from agtrace.tracer import faults
 from agtrace.tracer.run import Run, lock
+from agtrace.tracer.schemas import Schemas
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.source import Answer
 from agtrace.tracer.strands import Strand, current_unit
@@ -30,6 +31,7 @@ class Scope:
         "location",
         "outer",
         "run",
+        "schemas",
         "seq",
         "spawned",
         "suspended",
@@ -44,6 +46,7 @@ class Scope:
         self.agent: str | None = outer.agent if outer else None
         self.act: int | None = outer.act if outer else None
         self.call: int | None = outer.call if outer else None
+        self.schemas: Schemas | None = outer.schemas if outer else None
         self.seq = 0
         self.location: str | None = None
         self.usage: Usage | None = None

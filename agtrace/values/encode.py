@@ -78,7 +78,7 @@ def to_tree(value: Any) -> Any:
 
 def class_name(cls: type) -> str:
     # A script that is imported rather than run goes by the name that multiprocessing gives it.
-    return f"{cls.__module__.replace('__mp_main__', '__main__')}:{cls.__qualname__}"
+    return f"{str(cls.__module__).replace('__mp_main__', '__main__')}:{cls.__qualname__}"
 
 
 def attributes(value: Any) -> dict[str, Any]:

@@ -65,6 +65,7 @@ class Project:
     def json(self, command, *arguments, status=None):
         done = self.agtrace(command, "--json", *arguments, status=status)
         assert done.returncode in (0, 1), done.stderr
+        assert done.stdout, done.stderr
         return json.loads(done.stdout)
 
     def events(self, kind=None, run="last"):

@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -22,6 +23,7 @@ from agtrace.tracer.scribe import snapshot
 T = TypeVar("T")
 
 _DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
+_OF_ENCODING = ("content-encoding", "content-length")
 LARGEST_BODY = 1 << 28
 """A reply longer than this passes through unrecorded, and leaves a gap."""
 
@@ -40,16 +42,20 @@ class Exchange:
     """Call `send`, then pass the reply's chunks through `read`, then `close`."""
 
     def __init__(self, scope: Scope, api: Api | None) -> None:
-        self._scope, self._api, self._size = scope, api, 0
+        self._scope, self._api = scope, api
+        self._size = self._position = 0
         self.reply: Reply | None = None
         self.decompress: Callable[[list[bytes]], list[bytes]] | None = None
         """Set by a client whose chunks are still compressed."""
+        self.still_encoded = False
+        """Set where the program itself gets the compressed bytes."""
         self.served = scope.answer is not None
         self._outcome: Outcome = "partial"
         self._error: BaseException | None = None
         if scope.answer:
             self._outcome, self._error, stored = scope.answer.ending()
             self.reply = _from_stored(stored) if stored else None
+        scope.run.unfinished[self] = self._abandon
         scope.home.muted = scope.was_muted  # the program's own code runs between the chunks
 
     def send(self, live: Callable[[], T]) -> T | None:
@@ -73,30 +79,43 @@ class Exchange:
         self._turn()
         return response
 
-    def read(self, live: Iterator[bytes] | None) -> Iterator[bytes]:
-        """Yield the body: from `live` while recording it, or from the recording."""
-        chunks = self._served_chunks() if live is None else live
+    def read_some(self, live: Callable[[], bytes | None] | None) -> bytes:
+        """Return the next part of the body, from `live` or from the recording. Empty at its end."""
         try:
-            while (chunk := self._muted(lambda: next(chunks, None))) is not None:
-                self._keep(chunk)
-                yield chunk
+            chunk = self._muted(live or self._next_served)
         except BaseException as error:
             self.fail(error)
             raise
-        self.close(complete=True)
+        return self._keep(chunk)
+
+    async def read_some_async(self, live: Callable[[], Awaitable[bytes | None]] | None) -> bytes:
+        try:
+            chunk = await self._muted_async((live or self._next_served_async)())
+        except BaseException as error:
+            self.fail(error)
+            raise
+        return self._keep(chunk)
+
+    def read(self, live: Iterator[bytes] | None) -> Iterator[bytes]:
+        """Yield the rest of the body. The exchange stays open if the program stops early."""
+        chunks = live and filter(None, live)
+        while chunk := self.read_some(chunks and partial(next, chunks, None)):
+            yield chunk
 
     async def read_async(self, live: AsyncIterator[bytes] | None) -> AsyncIterator[bytes]:
-        chunks = self._served_chunks_async() if live is None else live
-        try:
-            while (chunk := await self._muted_async(anext(chunks, None))) is not None:
-                self._keep(chunk)
-                yield chunk
-        except GeneratorExit:
-            raise  # the loop finalises a dropped generator late; `close` marks the real end
-        except BaseException as error:
-            self.fail(error)
-            raise
-        self.close(complete=True)
+        async def next_chunk() -> bytes | None:
+            while live and (chunk := await anext(live, None)) is not None:
+                if chunk:
+                    return chunk
+            return None
+
+        while chunk := await self.read_some_async(live and next_chunk):
+            yield chunk
+
+    @property
+    def is_read(self) -> bool:
+        """Whether all of a served body has been handed out."""
+        return self._position >= len(self.reply.chunks if self.reply else ())
 
     async def close_async(self, live: Callable[[], Awaitable[object]] | None) -> None:
         """Close the connection, if there is one, and end the exchange."""
@@ -108,12 +127,15 @@ class Exchange:
             self._turn()
 
     def fail(self, error: BaseException) -> None:
-        if isinstance(error, GeneratorExit):
-            self.close()
-        elif type(error).__name__ == "CancelledError":
+        if type(error).__name__ == "CancelledError":
             self._end("cancelled", None)
         else:
             self._end("error", error)
+
+    def _abandon(self) -> None:
+        """End a reply that the program never closed, so that its status and headers are kept."""
+        if self.reply:
+            self.close()
 
     def close(self, complete: bool = False) -> None:
         self._end(self._outcome if self.served else "ok" if complete else "partial", None)
@@ -122,24 +144,38 @@ class Exchange:
         scope, reply, stored, result = self._scope, self.reply, None, None
         if scope.ended:
             return
+        scope.run.unfinished.pop(self, None)
         with shield(scope):
             if self._size > LARGEST_BODY:
                 scope.gap(f"a reply of more than {LARGEST_BODY >> 20} MB was not stored")
             elif reply:
-                stored = _stored(reply, None if self.served else self.decompress)
+                stored = _stored(
+                    reply if self.served or self.still_encoded else self._decoded(reply)
+                )
                 if self._api and reply.status < 400 and isinstance(stored["body"], str):
                     result = self._api.reply(parts_of(stored["body"]))
         scope.home = scope.strand()
         scope.was_muted = scope.home.muted
         scope.end(outcome, result, error, stored)
 
-    def _keep(self, chunk: bytes) -> None:
+    def _decoded(self, reply: Reply) -> Reply:
+        if not any(name.lower() == "content-encoding" for name, _ in reply.headers):
+            return reply
+        chunks = self.decompress(reply.chunks) if self.decompress else reply.chunks
+        headers = [header for header in reply.headers if header[0].lower() not in _OF_ENCODING]
+        return Reply(reply.status, headers, list(filter(None, chunks)), reply.reason)
+
+    def _keep(self, chunk: bytes | None) -> bytes:
+        if not chunk:
+            self.close(complete=True)
+            return b""
         self._size += len(chunk)
         if self.reply and not self.served:
             self.reply.chunks.append(bytes(chunk))
             if self._size > LARGEST_BODY:
                 self.reply.chunks.clear()
         self._turn()
+        return chunk
 
     def _turn(self) -> None:
         # The program runs again from here, so its place in the schedule matters.
@@ -170,22 +206,19 @@ class Exchange:
         if self.reply is None:
             raise self._error or ConnectionError("The recorded request had no reply.")
 
-    def _served_chunks(self) -> Iterator[bytes]:
-        yield from self.reply.chunks if self.reply else ()
-        if self._error:
+    def _next_served(self) -> bytes | None:
+        if self.reply and not self.is_read:
+            self._position += 1
+            return self.reply.chunks[self._position - 1]
+        if self._error and not self._scope.ended:
             raise self._error
-        if self._outcome == "partial" and self._scope.answer:
+        if self._outcome == "partial" and self._scope.answer and not self._scope.ended:
             self._scope.answer.exhausted()
+        return None
 
-    async def _served_chunks_async(self) -> AsyncIterator[bytes]:
-        for chunk in self.reply.chunks if self.reply else ():
-            await self._arrive()
-            yield chunk
-        await self._arrive(self._outcome == "cancelled")
-        if self._error:
-            raise self._error
-        if self._outcome == "partial" and self._scope.answer:
-            self._scope.answer.exhausted()
+    async def _next_served_async(self) -> bytes | None:
+        await self._arrive(self.is_read and self._outcome == "cancelled")
+        return self._next_served()
 
 
 def begin(method: str, url: str, content_type: str, body: bytes | None) -> Exchange | None:
@@ -215,6 +248,13 @@ def begin(method: str, url: str, content_type: str, body: bytes | None) -> Excha
         return None
 
 
+def as_bytes(body: Any) -> bytes | None:
+    """Return a request's body, or None if it is a stream, which only the client may read."""
+    if isinstance(body, str):
+        return body.encode(errors="replace")
+    return bytes(body or b"") if body is None or isinstance(body, bytes | bytearray) else None
+
+
 def _content(body: bytes, content_type: str) -> Any:
     if boundary := re.search(r'boundary="?([^";]+)', content_type):
         body = body.replace(boundary[1].encode(), b"boundary")  # clients pick one at random
@@ -234,11 +274,8 @@ def _text_or_bytes(body: bytes) -> str | bytes:
         return body
 
 
-def _stored(reply: Reply, decompress: Callable[[list[bytes]], list[bytes]] | None) -> Any:
+def _stored(reply: Reply) -> Any:
     headers, chunks = reply.headers, reply.chunks
-    if any(name.lower() == "content-encoding" for name, _ in headers):
-        chunks = decompress(chunks) if decompress else chunks
-        headers = [h for h in headers if h[0].lower() not in ("content-encoding", "content-length")]
     stored = {"status": reply.status, "reason": reply.reason, "headers": list(map(list, headers))}
     return stored | {"body": _text_or_bytes(b"".join(chunks)), "chunks": list(map(len, chunks))}
 

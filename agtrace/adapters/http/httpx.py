@@ -80,7 +80,8 @@ def _begin(httpx: Any, request: Any) -> Exchange | None:
         body = request.content
     except httpx.RequestNotRead:
         # Reading ahead is harmless only where the upload has a known, modest size.
-        modest = length.isdigit() and int(length) <= _LARGEST_UPLOAD
+        modest = isinstance(request.stream, httpx.ByteStream)
+        modest |= length.isdigit() and int(length) <= _LARGEST_UPLOAD
         body = (
             request.read() if modest and isinstance(request.stream, httpx.SyncByteStream) else None
         )

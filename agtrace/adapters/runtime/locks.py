@@ -6,6 +6,7 @@ from typing import Any
 
 from agtrace.adapters.patching import replace
 from agtrace.adapters.runtime import signals, waits
+from agtrace.adapters.runtime.blocking import current_act, waiting
 from agtrace.tracer.process import observing
 from agtrace.usercode import is_users_frame
 
@@ -13,10 +14,11 @@ from agtrace.usercode import is_users_frame
 class TracedLock:
     """A real lock that records who takes it, and when."""
 
-    __slots__ = ("__weakref__", "_lock")
+    __slots__ = ("__weakref__", "_holder", "_lock")
 
     def __init__(self, lock: Any) -> None:
         self._lock = lock
+        self._holder: int | None = None
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -25,11 +27,15 @@ class TracedLock:
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         wait = waits.begin("lock", exclusive=True)
         if wait is None or wait.recorded is None:
-            taken: bool = self._lock.acquire(blocking, timeout)
+            forever = blocking and timeout == -1
+            taken: bool = forever and self._lock.acquire(False)
+            with waiting("lock", forever and not taken, self._holder):
+                taken = taken or self._lock.acquire(blocking, timeout)
         else:
             taken = wait.recorded != waits.GAVE_UP and self._lock.acquire()
         try:
             if taken:
+                self._holder = current_act()
                 signals.take(self)
             if wait:
                 wait.over("" if taken else waits.GAVE_UP)

@@ -9,6 +9,7 @@ from typing import Any
 
 from agtrace.adapters.patching import patch
 from agtrace.adapters.runtime import signals, waits
+from agtrace.adapters.runtime.blocking import waiting
 
 Method = Callable[..., Any]
 
@@ -46,7 +47,8 @@ def _transfer(original: Method, name: str, items: int, failure: type[Exception])
         try:
             if wait.recorded == waits.GAVE_UP:
                 raise failure
-            result = original(self, *args, **kwargs)
+            with waiting("queue", name == "get" and not (args or kwargs or self._qsize())):
+                result = original(self, *args, **kwargs)
         except failure:
             wait.over(waits.GAVE_UP)
             raise

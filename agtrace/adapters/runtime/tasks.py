@@ -1,20 +1,24 @@
 """asyncio tasks: each is a strand, ordered by what it awaits."""
 
 import asyncio
+import sys
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from agtrace.adapters.patching import patch
-from agtrace.adapters.runtime import signals
+from agtrace.adapters.runtime import blocking, signals
 from agtrace.tracer import strands
 from agtrace.tracer.process import observing
 from agtrace.tracer.run import Run
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.strands import Strand, current_unit
-from agtrace.usercode import is_users_file
+from agtrace.usercode import is_users_file, is_users_frame
 
 Method = Callable[..., Any]
+
+_holders: WeakKeyDictionary[asyncio.Lock, int | None] = WeakKeyDictionary()
 
 
 class Task(asyncio.Task[Any]):
@@ -74,6 +78,9 @@ def install(module: ModuleType) -> None:
     for cls in (asyncio.Lock, asyncio.Semaphore):
         signals.before(cls, "release", signals.give)
         _after(cls, "acquire", signals.take)
+    _blocks(asyncio.Lock, "acquire", "lock", asyncio.Lock.locked)
+    _blocks(asyncio.Queue, "get", "queue", asyncio.Queue.empty)
+    _blocks(asyncio.Event, "wait", "event", lambda event: not event._value)
 
 
 def _running_task() -> object:
@@ -98,6 +105,26 @@ def _after(cls: type, name: str, signal: Callable[[Any], None]) -> None:
         async def method(self: Any) -> Any:
             result = await original(self)
             signal(self)
+            return result
+
+        return method
+
+
+def _blocks(cls: type, name: str, on: blocking.Primitive, must_wait: Callable[[Any], bool]) -> None:
+    @patch(cls, name)
+    def _(original: Method) -> Method:
+        async def method(self: Any) -> Any:
+            caller = sys._getframe().f_back
+            if caller and caller.f_code.co_name == "__aenter__":
+                caller = caller.f_back
+            if not is_users_frame(caller):
+                return await original(self)
+            with blocking.waiting(
+                on, must_wait(self), _holders.get(self) if on == "lock" else None
+            ):
+                result = await original(self)
+            if on == "lock":
+                _holders[self] = blocking.current_act()
             return result
 
         return method

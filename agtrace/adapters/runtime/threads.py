@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from agtrace.adapters.patching import patch
-from agtrace.adapters.runtime import locks, signals, waits
+from agtrace.adapters.runtime import blocking, locks, signals, waits
 from agtrace.adapters.runtime.jobs import Spawned, spawn
 from agtrace.adapters.runtime.waits import GAVE_UP
 from agtrace.tracer.process import observing
@@ -102,7 +102,8 @@ def _is_set(original: Method) -> Method:
 def _event_wait(original: Method) -> Method:
     def wait(self: threading.Event, timeout: float | None = None) -> bool:
         waiting = waits.begin_for(sys._getframe(1), "event")
-        return _observe_event(self, waiting, lambda: original(self, timeout))
+        with blocking.waiting("event", waiting and timeout is None and not self._flag):  # type: ignore[attr-defined]
+            return _observe_event(self, waiting, lambda: original(self, timeout))
 
     return wait
 

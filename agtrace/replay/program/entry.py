@@ -21,7 +21,6 @@ def main() -> None:
     replay = process.make_process()
     assert isinstance(replay, ReplayProcess)
     opened = replay.recording.info.opened
-    sys.orig_argv = [sys.executable, *opened.command[1:]]
     sys.argv = [str(opened.entry_file)]
     replay.importing = True
     function = _find(opened)

@@ -236,7 +236,8 @@ class Player(Source):
         pair = [{name: getattr(side, name, None) for name in fields} for side in (recorded, record)]
         difference = self._comparer.first_difference(*pair)
         if isinstance(record, Closed):
-            self._ended = True
+            self._ended = self.report.verdict.closed = True
+            self.report.save()
             self._on_close(record)
             if difference:
                 self.report.diverge(explain.other_boundary("ended", difference))

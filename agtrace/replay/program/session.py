@@ -11,9 +11,11 @@ from agtrace.recording import Recording, read_recording
 from agtrace.replay.program import guard
 from agtrace.replay.program.player import Player
 from agtrace.replay.program.report import Report
-from agtrace.replay.protocol import RECORDING, Divergence, Plan
+from agtrace.replay.protocol import RECORDING, TRIAL, Divergence, Plan
 from agtrace.tracer import launch, process, secrets
 from agtrace.tracer.effects import Effect
+from agtrace.tracer.folder import Folder
+from agtrace.tracer.journal import Journal
 from agtrace.tracer.run import Run
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.source import Answer, Source
@@ -39,7 +41,8 @@ class ReplayProcess(process.Process):
         recorded = self.recording.info.opened
         if self.importing:
             raise ImportedFarEnough
-        if recorded.implicit or self.player or (recorded.entry and opened.name != recorded.name):
+        one_of_many = recorded.entry or recorded.test
+        if recorded.implicit or self.player or (one_of_many and opened.name != recorded.name):
             return self._bystander(opened)
         self.report.claim()
         run = self._play(opened)
@@ -70,11 +73,12 @@ class ReplayProcess(process.Process):
         opened.run, opened.process = self.plan.new_run or recorded.run, self.name
         opened.parent, opened.origin = recorded.run, recorded.origin or recorded.run
         opened.test, opened.name = recorded.test, recorded.name
-        if recorded.launch == recorded.run and not self.plan.foreign:
-            opened.command, opened.cwd = recorded.command, recorded.cwd
-        elif recorded.launch:  # hooks went in at the first line, as they must next time
+        opened.command = self.plan.command
+        if recorded.launch:  # hooks went in at the first line, as they must next time
             opened.launch = opened.launch or recorded.launch
         keep = self.append if self.plan.new_run else None
+        if self.plan.shuffle is not None:
+            keep = Journal(Folder(self.report.scratch / TRIAL), self.name).append
         self.player = Player(self.recording, self.plan, self.report, opened, self.masker, keep)
         return self.player.run
 

@@ -37,6 +37,9 @@ class WatchedList(list[Any]):
     def __class__(self) -> type:
         return list
 
+    def _mirror(self, since: int = 0) -> None:
+        self._original[since:] = list.__getitem__(self, slice(since, None))
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         memo[id(self)] = copied = []  # type: ignore[var-annotated]
         copied += (deepcopy(item, memo) for item in self)
@@ -58,8 +61,8 @@ def _watched(name: str) -> Callable[..., Any]:
             return method(self, *args, **kwargs)
         length = list.__len__(self)
         result = access.change_whole(self._place, method.__get__(self), args, kwargs)
-        since = length if name in ("append", "extend") and len(self._original) == length else 0
-        self._original[since:] = list.__getitem__(self, slice(since, None))
+        grew = name in ("append", "extend") and len(self._original) == length
+        self._mirror(length if grew else 0)
         return result
 
     return watched
@@ -73,6 +76,7 @@ def watch_list(original: list[Any], place_for: Callable[[Any], Place]) -> Watche
     stand_in: WatchedList = list.__new__(WatchedList)
     list.extend(stand_in, original)
     stand_in._original, stand_in._place = original, place_for(stand_in)
+    stand_in._place.stand_in = stand_in
     return stand_in
 
 

@@ -163,8 +163,11 @@ class Place:
         """Take the snapshot again, after a change that has been recorded."""
         if self.seen is not None:
             self.seen = encode(self.obj)
-        if isinstance(self.stand_in, dict):
-            self.stand_in._mirror()  # type: ignore[attr-defined]
+        self._mirror()
+
+    def _mirror(self) -> None:
+        if isinstance(self.stand_in, dict | list):
+            self.stand_in._mirror()  # type: ignore[union-attr]
 
     def settle(self, scope: Scope, absent: bool = False) -> None:
         """Record what changed in place. With `absent`, `scope` cannot have done it."""
@@ -188,8 +191,7 @@ class Place:
             self.state.write(author, change.path, value, location, via, change.existed, strand)
             self.note_change(author)
         for place in self.subtree():
-            if isinstance(place.stand_in, dict):
-                place.stand_in._mirror()  # type: ignore[attr-defined]
+            place._mirror()
 
     def note_change(self, author: Scope) -> None:
         if author.agent and self in author.run.exposed:

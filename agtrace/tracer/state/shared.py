@@ -3,32 +3,34 @@
 import sys
 from typing import Any, TypeVar, cast
 
-from agtrace.tracer import faults, launch, process
+from agtrace.tracer import faults, launch, process, schemas
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.state import access, dicts, objects  # noqa: F401  (they register themselves)
 from agtrace.tracer.state.lists import watch_list
 from agtrace.tracer.state.place import IMMUTABLE, Place, places, watched_root
 from agtrace.tracer.state.tracked import Tracked, Versions
-from agtrace.values.encode import encode
+from agtrace.values.encode import encode, is_model
 
 T = TypeVar("T")
 
 
-def shared(obj: T, name: str = "state") -> T:
+def shared(obj: T, name: str = "state", schema: type | None = None) -> T:
     """Return the state to use from here on, with every read and write recorded.
 
     Args:
         obj: A dict, list, dataclass, Pydantic model or object of your own class.
         name: What to call it, where a run has several states.
+        schema: A Pydantic model that writes must fit. A model is its own schema.
     """
     if type(obj) in IMMUTABLE or isinstance(obj, tuple):
         kind = type(obj).__name__
         raise TypeError(f"shared() takes a dict, list, dataclass or model, and a {kind} is none.")
+    schemas.declared(schema)
     if launch.is_disabled():
         return obj
     try:
         process.start()
-        return cast(T, _share(obj, str(name)))
+        return cast(T, _share(obj, str(name), schema))
     except Exception as error:
         faults.warn(faults.describe(error))
         return obj
@@ -58,9 +60,9 @@ class _Whole(Place):
         """Never stop comparing."""
 
 
-def _share(obj: Any, name: str) -> Any:
+def _share(obj: Any, name: str, schema: Any) -> Any:
     if known := watched_root(obj):
-        handed, state = known.stand_in if known.watched else obj, known.state
+        handed, state = obj if known.stand_in is None else known.stand_in, known.state
     else:
         obj = access.unwrap(obj)
         state = Tracked(name, process.observing)
@@ -76,6 +78,7 @@ def _share(obj: Any, name: str) -> Any:
         places[id(state.root.obj)] = state.root
         if not isinstance(handed, dict | list) or handed is obj:
             _keep(state)
+    state.schema = schema or (schemas.types_of(type(obj)) if is_model(type(obj)) else None)
     if scope := state.scope():
         state.enter(scope)
     return handed

@@ -6,7 +6,9 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Raw
 
+from agtrace import usercode
 from agtrace.events import Path, Read, State, Write, spell
+from agtrace.tracer import schemas
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope, current
 from agtrace.tracer.strands import Strand
@@ -55,6 +57,7 @@ class Tracked:
     """State from `shared()`. Subclasses record other things that are looked into by key."""
 
     root: "Place"
+    schema: Any = None
     is_state = True
     """Whether passing it on only shares it, so that it is recorded by name."""
     follows_aliases = True
@@ -69,7 +72,7 @@ class Tracked:
 
     def scope(self) -> Scope | None:
         """Return the scope that an access belongs to, or None if it is not to be recorded."""
-        scope = self._find_scope()
+        scope = None if usercode.is_at_debugger_prompt() else self._find_scope()
         if scope and current.get() is None and self._bystander:
             # A thread that knows of no run still acts on the run that uses this state.
             if not self._bystander.run.closed:
@@ -114,7 +117,11 @@ class Tracked:
         versions = self.enter(scope)
         event = Write(**versions.about(path), deleted=value is None, via=via, location=location)
         event.value = value and Raw(value)
-        versions.write(scope, event, existed, strand)
+        seq = versions.write(scope, event, existed, strand)
+        model = (scope.schemas and scope.schemas.state) or self.schema
+        # Checking a long list again at each append would be quadratic.
+        if model and path and (len(path) != 2 or existed or type(path[1]) is str):
+            schemas.check_write(scope, model, seq, self.root.obj, path[0])
         if scope.agent:
             self._writers[spell(path[:1])] = scope.run.id
 

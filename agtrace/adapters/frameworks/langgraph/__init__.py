@@ -3,16 +3,19 @@
 Its callbacks show neither reads nor commits, so this hooks the loop that runs the steps.
 """
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from agtrace.adapters.frameworks.common import begin_split_run
 from agtrace.adapters.frameworks.langgraph.graph import Graph
 from agtrace.adapters.frameworks.langgraph.node import Node, active, planned
 from agtrace.adapters.patching import patch, shield
+from agtrace.tracer import launch
 from agtrace.tracer.process import observing
-from agtrace.tracer.wrapping import arrive
+from agtrace.tracer.wrapping import Begin, arrive, wrap
 
 Method = Callable[..., Any]
 
@@ -29,6 +32,13 @@ def install(main: Any) -> None:
     patch(_runner, "arun_with_retry")(_run_async)
     patch(RunnableCallable, "invoke")(_invoke)
     patch(RunnableCallable, "ainvoke")(_invoke_async)
+    if os.environ.get(launch.SPLIT_VARIABLE):  # `invoke` and `ainvoke` go through these too
+        for name in ("stream", "astream"):
+            setattr(main.Pregel, name, wrap(getattr(main.Pregel, name), _own_run))
+
+
+def _own_run(method: Method) -> Begin:
+    return lambda args, kwargs: begin_split_run(args[0].name)
 
 
 def _tick(original: Method) -> Method:

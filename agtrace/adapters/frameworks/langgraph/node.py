@@ -11,10 +11,12 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.pregel.protocol import PregelProtocol
 from langgraph.types import Send
 
+from agtrace.adapters.frameworks.common import on_strand
 from agtrace.adapters.frameworks.langgraph.writes import updates
 from agtrace.adapters.frameworks.snapshots import Snapshot
 from agtrace.adapters.patching import shield
 from agtrace.events import Agent, Decide, Discard, Handoff, Propose
+from agtrace.tracer import schemas
 from agtrace.tracer.acts import Act, prepare_act, start_act
 from agtrace.tracer.arguments import Definition, reference
 from agtrace.tracer.scope import Scope, current
@@ -64,18 +66,15 @@ class Node:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Put the calling thread or task on this node's strand."""
-        strands, unit = self._outer.run.strands, current_unit()
-        before, outer_node = strands.get(unit), active.get()
-        strands[unit] = self.strand
+        outer_node, caller = active.get(), self._outer.run.strands.get(current_unit())
         active.set(self)
         try:
-            yield
+            with on_strand(self._outer, self.strand):
+                yield
         finally:
             active.set(outer_node)
-            if before is not None:
-                strands[unit] = before
-                if self._versions is None or not self._finished:  # no commit will join it
-                    before.join(self.strand)
+            if caller and (self._versions is None or not self._finished):  # no commit will join it
+                caller.join(self.strand)
 
     def perform(self, run: Callable[[Any], Any]) -> Any:
         task = self._begin()
@@ -192,6 +191,7 @@ class Node:
             if self._state:
                 given = self._state.watch(given, act)
             elif self.handoffs:
+                schemas.check_payload(act, act.seq, given)
                 self._payload = Payload(str(self.handoffs[0].id))
                 given = self._payload.watch(given)
             return dataclasses.replace(self.task, input=given)
@@ -227,6 +227,8 @@ class Node:
                 event = Propose(**self._versions.about((key,)), value=snapshot(value))
                 event.location = self._line_of(key)
                 self.proposals[key] = self._act.emit(event), event.location
+                if model := self._act.schemas and self._act.schemas.state:
+                    schemas.check_write(self._act, model, event.seq, self._updates, key)
         return output
 
     def _returned_all(self) -> bool:

@@ -1,0 +1,50 @@
+"""Records where an act waits without a time limit, so that a deadlock can be named afterwards."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Literal
+
+from agtrace import usercode
+from agtrace.events import Blocked
+from agtrace.tracer.process import observing
+from agtrace.tracer.run import lock
+from agtrace.tracer.scope import Scope
+
+Primitive = Literal["lock", "queue", "event"]
+
+
+def waiting(
+    on: Primitive, must_wait: object, holder: int | None = None
+) -> AbstractContextManager[None]:
+    scope = observing() if must_wait else None
+    if scope is None or scope.act is None:
+        return nullcontext()
+    return _waiting(scope, on, holder)
+
+
+def current_act() -> int | None:
+    return scope.act if (scope := observing()) else None
+
+
+@contextmanager
+def _waiting(scope: Scope, on: Primitive, holder: int | None) -> Iterator[None]:
+    run = scope.run
+    record = Blocked(
+        run=run.id,
+        strand=scope.strand().name,
+        agent=scope.agent,
+        act=scope.act,
+        follows=run.seq,
+        on=on,
+        holder=holder,
+        location=usercode.here(),
+    )
+    with lock:
+        run.write(record)
+    record.ended = "cancelled"
+    try:
+        yield
+        record.ended = "woken"
+    finally:
+        with lock:
+            run.write(record)

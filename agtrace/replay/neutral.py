@@ -1,0 +1,68 @@
+"""Rewrites a run's values without the ids and times that differ between any two runs."""
+
+import re
+from datetime import datetime
+from typing import Any
+
+from agtrace.events import Draw
+from agtrace.recording import Recording
+
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_VENDOR_ID = r"\b(?:call|toolu|chatcmpl|resp|msg|fc|rs)[_-][A-Za-z0-9]{16,}"
+_MOMENT = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?"
+_PIECES = re.compile(
+    rf"({_UUID}|{_VENDOR_ID})|({_MOMENT})|\b([0-9a-f]{{6,32}})\b|\d{{10}}(?:\.\d+)?"
+)
+_STAMPS = frozenset({"traceparent", "timestamp", "created", "created_at", "system_fingerprint"})
+_SLACK = 86_400 * 0.6
+"""A moment in text may be in any time zone."""
+
+
+class Neutral:
+    """Knows which ids and times one run made up. A date that the user gave is left as it is."""
+
+    def __init__(self, recording: Recording) -> None:
+        opened = recording.info.opened
+        draws = [event for event in recording.events if isinstance(event, Draw)]
+        ids = [str(d.value).replace("-", "") for d in draws if d.name.startswith("uuid.")]
+        # Programs often keep only the start of an id.
+        self._ids = {value[:6] for value in (*ids, opened.run, opened.origin or opened.run)}
+        clocks = [draw for draw in draws if draw.name.startswith(("time.", "datetime."))]
+        self._readings = {draw.value for draw in clocks if isinstance(draw.value, int | float)}
+        self._seconds = {int(value) for value in self._readings}
+        self._minutes = {int(draw.time // 60) % 15 for draw in clocks}
+        self._span = (clocks[0].time - _SLACK, clocks[-1].time + _SLACK) if clocks else None
+        self._done: dict[int, tuple[Any, Any]] = {}
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return _PIECES.sub(self._piece, value) if len(value) >= 6 else value
+        if isinstance(value, dict | list | tuple):
+            if id(value) not in self._done:  # the turns of a conversation share their messages
+                self._done[id(value)] = value, self._compound(value)
+            return self._done[id(value)][1]
+        if type(value) in (int, float) and (value in self._readings or value in self._seconds):
+            return "<time>" if value > 1000 or value % 1 else value
+        return value
+
+    def _compound(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self(key): self(item) for key, item in value.items() if key not in _STAMPS}
+        return list(map(self, value))
+
+    def _piece(self, match: re.Match[str]) -> str:
+        if match[1] or (match[3] and match[3][:6] in self._ids):
+            return "<id>"
+        if match[2]:
+            return "<time>" if self._is_reading(match[2]) else match[0]
+        whole = match[0].partition(".")[0]
+        return "<time>" if whole.isdigit() and int(whole) in self._seconds else match[0]
+
+    def _is_reading(self, text: str) -> bool:
+        try:
+            moment = datetime.fromisoformat(text).timestamp()
+        except (ValueError, OverflowError):
+            return False
+        # Time zones differ by whole quarters of an hour.
+        near = self._span is not None and self._span[0] <= moment <= self._span[1]
+        return near and int(moment // 60) % 15 in self._minutes

@@ -1,0 +1,212 @@
+"""LangGraph's ways of sharing state and passing control, in one recorded and replayed program."""
+
+import pytest
+
+from agtrace.audit.audit import audit
+from agtrace.store import Store
+from support.model import mock_model
+from support.project import Project
+
+pytestmark = pytest.mark.slow
+
+PROGRAM = """
+import asyncio, dataclasses, operator, os, sys, time
+from typing import Annotated, TypedDict
+import yaml
+from langchain_core.tools import tool
+from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.func import entrypoint, task
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.types import Command, RetryPolicy, Send, interrupt
+
+llm = ChatOpenAI(model="gpt-4o-mini")
+
+class State(TypedDict, total=False):
+    topics: list
+    notes: Annotated[list, operator.add]
+    draft: str
+    verdict: str
+
+def chain(name, *nodes, schema=State, **options):
+    builder = StateGraph(schema).add_sequence(nodes)
+    return builder.add_edge(START, nodes[0].__name__).compile(name=name, **options)
+
+@tool
+def look_up(topic: str) -> str:
+    "Look a topic up."
+    time.sleep(os.urandom(1)[0] / 20000)
+    open("ran", "a").write("x")
+    return topic.upper()
+
+def fan_out():
+    def plan(state): return {"topics": ["a", "b", "c"]}
+    def research(job): return {"notes": [look_up.invoke({"topic": job["topic"]})]}
+    def merge(state): return {"draft": yaml.safe_dump(state)}
+    builder = StateGraph(State).add_node(plan).add_node(research).add_node(merge)
+    builder.add_conditional_edges("plan", lambda s: [Send("research", {"topic": t}) for t in s["topics"]])
+    builder.add_edge(START, "plan").add_edge("research", "merge")
+    return builder.compile(name="fan_out", checkpointer=InMemorySaver())
+
+def parallel_models():
+    async def left(state): return {"notes": [(await llm.ainvoke("left")).content]}
+    async def right(state):
+        return {"notes": ["".join([chunk.content async for chunk in llm.astream("right")])]}
+    def plain(state): return {"notes": [llm.invoke("plain").content]}
+    builder = StateGraph(State).add_node(left).add_node(right).add_node(plain)
+    for node in ("left", "right", "plain"):
+        builder.add_edge(START, node)
+    async def stream():
+        graph = builder.compile(name="parallel_models")
+        return [part async for part in graph.astream({}, stream_mode="values")][-1]
+    return asyncio.run(stream())
+
+def whole_state():
+    def first(state):
+        state["draft"] = "one"
+        return state
+    def second(state): return {**state, "verdict": state["draft"]}
+    def third(state):
+        state["topics"].append("shared list")
+        return {}
+    return chain("whole_state", first, second, third).invoke({"topics": [], "draft": ""})
+
+def lost_writes():
+    @dataclasses.dataclass
+    class Ticket:
+        owner: str = ""
+        done: bool = False
+    def misspell(state): return {"ownr": "me"}
+    def assign(state):
+        state.done = True
+    return chain("lost_writes", misspell, assign, schema=Ticket).invoke(Ticket())
+
+def routed():
+    def judge(state): return {"verdict": "revise " + state.get("draft", "")}
+    def fix(state): return Command(update={"verdict": "fixed"}, goto="ship")
+    def ship(state): return {"draft": state["verdict"]}
+    builder = StateGraph(State).add_node(judge).add_node(fix).add_node(ship)
+    builder.add_conditional_edges("judge", lambda s: "fix" if "revise" in s["verdict"] else END)
+    return builder.add_edge(START, "judge").compile(name="routed").invoke({"draft": "x"})
+
+def interrupted():
+    def write(state): return {"draft": "text"}
+    def approve(state): return {"verdict": interrupt(state["draft"])}
+    graph = chain("interrupted", write, approve, checkpointer=InMemorySaver())
+    graph.invoke({"topics": []}, THREAD)
+    return graph.invoke(Command(resume="yes"), THREAD)
+
+def retried():
+    attempts = []
+    def flaky(state):
+        attempts.append(1)
+        if len(attempts) < 2:
+            raise ConnectionError
+        return {"draft": "second try"}
+    policy = RetryPolicy(initial_interval=0.01, jitter=False)
+    builder = StateGraph(State).add_node(flaky, retry_policy=policy).add_edge(START, "flaky")
+    return builder.compile(name="retried").invoke({"topics": []})
+
+def handed_to_parent():
+    def inner(state): return Command(graph=Command.PARENT, goto="outer", update={"draft": "up"})
+    def outer(state): return {"verdict": state["draft"]}
+    builder = StateGraph(State).add_node("team", chain("team", inner)).add_node(outer)
+    return builder.add_edge(START, "team").compile(name="handed_to_parent").invoke({"topics": []})
+
+def functional():
+    @task
+    def shout(word): return look_up.invoke({"topic": word})
+    @entrypoint()
+    def flow(words): return [future.result() for future in [shout(word) for word in words]]
+    return flow.invoke(["x", "y"])
+
+THREAD = {"configurable": {"thread_id": "1"}}
+print(fan_out().invoke({"topics": []}, THREAD))
+print(asyncio.run(fan_out().ainvoke({"topics": []}, THREAD)))
+for scenario in (parallel_models, whole_state, lost_writes, routed, interrupted, retried,
+                 handed_to_parent, functional):
+    print(scenario())
+"""
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    """The program's folder, its whole run's id and output, and each graph's own run by name."""
+    project = Project(tmp_path_factory.mktemp("langgraph"))
+    project.write(PROGRAM)
+    store = Store(project.path / ".agtrace")
+    with mock_model() as url:
+        project.use_model(url)
+        untraced = project.execute(project.python, "app.py").stdout
+        assert project.record("app.py").stdout == untraced
+        whole = store.find("last").id
+        assert project.agtrace("run", "--split", "--", project.python, "app.py").stdout == untraced
+    runs = {recording.info.name: recording for recording in store.recordings(store.runs())}
+    return project, whole, untraced, runs
+
+
+def listed(recording, kind, *fields):
+    events = [event for event in recording.events if event.kind == kind]
+    return [(event.agent, *(getattr(event, field) for field in fields)) for event in events]
+
+
+def test_it_replays_with_no_model_and_no_tool(recorded):
+    project, whole, printed, _ = recorded
+    (project.path / "ran").unlink()
+    assert project.assert_replays(whole) == printed
+    assert not (project.path / "ran").exists()
+
+
+def test_only_the_lost_writes_are_findings(recorded):
+    _, _, _, runs = recorded
+    found = {name: audit(run).findings for name, run in runs.items()}
+    summary = {name: sorted((f.kind, f.subject) for f in own) for name, own in found.items() if own}
+    expected = [("discarded-write", "done"), ("discarded-write", "ownr")]
+    assert summary == {"lost_writes": expected, "app": expected}
+
+
+def test_each_send_is_a_handoff_with_its_payload(recorded):
+    run = recorded[3]["fan_out"]
+    sends = [entry for entry in listed(run, "handoff", "via", "payload") if entry[1] == "send"]
+    assert sends == [("plan", "send", {"topic": topic}) for topic in "abc"]
+    assert sorted(listed(run, "tool", "result")) == [("research", topic) for topic in "ABC"]
+    assert listed(run, "write", "key", "via").count(("research", "notes", "reducer")) == 3
+
+
+def test_model_requests_belong_to_their_nodes_whole_or_streamed(recorded):
+    replies = listed(recorded[3]["parallel_models"], "model", "result")
+    assert sorted((agent, reply["content"]) for agent, reply in replies) == [
+        (node, f"You said: {node}") for node in ("left", "plain", "right")
+    ]
+
+
+def test_returning_the_whole_state_writes_only_what_changed(recorded):
+    assert listed(recorded[3]["whole_state"], "write", "key", "via") == [
+        ("first", "draft", "commit"),
+        ("second", "verdict", "commit"),
+        ("third", "topics", "diff"),
+    ]
+
+
+def test_a_router_reads_the_committed_version_and_a_command_hands_off(recorded):
+    run = recorded[3]["routed"]
+    verdict = next(event for event in run.events if event.kind == "write")
+    assert ("judge", "verdict", verdict.seq) in listed(run, "read", "key", "version")
+    assert listed(run, "decide", "choice") == [("judge", "fix")]
+    assert listed(run, "handoff", "to") == [("judge", "fix"), ("fix", "ship")]
+
+
+def test_an_interrupted_node_runs_again_on_resume(recorded):
+    acts = listed(recorded[3]["app"], "agent", "outcome")
+    assert [outcome for agent, outcome in acts if agent == "approve"] == ["partial", "ok"]
+
+
+def test_a_subgraph_hands_up_to_its_parent(recorded):
+    run = recorded[3]["handed_to_parent"]
+    assert listed(run, "write", "key") == [("team", "draft"), ("outer", "verdict")]
+
+
+def test_tasks_of_the_functional_api_are_agents(recorded):
+    acts = listed(recorded[3]["app"], "agent", "outcome")
+    assert acts.count(("shout", "ok")) == 2

@@ -1,0 +1,39 @@
+"""Races replay as they happened, and `explore` finds those that did not."""
+
+import pytest
+
+from support.racy import hidden_race, racy_program
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_racy_program_replays_to_the_same_order_and_result(project, seed):
+    printed = project.run(racy_program(seed)).stdout
+    assert project.assert_replays() == printed
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_generated_programs_really_race(project, seed):
+    project.env["AGTRACE_DISABLE"] = "1"
+    tame_values = racy_program(seed).replace("os.urandom(2).hex()", "name")
+    first = project.run(tame_values).stdout
+    assert any(project.run(tame_values).stdout != first for _ in range(20))
+
+
+@pytest.mark.parametrize("seed", [0, 1], ids=["asyncio", "threads"])
+def test_explore_finds_a_hidden_lost_update_and_stores_a_run_that_replays(project, seed):
+    project.run(hidden_race(seed, locked=False))
+    assert [f for f in project.findings() if f["severity"] == "error"] == []
+    found = project.json("explore", "last", status=1)
+    assert len(project.json("ls")) == 2
+    assert [(f["kind"], f["subject"]) for f in project.findings(found["run"])] == [
+        ("overwrite", "total")
+    ]
+    project.assert_replays(found["run"])
+
+
+@pytest.mark.parametrize("seed", [0, 1], ids=["asyncio", "threads"])
+def test_explore_finds_nothing_under_a_lock(project, seed):
+    project.run(hidden_race(seed, locked=True))
+    found = project.json("explore", "last", "--budget", 5, status=0)
+    assert (found["schedules"], found["unfinished"], found["run"]) == (5, 0, None)
+    assert len(project.json("ls")) == 1

@@ -1,0 +1,115 @@
+"""No secret reaches the disk, and nothing harmless is hidden."""
+
+import pytest
+
+from agtrace.events import Write
+from agtrace.recording import read_record
+from agtrace.tracer.masking import Masker
+from agtrace.tracer.scribe import Scribe, snapshot
+from agtrace.values.pieces import Assembler
+
+KEY = "sk-" + "proj-A1b2C3d4E5f6G7h8I9j0"
+
+
+def stored(value, key="k", masker=None):
+    lines = []
+    scribe = Scribe("run", masker or Masker(lambda: b"key"), lines.append)
+    scribe.write(Write(state="s", key=key, path=(key,), value=snapshot(value)))
+    return read_record(lines[-1].decode(), Assembler(typed=False)).value
+
+
+@pytest.mark.parametrize(
+    ("value", "secret"),
+    [
+        ({"config": {"apiKey": "plainword"}}, "plainword"),
+        ({"DB_PASSWORD": "x1"}, "x1"),
+        ({"credentials": {"user": "me", "pin": "pin-value"}}, "pin-value"),
+        ({"headers": [("Authorization", "Bearer abc.def")]}, "abc.def"),
+        ({"x-api-key": b"raw-bytes"}, "raw-bytes"),
+        ({"token": "t0ken-value"}, "t0ken-value"),
+        ({"card_number": 4111111111111111}, "4111111111111111"),
+        (f"use {KEY} now", KEY),
+        ({KEY: 1}, KEY),
+        (RuntimeError(f"bad key {KEY}"), KEY),
+        ("postgres://me:p4ss@db/x", "p4ss"),
+        ("https://x.test/a?b=1&access_token=abc123", "abc123"),
+        ("Client(api_key='abc def')", "abc def"),
+        ('{"refresh_token": "abc"}', "abc"),
+        ("my password is hunter2!", "hunter2"),
+        ("card\n4111-1111-1111-1111.", "4111-1111"),
+        ("pay with 378282246310005", "378282246310005"),
+        (["run", "--api-key", "plainword"], "plainword"),
+        ("-----BEGIN RSA " + "PRIVATE KEY-----\nMIIEow\n-----END RSA PRIVATE KEY-----", "MIIEow"),
+        ({"url": "x?q=s3cret-value", "password": "s3cret-value"}, "s3cret-value"),
+    ],
+    ids=repr,
+)
+def test_a_secret_is_masked(value, secret):
+    text = repr(stored(value))
+    assert secret not in text
+    assert "[masked:" in text
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"max_tokens": 500, "author": "me", "key": "name", "tokens": ["a"], "keywords": ["k"]},
+        {"token": "Hello", "next_page_token": "CAoQAA1234", "password": None, "secret": False},
+        {"password": {"type": "string", "description": "What to log in with"}},
+        {"order": "4111111111111112", "ratio": 0.4111111111111111, "micros": 1700000000000000},
+        "The secret is patience. Reset password: go to Settings. Basic understanding helps.",
+        "task-management-framework and sk-learn-based-classifier, max_tokens=5, a@b.test",
+        "https://x.test:8080/a@b?page=2",
+    ],
+    ids=repr,
+)
+def test_a_harmless_value_stays_readable(value):
+    assert stored(value) == value
+
+
+def test_a_state_key_names_its_value():
+    assert "plainword" not in stored("plainword", key="login.password")
+
+
+def test_equal_secrets_stay_equal_and_different_ones_different():
+    one, same, other = (stored({"password": text})["password"] for text in ("aaa", "aaa", "aab"))
+    assert one == same != other
+    assert stored({"password": "aaa"}, masker=Masker(lambda: b"another store"))["password"] != one
+
+
+@pytest.mark.parametrize("secret", [KEY, "4111 1111 1111 1111", "378282246310005"])
+def test_a_stand_in_has_the_same_shape_and_the_same_mask(secret):
+    mask, replaying = stored(secret), Masker(lambda: b"key")
+    stand_in = replaying.unmask(mask)
+    assert stand_in != secret
+    assert (len(stand_in), stand_in[0].isdigit()) == (len(secret), secret[0].isdigit())
+    assert stored(stand_in, masker=replaying) == mask
+
+
+def test_no_file_of_the_store_holds_a_secret_and_the_run_replays(project):
+    project.env["SERVICE_TOKEN"] = "from-the-environment"
+    project.write(f"""
+        import os, sys, agtrace
+        @agtrace.tool
+        def log_in(word):
+            return {{"session_token": "fresh-" + os.urandom(4).hex() + "-from-the-tool"}}
+        @agtrace.tool
+        def call(url): ...
+        @agtrace.agent
+        def user(state):
+            state["note"] = "sent " + os.environ["SERVICE_TOKEN"] + sys.argv[2]
+            call("https://x.test/" + log_in({KEY!r})["session_token"])
+        user(agtrace.shared({{}}))
+    """)
+    project.agtrace("run", "--", project.python, "app.py", "--password", "0n-the-command-line")
+    store = project.path / ".agtrace"
+    written = b"".join(file.read_bytes() for file in store.rglob("*") if file.is_file())
+    project.agtrace("export", "last", "-o", "run.jsonl")
+    written += (project.path / "run.jsonl").read_bytes()
+    assert b"log_in" in written
+    for secret in (KEY, "from-the-environment", "from-the-tool", "0n-the-command-line"):
+        assert secret.encode() not in written
+    del project.env["SERVICE_TOKEN"]
+    project.assert_replays()
+    assert store.stat().st_mode & 0o077 == 0
+    assert (store / ".gitignore").read_text() == "*\n"

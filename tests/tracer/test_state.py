@@ -1,0 +1,277 @@
+"""Reads and writes are recorded with the right agent, key, value, version and line."""
+
+import asyncio
+import copy
+import dataclasses
+import heapq
+import inspect
+import json
+import pickle
+import threading
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+
+import orjson
+import pydantic
+import pytest
+
+import agtrace
+from support.runs import accesses, events_of
+
+pytestmark = pytest.mark.usefixtures("in_process")
+
+
+@dataclasses.dataclass
+class Plan:
+    owner: str = ""
+    steps: list = dataclasses.field(default_factory=list)
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    owner: str = ""
+    steps: list = dataclasses.field(default_factory=list)
+
+
+class PlanModel(pydantic.BaseModel):
+    owner: str = ""
+    steps: list = []
+
+
+def run_as(name, body, *arguments):
+    return agtrace.agent(name=name)(body)(*arguments)
+
+
+def test_a_write_has_its_agent_value_line_and_the_version_it_replaced():
+    def write(state):
+        state["plan"] = ["a"]
+        return inspect.currentframe().f_lineno - 1
+
+    with agtrace.trace() as run:
+        state = agtrace.shared({})
+        line = run_as("first", write, state)
+        run_as("second", write, state)
+        run_as("reader", lambda state: state["plan"], state)
+    first, second = events_of(run, "write")
+    assert (first.agent, first.value, first.replaces) == ("first", ["a"], None)
+    assert (second.agent, second.replaces) == ("second", first.seq)
+    assert first.location == f"{__file__}:{line}"
+    assert events_of(run, "read")[0].version == second.seq
+
+
+def test_nested_keys_are_spelled_out_and_passing_through_is_not_reading():
+    def work(state):
+        state["plan"]["title"] = "t"
+        state["log"].append("line")
+        plan = state["plan"]
+        plan["steps"][2]["owner"] = "me"
+
+    with agtrace.trace() as run:
+        steps = [{}, {}, {"owner": None}]
+        run_as("a", work, agtrace.shared({"plan": {"steps": steps}, "log": []}))
+    assert accesses(run) == [
+        ("a", "plan.title", "t"),
+        ("a", "log", ["line"]),
+        ("a", "plan.steps[2].owner", "me"),
+    ]
+    assert [read.key for read in events_of(run, "read")] == ["plan.steps"]
+
+
+@pytest.mark.parametrize("cls", [Plan, Slotted, PlanModel])
+def test_an_object_keeps_its_identity_and_type_and_is_watched(cls):
+    def work(plan):
+        plan.owner = plan.owner + "me"
+        plan.steps.append(1)
+
+    plan, other = cls(), cls()
+    with agtrace.trace() as run:
+        assert agtrace.shared(plan) is plan
+        run_as("a", work, plan)
+        work(other)
+    assert type(plan) is cls
+    assert plan == other == copy.deepcopy(plan) == pickle.loads(pickle.dumps(plan))
+    assert accesses(run) == [("a", "owner", "me"), ("a", "steps", [1])]
+    assert accesses(run, "read") == [("a", "owner", "")]
+
+
+def test_a_dict_behaves_as_the_dict_it_was():
+    original = {"a": {"b": [1]}, "c": 2}
+    with agtrace.trace():
+        state = agtrace.shared(original)
+        state["a"]["d"] = 3
+        expected = {"a": {"b": [1], "d": 3}, "c": 2}
+        assert isinstance(state, dict)
+        assert state == expected == original == {**state} == dict(state)
+        assert json.loads(json.dumps(state)) == orjson.loads(orjson.dumps(state)) == expected
+        for clone in (copy.deepcopy(state), pickle.loads(pickle.dumps(state)), state.copy()):
+            assert (type(clone), type(clone["a"]), clone) == (dict, dict, expected)
+        assert repr(state) == repr(expected)
+        assert json.dumps(agtrace.shared({})) == "{}"
+
+
+@pytest.mark.parametrize("value", [[1], {"a": 1}, {1}, Plan()])
+def test_a_value_put_in_stays_the_same_object(value):
+    with agtrace.trace():
+        state = agtrace.shared({"first": value})
+        state["later"] = value
+        fetched = state["later"]
+        assert fetched is value
+        assert state["first"] is value
+        assert state.get("later") is value
+
+
+def test_changes_through_an_alias_and_by_c_code_are_recorded():
+    notes = []
+
+    def work(state):
+        heapq.heappush(state["heap"], 1)
+
+    with agtrace.trace() as run:
+        state = agtrace.shared({"heap": [2], "notes": notes})
+        run_as("pusher", work, state)
+        run_as("noter", lambda: notes.append("n"))
+    assert accesses(run) == [("pusher", "heap", [1, 2]), ("noter", "notes", ["n"])]
+
+
+def test_a_list_can_be_the_state():
+    original = [3]
+    with agtrace.trace() as run:
+        state = agtrace.shared(original, name="queue")
+        run_as("a", lambda state: state.append(4), state)
+        run_as("b", lambda state: heapq.heappush(state, 1), state)
+        assert isinstance(state, list)
+        assert json.dumps(state) == "[1, 4, 3]"
+    assert original == [1, 4, 3]
+    assert accesses(run) == [("a", "queue", [3, 4]), ("b", "queue", [1, 4, 3])]
+
+
+@pytest.mark.parametrize("make", [lambda: defaultdict(int), Counter])
+def test_other_kinds_of_dict_keep_their_ways(make):
+    def count(state):
+        state["a"] += 1
+
+    with agtrace.trace() as run:
+        state = agtrace.shared(make())
+        run_as("counter", count, state)
+    assert isinstance(state, type(make()))
+    assert accesses(run)[-1] == ("counter", "a", 1)
+
+
+def test_dumping_the_state_is_one_read_of_all_of_it():
+    with agtrace.trace() as run:
+        state = agtrace.shared({"a": 1, "b": [2]})
+        run_as("dumper", json.dumps, state)
+        run_as("spreader", lambda state: {**state}, state)
+    assert [(read.agent, read.path) for read in events_of(run, "read")] == [
+        ("dumper", ()),
+        ("spreader", ()),
+    ]
+
+
+def test_misses_and_deletions_are_recorded():
+    with agtrace.trace() as run:
+        state = agtrace.shared({"a": 1})
+        run_as("a", lambda state: (state.get("b"), "c" in state, state.pop("a")), state)
+    assert [(read.key, read.missing) for read in events_of(run, "read")] == [
+        ("b", True),
+        ("c", True),
+        ("a", False),
+    ]
+    assert [(write.key, write.deleted) for write in events_of(run, "write")] == [("a", True)]
+
+
+def test_appending_to_a_long_list_stores_only_the_item():
+    with agtrace.trace() as run:
+        state = agtrace.shared({"log": list(range(1000))})
+        run_as("a", lambda state: state["log"].append("new"), state)
+        run_as("b", lambda state: len(state["log"]), state)
+    assert accesses(run) == [("a", "log[1000]", "new")]
+
+
+def test_threads_appending_to_one_list_are_each_credited():
+    def work(state, name):
+        for _ in range(20):
+            state["log"].append(name)
+
+    with agtrace.trace() as run, ThreadPoolExecutor() as pool:
+        state = agtrace.shared({"log": []})
+        for name in "abc":
+            pool.submit(run_as, name, work, state, name)
+    writes = events_of(run, "write")
+    assert len(writes) == 60
+    assert all(write.value[-1] == write.agent for write in writes)
+
+
+def test_a_thread_that_knows_of_no_run_is_unattributed_not_dropped():
+    go, holder = threading.Event(), []
+    thread = threading.Thread(target=lambda: (go.wait(), holder[0].update(k=1)))
+    thread.start()
+    with agtrace.trace() as run:
+        holder.append(agtrace.shared({}))
+        go.set()
+        thread.join()
+    assert accesses(run) == [(None, "k", 1)]
+
+
+def test_a_decorator_alone_credits_changes_to_the_right_task():
+    async def work(state, name, pause):
+        state[name] = 1
+        await asyncio.sleep(pause)
+        state["log"].append(name)
+
+    async def main(state):
+        calls = [run_as(name, work, state, name, pause) for name, pause in (("a", 0.02), ("b", 0))]
+        await asyncio.gather(*calls)
+
+    with agtrace.trace() as run:
+        asyncio.run(main({"log": []}))
+    assert accesses(run) == [
+        ("a", "a", 1),
+        ("b", "b", 1),
+        ("b", "log", ["b"]),
+        ("a", "log", ["b", "a"]),
+    ]
+
+
+def test_a_change_to_part_of_a_callers_argument_is_recorded_once():
+    def outer(state):
+        run_as("inner", lambda facts: facts.append(1), state["facts"])
+
+    with agtrace.trace() as run:
+        run_as("outer", outer, {"facts": []})
+    assert accesses(run) == [("inner", "facts", [1])]
+
+
+def test_a_decorator_alone_tells_threads_apart_by_their_code():
+    meet = threading.Barrier(2)
+
+    def left(state):
+        state["left"] = 1
+        meet.wait()
+
+    def right(state):
+        state["right"] = 2
+        meet.wait()
+
+    state = {}
+    with agtrace.trace() as run, ThreadPoolExecutor() as pool:
+        pool.submit(run_as, "left", left, state)
+        pool.submit(run_as, "right", right, state)
+    assert sorted(accesses(run)) == [("left", "left", 1), ("right", "right", 2)]
+
+
+def test_a_write_that_breaks_the_declared_model_is_recorded_and_still_happens():
+    def work(state):
+        state["owner"] = "fine"
+        state["steps"] = 3
+
+    with agtrace.trace() as run:
+        state = agtrace.shared({}, schema=PlanModel)
+        run_as("a", work, state)
+    assert state["steps"] == 3
+    assert accesses(run, "violation") == [("a", "steps", 3)]
+
+
+def test_sharing_what_cannot_change_is_refused():
+    with pytest.raises(TypeError, match="a str is none"):
+        agtrace.shared("text")

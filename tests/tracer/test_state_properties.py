@@ -1,0 +1,85 @@
+"""Any sequence of operations gives the same on shared state as on the plain object."""
+
+import copy
+import json
+
+import orjson
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import agtrace
+from agtrace.events import State, Write
+from agtrace.recording import read_recording
+from agtrace.tracer import process
+
+keys = st.sampled_from("abc")
+values = st.recursive(
+    st.integers(0, 3) | st.none(),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(keys, inner, max_size=2),
+    max_leaves=4,
+)
+OPERATIONS = [
+    compile(source, __file__, "exec")
+    for source in (
+        "s[k] = v", "out = s[k]", "out = s.get(k, v)", "del s[k]", "out = s.pop(k, v)",
+        "out = s.setdefault(k, v)", "s.update({k: v})", "out = s.popitem()", "s.clear()",
+        "s |= {k: v}", "out = s | {k: v}", "out = list(s.items())", "out = k in s, len(s)",
+        "s[k][j] = v", "out = s[k][j]", "del s[k][j]", "s[k][j][k] = v", "s[k].append(v)",
+        "s[k].extend([v])", "s[k] += [v]", "out = s[k].pop()", "s[k].clear()", "s[k][0] = v",
+        "s[k].update({j: v})", "s[k][j].append(v)", "s.setdefault(k, []).append(v)",
+        "s.setdefault(k, {})[j] = v", "held = s[k]", "held[j] = v", "held.append(v)",
+        "s[k] = held = v", "s[j] = s.pop(k)", "for x in s.values(): x.clear()",
+        "s.get(k)[j] = v", "out = {**s}; out[k].append(v)", "out = repr(s), s == {k: v}",
+    )
+]  # fmt: skip
+steps = st.lists(st.tuples(st.sampled_from(OPERATIONS), keys, keys, values), max_size=12)
+
+
+def apply(names, code, k, j, v):
+    names |= {"k": k, "j": j, "v": copy.deepcopy(v), "out": None}
+    try:
+        exec(code, names)
+    except Exception as error:
+        return type(error)
+    return copy.deepcopy(names["out"])
+
+
+def rebuild(events):
+    """Return the state that the log alone leads to."""
+    state = None
+    for event in events:
+        if isinstance(event, State):
+            state = copy.deepcopy(event.value)
+        elif isinstance(event, Write):
+            parent = state
+            for part in event.path[:-1]:
+                parent = parent[part]
+            if event.deleted:
+                del parent[event.path[-1]]
+            else:
+                parent[event.path[-1]] = copy.deepcopy(event.value)
+    return state
+
+
+@pytest.mark.usefixtures("in_process")
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=600)
+@given(start=st.dictionaries(keys, values), operations=steps)
+def test_shared_state_equals_the_plain_object_and_the_log_rebuilds_it(start, operations):
+    @agtrace.agent
+    def operate(state):
+        plain, watched = {"s": copy.deepcopy(start)}, {"s": state}
+        for operation in operations:
+            assert apply(watched, *operation) == apply(plain, *operation)
+        return plain["s"]
+
+    lines = []
+    with pytest.MonkeyPatch.context() as patch:  # folding each example would take too long
+        patch.setattr(process.Process, "append", lambda self, line: lines.append(line.decode()))
+        with agtrace.trace():
+            state = agtrace.shared(json.loads(json.dumps(start)))
+            expected = operate(state)
+    assert orjson.loads(orjson.dumps(state)) == expected
+    events = read_recording(lines).events
+    assert "gap" not in [event.kind for event in events]
+    assert rebuild(events) == expected

@@ -1,0 +1,163 @@
+"""Values keep their types through strict JSON, and no value can hang or break the encoder."""
+
+import collections
+import dataclasses
+import datetime as dt
+import enum
+import json
+import math
+import pathlib
+import threading
+import types
+import zoneinfo
+
+import numpy
+import orjson
+import pydantic
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agtrace.values.decode import Unfaithful, decode
+from agtrace.values.encode import encode
+from agtrace.values.pieces import Assembler, Splitter
+from agtrace.values.tags import plain
+
+Point = collections.namedtuple("Point", "x y")
+
+
+class Colour(enum.StrEnum):
+    RED = "red"
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Frozen:
+    items: tuple
+
+
+class Order(pydantic.BaseModel, extra="allow"):
+    placed: dt.date
+    note: str = ""
+    _seen: int = 0
+
+
+class Refused(Exception):
+    def __init__(self, code, *, retry):
+        super().__init__(f"refused with {code}")
+        self.retry = retry
+
+
+def round_trip(value):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not strict JSON")
+
+    json.loads(encode(value), parse_constant=refuse)
+    return decode(orjson.loads(encode(value)))
+
+
+hashable = (
+    st.none() | st.booleans() | st.integers() | st.binary() | st.uuids() | st.dates()
+    | st.text(st.characters()) | st.just("$type") | st.timedeltas() | st.datetimes()
+)  # fmt: skip
+anything = st.recursive(
+    hashable | st.floats() | st.decimals() | st.fractions() | st.times(),
+    lambda inner: (
+        st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(hashable, inner)
+        | st.builds(lambda item: {item}, hashable)
+    ),
+    max_leaves=10,
+)  # fmt: skip
+
+
+@given(anything)
+def test_standard_values_round_trip_with_their_types(value):
+    assert repr(round_trip(value)) == repr(value)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        Point(1, (2,)),
+        Colour.RED,
+        Frozen((1, {2})),
+        Order(placed=dt.date(2020, 1, 2), other=b"\xff"),
+        collections.OrderedDict(b=1, a=2),
+        collections.defaultdict(list, a=[1]),
+        collections.Counter("aab"),
+        collections.deque([1], maxlen=3),
+        types.SimpleNamespace(a=1),
+        pathlib.Path("a/b"),
+        bytearray(b"a"),
+        dt.datetime(2020, 1, 1, tzinfo=zoneinfo.ZoneInfo("Europe/Paris")),
+        FileNotFoundError(2, "No such file", "a.txt"),
+        numpy.arange(4.0).reshape(2, 2),
+        numpy.float32(1.5),
+        {"$type": "tuple", "value": [1]},
+        [None, math.nan, -math.inf, -0.0],
+    ],
+    ids=repr,
+)
+def test_objects_round_trip(value):
+    again = round_trip(value)
+    assert (type(again), repr(again), str(again)) == (type(value), repr(value), str(value))
+
+
+def test_a_model_keeps_which_fields_were_set():
+    again = round_trip(Order(placed=dt.date(2020, 1, 2)))
+    assert again.model_dump(exclude_unset=True) == {"placed": dt.date(2020, 1, 2)}
+
+
+def test_an_exception_is_rebuilt_without_its_constructor():
+    again = round_trip(Refused(429, retry=3))
+    assert (type(again), str(again), again.retry) == (Refused, "refused with 429", 3)
+
+
+def test_large_integers_stay_exact():
+    assert plain(orjson.loads(encode([2**70, 2**70 + 1]))) == [2**70, 2**70 + 1]
+    assert round_trip(10**5000) == 10**5000
+
+
+def cyclic():
+    value = []
+    value += [value, value]
+    return value
+
+
+def nested(depth, copies):
+    value = []
+    for _ in range(depth):
+        value = [value] * copies
+    return value
+
+
+@pytest.mark.parametrize(
+    "make", [cyclic, lambda: nested(100_000, 1), lambda: nested(50, 2), threading.Lock]
+)
+def test_what_cannot_be_stored_whole_is_marked_and_never_rebuilt(make):
+    with pytest.raises(Unfaithful):
+        round_trip(make())
+
+
+def test_only_classes_that_are_imported_are_rebuilt():
+    with pytest.raises(Unfaithful, match="has not imported"):
+        decode({"$type": "object", "class": "antigravity:Thing", "value": {}})
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [lambda n: [{"text": f"{n} " * 300}], lambda n: f"line {n} " * 100],
+    ids=["list", "text"],
+)
+def test_a_growing_value_takes_linear_space_and_comes_back_whole(turn):
+    def stored_bytes(turns):
+        pieces, value = [], turn(0)
+        splitter, assembler = Splitter(lambda *piece: pieces.append(piece)), Assembler(typed=True)
+        for n in range(1, turns):
+            value = value + turn(n)
+            reference = splitter.split({"conversation": value})
+        for identity, part, base in pieces:
+            assembler.add(identity, base, part)
+        assert assembler.expand(reference) == {"conversation": value}
+        return len(orjson.dumps(pieces))
+
+    assert stored_bytes(300) < 16 * stored_bytes(30)
