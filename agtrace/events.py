@@ -84,6 +84,8 @@ class Load(Struct, array_like=True, frozen=True):
     path: Path
     """Empty where the code uses the argument as a whole."""
     line: int
+    store: int = 0
+    """The last line on which the same code assigns to that same path, if any."""
 
 
 class Agent(Call, kw_only=True):
@@ -378,6 +380,8 @@ class Closed(Record, kw_only=True):
     time: float
     status: Status
     exit_code: int | None = None
+    lost: int = 0
+    """At least how many of its records could not be written."""
     result: Value = None
     error: Value = None
 

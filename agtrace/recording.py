@@ -69,9 +69,10 @@ class Recording:
 
     @property
     def lost(self) -> int:
-        """How many events are missing between those that are here."""
+        """How many records are known to be missing."""
         last = {event.seq // PART: event.seq % PART for event in self.events}
-        return max(0, sum(last.values()) - len(self.events))
+        unwritten = self.info.closed.lost if self.info.closed else 0
+        return max(unwritten, sum(last.values()) - len(self.events))
 
 
 def read_recording(

@@ -16,6 +16,10 @@ def preview(value: Any, width: int = 100) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def short_location(location: str | None) -> str | None:
     """Return `file:line` relative to the current folder, where it lies inside it."""
     return location and location.removeprefix(os.getcwd().rstrip(os.sep) + os.sep)

@@ -6,6 +6,7 @@ from types import FrameType
 
 _OWN = os.path.dirname(__file__) + os.sep
 _STANDARD = os.path.dirname(os.__file__) + os.sep
+_EVENT_LOOP = os.path.join(_STANDARD, "asyncio", "events.py")
 _NEUTRAL_BASES = ("abc", "typing", "collections.abc")
 _BOUNDARIES = ("perform", "within")
 _SEARCH_DEPTH = 60
@@ -71,6 +72,8 @@ def here() -> str | None:
         if is_users_file(file) and not _is_generated(frame):
             return f"{file}:{frame.f_lineno}"
         if frame.f_code.co_name in _BOUNDARIES and file.startswith(_OWN):
+            break
+        if file == _EVENT_LOOP:  # beyond it is only the line that started the loop
             break
         frame = frame.f_back
     return None

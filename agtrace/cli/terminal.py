@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 from agtrace.printable import printable
+from agtrace.summary import count as count
 
 RunArgument = Annotated[
     str, typer.Argument(metavar="RUN", help="An id, a unique prefix, `last` or an exported file.")
@@ -38,10 +39,6 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     say(Styled(head, bold=True))
     if body:
         typer.echo("\n".join(body))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _render(part: str | Styled) -> str:

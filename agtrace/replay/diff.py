@@ -6,6 +6,8 @@ from typing import Any
 
 from agtrace import events as e
 from agtrace.audit.audit import audit
+from agtrace.audit.configuration import load_settings
+from agtrace.audit.usage import usage_by_agent
 from agtrace.recording import Recording
 from agtrace.replay.align import Pair, align
 from agtrace.replay.compare import ABSENT, Comparer, comparable

@@ -50,7 +50,9 @@ def record(
             environment[launch.SPLIT_VARIABLE] = "1"
         try:
             code = execute(command, environment, stdout=stdout)
-            _write(scribe, closing_of(opened.run, code))
+            closed = closing_of(opened.run, code)
+            closed.lost = int((scratch / launch.LOST).exists())
+            _write(scribe, closed)
         finally:
             kept, traced = ((scratch / fact).exists() for fact in (launch.KEPT, launch.TRACED))
             if stored and not kept:

@@ -14,7 +14,7 @@ from agtrace.tracer.schemas import Schemas
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.state.code import Usage
-from agtrace.tracer.state.place import watched_root
+from agtrace.tracer.state.place import places, watched_root
 from agtrace.values.encode import encode, is_model
 
 _REMEMBERED_RESULTS = 4096
@@ -32,7 +32,7 @@ class Act(Scope):
         return snapshot(result)
 
     def returned(self, event: Return, result: Any) -> None:
-        if self.agent and _is_telling(result) and not watched_root(result):
+        if self.agent and _is_telling(result) and id(result) not in places:
             results = self.run.results
             if len(results) > _REMEMBERED_RESULTS:
                 results.clear()
@@ -59,7 +59,7 @@ def begin_act(
         call = Handoff(to=str(act.agent), via="call", payload=stored, location=usercode.here())
         event.handoffs = (outer.emit(call),)
     if outer.run.results:
-        event.handoffs += tuple(hand_over_results(act, arguments, stored))
+        event.handoffs += hand_over_results(act, arguments, stored)
     start_act(act, event)
     for message in delivered:
         messages.deliver(act, message, event.location)
@@ -86,24 +86,31 @@ def start_act(act: Act, event: Agent) -> Act:
     return act
 
 
-def hand_over_results(act: Act, arguments: dict[str, Any], stored: dict[str, Raw]) -> Iterator[int]:
+def hand_over_results(
+    act: Act, arguments: dict[str, Any], stored: dict[str, Raw]
+) -> tuple[int, ...]:
     """Emit a handoff from each other agent whose result is among the arguments."""
-    run, caller = act.run, act.outer.agent if act.outer else None
+    run = act.run
     senders: dict[tuple[str, int, int], dict[str, Raw]] = {}
     for name, value in arguments.items():
-        if sender := _is_telling(value) and run.results.get(xxh3_64_intdigest(stored[name])):
+        if sender := run.results.get(xxh3_64_intdigest(stored[name])):
             senders.setdefault(sender, {})[name] = stored[name]
         elif type(value) in (list, tuple) and len(value) <= _WIDEST_GATHERING:
             for at, item in enumerate(value):
                 text = encode(item) if _is_telling(item) else b""
                 if sender := run.results.get(xxh3_64_intdigest(text)):
                     senders.setdefault(sender, {})[f"{name}[{at}]"] = Raw(text)
+    return tuple(_emit_handoffs(act, senders)) if senders else ()
+
+
+def _emit_handoffs(act: Act, senders: dict[tuple[str, int, int], dict[str, Raw]]) -> Iterator[int]:
+    caller = act.outer.agent if act.outer else None
     for (agent, sending_act, returned), payload in senders.items():
         if agent not in (act.agent, caller):
             act.home.follow({f"result{returned}": returned})
             event = Handoff(to=str(act.agent), via="result", payload=payload, agent=agent)
             event.location, event.act = usercode.here(), sending_act
-            yield run.emit(event, act.home)
+            yield act.run.emit(event, act.home)
 
 
 def _is_telling(value: Any) -> bool:

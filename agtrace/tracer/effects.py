@@ -47,13 +47,18 @@ def begin_tool(
     arguments: dict[str, Any],
     location: str | None = None,
     usage: Usage | None = None,
+    called_here: bool = True,
 ) -> Effect:
-    """Start a tool call. Run its body with `perform`."""
+    """Start a tool call. Run its body with `perform`.
+
+    Its event is located at the user's calling line, or without `called_here` at `location`.
+    """
     effect = _prepare(outer, arguments)
     effect.usage, effect.location = usage, location
     effect.inherit()
     stored, _ = call_arguments.take(effect, arguments)
-    event = Tool(name=name, arguments=stored, location=usercode.here() or location)
+    event = Tool(name=name, arguments=stored)
+    event.location = (usercode.here() if called_here else None) or location
     effect.seq = effect.call = outer.emit(event, effect.home)
     return _started(effect)
 

@@ -18,6 +18,7 @@ REPLAY_VARIABLE = "AGTRACE_REPLAY"
 FIRST_TICKET = "first"
 STARTED = "started"
 KEPT = "kept"
+LOST = "lost"
 TRACED = "traced"
 
 ADDRESSES = ("_BASE_URL", "_API_BASE", "_ENDPOINT", "_API_URL")

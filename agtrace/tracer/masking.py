@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
+import orjson
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
 from agtrace.tracer import secrets
@@ -158,6 +159,8 @@ class Masker:
             hidden = secret and not within_secret and tree >= 100
             if hidden or (secrets.names_card(name) and secrets.is_card(str(tree))):
                 return self.mask_of(str(tree), "int")
+        elif type(tree) in (list, dict) and not secret and not self.suspects(orjson.dumps(tree)):
+            return tree
         elif type(tree) is list:
             return self._list(name, tree, within_secret)
         elif type(tree) is dict:

@@ -24,6 +24,9 @@ _PRELUDE_BYTES = 1 << 22
 on_start: list[Callable[[], None]] = []
 """What to do when tracing first begins: the adapters hook in here."""
 
+on_close: list[Callable[[Run], None]] = []
+"""What to do when a run has ended. None may raise."""
+
 _blind_spots: list[str] = []
 
 
@@ -75,6 +78,7 @@ class Process:
         try:
             self.append(bytes(prelude or b""))
         except OSError as error:
+            run.lost += 1
             faults.warn(faults.describe(error))
         if prelude is None:
             run.emit(Gap(reason="too much happened before the first traced call"), run.first_strand)
@@ -91,6 +95,8 @@ class Process:
         elif self.root:
             self.root.look()
             self.root.run.finish_calls()
+            for hook in on_close if self.root.run.awake else ():
+                hook(self.root.run)
 
     def after_fork(self) -> None:
         """Go on with the parent's runs, under this process's own journal and numbers."""
@@ -236,10 +242,12 @@ def close(scope: Scope, result: object = None, error: BaseException | None = Non
     closed = Closed(run=run.id, time=wall_clock(), status="error" if failed else "ok")
     closed.result, closed.error = snapshot(result), snapshot(error if failed else None)
     with lock:
-        run.closed = True
+        run.closed, closed.lost = True, run.lost
         run.arguments.clear()
         if run.seq < PART:
             run.write(closed)
+    for hook in on_close:
+        hook(run)
 
 
 def _after_fork() -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from agtrace.events import PART, Agent, Event, Join, Opened, Record, Turn
-from agtrace.tracer import faults
+from agtrace.tracer import faults, launch
 from agtrace.tracer.masking import Masker
 from agtrace.tracer.scribe import Scribe
 from agtrace.tracer.source import LIVE, Source
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 lock = threading.RLock()
 """Makes an access to state and its event one step, and keeps the journal in order."""
+
+on_line: "list[Callable[[Run, bytes], None]]" = []
+"""Each sees every masked line as it is written, under the lock, and must not raise."""
 
 
 class Run:
@@ -38,7 +41,8 @@ class Run:
         self.seq = 0
         self.awake = True
         """False while the run of a whole process has seen no traced call, and may never."""
-        self.closed = False
+        self.closed = self._unopened = False
+        self.lost = 0
         self.strands: WeakKeyDictionary[Any, Strand] = WeakKeyDictionary()
         self.strands[current_unit()] = self.first_strand = Strand("0")
         self.first_strand.gather = self._join
@@ -51,7 +55,8 @@ class Run:
         """For the digest of each recent result, its agent, its act and its `Return`."""
         self.unfinished: dict[object, Callable[[], None]] = {}
         """What ends each call that the program may leave open, such as an unread reply."""
-        self._scribe = Scribe(self.id, masker, write)
+        self._scribe = Scribe(self.id, masker, self._sink)
+        self._write = write
         self._turns = self._joins = 0
         self._names: dict[str, int] = {}
 
@@ -95,9 +100,20 @@ class Run:
 
     def write(self, record: Record) -> None:
         try:
+            if self._unopened:
+                self._scribe.write(self.opened)
+                self._unopened = False
             self._scribe.write(record)
-        except Exception as error:  # readers see the missing number
+        except Exception as error:
+            self._unopened |= record is self.opened
+            self.lost += 1
+            launch.mark(launch.LOST)
             faults.warn(faults.describe(error))
+
+    def _sink(self, line: bytes) -> None:
+        self._write(line)
+        for hook in on_line:
+            hook(self, line)
 
     def finish_calls(self) -> None:
         for finish in list(self.unfinished.values()):

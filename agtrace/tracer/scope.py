@@ -125,7 +125,8 @@ class Scope:
         if isinstance(error, GeneratorExit):
             self.end("partial")
         elif type(error).__name__ == "CancelledError":
-            self.end("cancelled")
+            abandoned = getattr(current_unit(), "abandoned", False)
+            self.end("cancelled", error="abandoned" if abandoned else None)
         else:
             self.end("error", error=error)
 

@@ -13,7 +13,8 @@ from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from agtrace.values.encode import STAND_INS, Verbatim, class_name, is_model
+from agtrace.values.classes import class_name, is_model
+from agtrace.values.encode import STAND_INS, Verbatim
 from agtrace.values.tags import TAG, short_name
 
 _SIMPLE: dict[str, Callable[[Any], Any]] = {

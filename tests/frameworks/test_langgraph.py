@@ -45,7 +45,8 @@ def fan_out():
     def research(job): return {"notes": [look_up.invoke({"topic": job["topic"]})]}
     def merge(state): return {"draft": yaml.safe_dump(state)}
     builder = StateGraph(State).add_node(plan).add_node(research).add_node(merge)
-    builder.add_conditional_edges("plan", lambda s: [Send("research", {"topic": t}) for t in s["topics"]])
+    def send(state): return [Send("research", {"topic": topic}) for topic in state["topics"]]
+    builder.add_conditional_edges("plan", send)
     builder.add_edge(START, "plan").add_edge("research", "merge")
     return builder.compile(name="fan_out", checkpointer=InMemorySaver())
 

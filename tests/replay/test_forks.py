@@ -95,7 +95,8 @@ def test_a_models_reply_can_be_set_with_no_key_and_no_server(project):
     project.write("""
         import openai
         client, messages = openai.OpenAI(), [{"role": "user", "content": "hello"}]
-        print(client.chat.completions.create(model="m", messages=messages).choices[0].message.content)
+        reply = client.chat.completions.create(model="m", messages=messages)
+        print(reply.choices[0].message.content)
         for chunk in client.chat.completions.create(model="m", messages=messages, stream=True):
             print(chunk.choices[0].delta.content or "", end="")
     """)

@@ -47,7 +47,7 @@ class Snapshot(Tracked):
             if reader:  # no key can be told from another
                 self.read(reader, (), None, reader.location)
             return copy
-        places[id(watcher)] = self.root
+        places.put(watcher, self.root)
         return watcher
 
     def hand_on(self, value: Any) -> Any:

@@ -24,6 +24,9 @@ _holders: WeakKeyDictionary[asyncio.Lock, int | None] = WeakKeyDictionary()
 class Task(asyncio.Task[Any]):
     """A task that tells who waits for it. The C class has no other way to find that out."""
 
+    abandoned = False
+    """Whether it was still running when its event loop shut down."""
+
     def __init__(self, scope: Scope, coroutine: Any, **options: Any) -> None:
         code = getattr(coroutine, "cr_code", None)
         # A decorated coroutine is agtrace's wrapper, which is named `traced`.
@@ -52,6 +55,10 @@ class Task(asyncio.Task[Any]):
     def remove_done_callback(self, callback: Any, /) -> int:
         self._awaiting = [entry for entry in self._awaiting if entry[0] != callback]
         return super().remove_done_callback(callback)
+
+    def cancel(self, msg: Any = None) -> bool:
+        self.abandoned = self.abandoned or sys._getframe(1).f_code.co_name == "_cancel_all_tasks"
+        return super().cancel(msg)
 
     def stepped(self) -> None:
         if self.done():

@@ -73,7 +73,8 @@ class Served:
     def ending(self) -> tuple[Outcome, BaseException | None, dict[str, Any] | None]:
         ending = self._recorded_ending()
         response = self._value(ending.response, "received")
-        return ending.outcome, self._value(ending.error, "raised"), response
+        error = self._value(ending.error, "raised") if ending.outcome == "error" else None
+        return ending.outcome, error, response
 
     def exhausted(self) -> NoReturn:
         self._stop("The program wants more of a stream than it took when it was recorded.")
@@ -148,7 +149,7 @@ class Served:
         if name in run.states:
             return run.states[name]
         # State that the tool was the first to touch in this run.
-        roots = (place.state for place in list(places.values()) if not place.path)
+        roots = (place.state for place in places.entries() if not place.path)
         unmet = (state for state in roots if state not in run.states.values())
         return next((state for state in unmet if state.name == name.partition("#")[0]), None)
 

@@ -93,6 +93,7 @@ def usage_of(code: CodeType) -> Usage:
     parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     loads: dict[tuple[str, Path], Load] = {}
     stores: dict[str, list[tuple[Path, str | None]]] = {}
+    assignments: dict[tuple[str, Path], int] = {}
     bodies = [(code, set(parameters))]
     while bodies:
         body, names = bodies.pop()
@@ -101,13 +102,19 @@ def usage_of(code: CodeType) -> Usage:
         steps = [*_steps(body), _END, _END]
         for at, step in enumerate(steps):
             if step.operation == "variable" and step.operand in names:
-                path, loaded, stored = _follow(steps, at + 1)
+                path, loaded, stored, assigns = _follow(steps, at + 1)
                 if loaded:
                     loads.setdefault((step.operand, path), Load(step.operand, path, step.line))
+                if stored and path and assigns:
+                    assignments[step.operand, path] = step.line
                 if stored:
                     location = f"{code.co_filename}:{step.line}"
                     stores.setdefault(step.operand, []).append((path, location))
-    return Usage(tuple(loads.values()), stores)
+    assigned = (
+        Load(name, path, load.line, assignments.get((name, path), 0))
+        for (name, path), load in loads.items()
+    )
+    return Usage(tuple(assigned), stores)
 
 
 @lru_cache(maxsize=1024)
@@ -126,8 +133,16 @@ def line_naming(code: CodeType, key: str) -> int:
     return lines[-1] if lines else code.co_firstlineno
 
 
-def _follow(steps: list[_Step], at: int) -> tuple[Path, bool, bool]:
-    """Return the path that the code takes into a value, and if it loads and if it stores there."""
+class _Reach(NamedTuple):
+    """The path that code takes into a value, and what it does there."""
+
+    path: Path
+    loads: bool
+    stores: bool
+    assigns: bool = False
+
+
+def _follow(steps: list[_Step], at: int) -> _Reach:
     path: Path = ()
     while True:
         first, second = steps[at], steps[at + 1]
@@ -136,21 +151,23 @@ def _follow(steps: list[_Step], at: int) -> tuple[Path, bool, bool]:
             path, at = (*path, first.operand), at + 2
         elif first.operation == "attribute":
             path, at = (*path, first.operand), at + 1
-        elif key and second.operation in ("set item", "copy"):
-            return (*path, first.operand), second.operation == "copy", True
-        elif first.operation == "set attribute":
-            return (*path, first.operand), False, True
-        elif first.operation == "copy" and second.operation == "attribute":
-            return (*path, second.operand), True, True
-        elif (first.operation == "variable" and second.operation == "set item") or (
-            first.operation == "method" and first.operand in BLIND_CHANGES
-        ):
-            return path, False, True
-        elif first.operation == "method" and first.operand in ("get", "pop", "setdefault"):
-            named = second.operation == "constant" and type(second.operand) is str
-            return (*path, second.operand) if named else path, True, first.operand != "get"
         else:
-            return path, bool(path) or first.operation != "return", False
+            break
+    match first.operation, second.operation:
+        case "constant", "set item" | "copy" if key:
+            return _Reach((*path, first.operand), second.operation == "copy", True, True)
+        case "set attribute", _:
+            return _Reach((*path, first.operand), False, True, True)
+        case "copy", "attribute":
+            return _Reach((*path, second.operand), True, True, True)
+        case "variable", "set item":
+            return _Reach(path, False, True)
+        case "method", _ if first.operand in BLIND_CHANGES:
+            return _Reach(path, False, True)
+        case "method", "constant" if first.operand in ("get", "pop", "setdefault"):
+            named = (*path, second.operand) if type(second.operand) is str else path
+            return _Reach(named, True, first.operand != "get")
+    return _Reach(path, bool(path) or first.operation != "return", False)
 
 
 @lru_cache(maxsize=256)

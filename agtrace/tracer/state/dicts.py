@@ -180,7 +180,7 @@ def watch_dict(place: Place) -> WatchedDict | None:
     stand_in._place = place
     stand_in._mirror()
     place.watched = True
-    places[id(stand_in)] = place
+    places.put(stand_in, place)
     return stand_in
 
 

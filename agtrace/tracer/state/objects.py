@@ -8,19 +8,18 @@ import dataclasses
 import enum
 import sys
 import threading
-import weakref
 from typing import Any
 
 from agtrace.tracer.state import access
 from agtrace.tracer.state.access import ABSENT
 from agtrace.tracer.state.place import Place
+from agtrace.tracer.state.registry import Registry
 from agtrace.usercode import is_users_class, is_users_module
 from agtrace.values.encode import attributes, inspection, is_model
 
 _HOOKED = "_agtrace_hook"
 
-watched: dict[int, Any] = {}
-"""For the identity of each watched object, a weak reference to its place."""
+watched: Registry[Place] = Registry()
 
 
 class _Changing(threading.local):
@@ -42,22 +41,14 @@ def watch_object(place: Place) -> Any:
         return None
     if not hasattr(cls.__getattribute__, _HOOKED):
         _hook(cls)
-    identity = id(place.obj)
-
-    def expire(reference: Any) -> None:
-        if watched.get(identity) is reference:
-            del watched[identity]
-
-    watched[identity] = weakref.ref(place, expire)
+    watched.put(place.obj, place)
     place.watched = True
     return place.obj
 
 
 def _place_of(instance: Any) -> Place | None:
-    reference = watched.get(id(instance))
-    if reference is None or inspection.active or _changing.identity == id(instance):
-        return None
-    return reference()  # type: ignore[no-any-return]
+    quiet = inspection.active or _changing.identity == id(instance)
+    return None if quiet else watched.find(instance)
 
 
 def _field(instance: Any, name: str) -> Any:

@@ -8,7 +8,6 @@ Where places nest, only the outermost snapshot is in use.
 import sys
 from collections.abc import Iterator
 from typing import Any
-from weakref import WeakValueDictionary
 
 import orjson
 
@@ -16,13 +15,14 @@ from agtrace.events import Path
 from agtrace.tracer.run import Run
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.state.changes import Change, changes
+from agtrace.tracer.state.registry import Registry
 from agtrace.tracer.state.tracked import Tracked, Via
 from agtrace.values.encode import encode
 from agtrace.values.tags import plain
 
 IMMUTABLE = frozenset({str, int, float, bool, type(None), bytes, frozenset, complex, range})
 
-places: "WeakValueDictionary[int, Place]" = WeakValueDictionary()
+places: "Registry[Place]" = Registry()
 """The places of watched state, by the identity of the object and of its stand-in."""
 
 _DETACHED: Path = ("(detached)",)
@@ -72,14 +72,14 @@ class Place:
             self.forget(key)
             child = self.children[key] = Place(self.state, value, self, key)
             if self.state.follows_aliases:
-                places[id(value)] = child
+                places.put(value, child)
         return child
 
     def forget(self, key: Any) -> None:
         """Stop following what was at a key. It is no part of the state any more."""
         if child := self.children.pop(key, None):
             for place in child.subtree():
-                if places.get(id(place.obj)) is place:
+                if places.find(place.obj) is place:
                     del places[id(place.obj)]
                 place.seen, place.parent, place.path = None, None, _DETACHED
 
@@ -252,5 +252,5 @@ def path_part(key: Any) -> str | int:
 
 def watched_root(value: Any) -> Place | None:
     """Return the place of a value that is a whole watched state."""
-    place = places.get(id(value)) if places else None
+    place = places.find(value) if id(value) in places else None
     return place if place and not place.path and place.state.is_state else None

@@ -60,7 +60,8 @@ def watch(scope: Scope, parameter: str, value: Any, text: bytes) -> str | None:
         return None
     with lock:
         known = run.arguments.get(id(value))
-        if known is None and (part := places.get(id(value)) or _part_of_held(scope, value)):
+        nested = known is None and ((scope.outer and scope.outer.held) or id(value) in places)
+        if nested and (part := places.find(value) or _part_of_held(scope, value)):
             if not part.watched or part.obj is value:
                 part.hold(scope, scope.location)
             return None

@@ -75,7 +75,7 @@ def _share(obj: Any, name: str, schema: Any) -> Any:
                 return state.root
 
             handed = watch_list(obj, place_for) if type(obj) is list else place_for(obj).obj
-        places[id(state.root.obj)] = state.root
+        places.put(state.root.obj, state.root)
         if not isinstance(handed, dict | list) or handed is obj:
             _keep(state)
     state.schema = schema or (schemas.types_of(type(obj)) if is_model(type(obj)) else None)

@@ -84,15 +84,23 @@ class Graph:
 
     def _hand_on(self, nodes: Any) -> Any:
         def hand_on(node: Node) -> None:
-            for receiver, payload in destinations(node.task):
-                self._send(node.author(), node.strand, nodes, receiver, payload)
+            for receiver, payload, joins in destinations(node.task):
+                self._send(node.author(), node.strand, nodes, receiver, payload, joins)
 
         return hand_on
 
-    def _send(self, sender: Scope, strand: Strand, nodes: Any, receiver: str, payload: Any) -> None:
+    def _send(
+        self,
+        sender: Scope,
+        strand: Strand,
+        nodes: Any,
+        receiver: str,
+        payload: Any,
+        joins: bool = False,
+    ) -> None:
         if receiver not in nodes:
             return
-        event = Handoff(to=receiver, location=sender.location)
+        event = Handoff(to=receiver, type="join" if joins else "task", location=sender.location)
         if payload is None:
             keys = nodes[receiver].channels
             event.via, event.keys = "edge", (keys,) if isinstance(keys, str) else tuple(keys)

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from langgraph.errors import GraphBubbleUp
 from langgraph.pregel.protocol import PregelProtocol
-from langgraph.types import Send
+from langgraph.types import Command, Send
 
 from agtrace.adapters.frameworks.common import on_strand
 from agtrace.adapters.frameworks.langgraph.writes import updates
@@ -222,6 +222,8 @@ class Node:
         self._act.settle()
         self._stop_watching()
         self._output, self._updates = output, updates(output)
+        if isinstance(output, Command) and output.graph:  # which has a task's random id by now
+            self._output = dataclasses.replace(output, graph=Command.PARENT)
         for key, value in self._updates.items():
             if self._versions and not (self._is_echo(key) and self._returned_all()):
                 event = Propose(**self._versions.about((key,)), value=snapshot(value))

@@ -27,10 +27,10 @@ def state_writes(task: Any) -> dict[str, Any]:
     return {key: value for key, value in task.writes if not key.startswith((_BRANCH, "join:"))}
 
 
-def destinations(task: Any) -> Iterator[tuple[str, Any]]:
-    """Yield each node that a task starts, with the payload where it was a `Send`."""
+def destinations(task: Any) -> Iterator[tuple[str, Any, bool]]:
+    """Yield each node that a task starts, the payload of a `Send`, and if the node is a join."""
     for channel, value in task.writes:
         if isinstance(value, Send):
-            yield value.node, value.arg
+            yield value.node, value.arg, False
         elif channel.startswith((_BRANCH, "join:")):
-            yield channel.rpartition(":")[2], None
+            yield channel.rpartition(":")[2], None, channel.startswith("join:")

@@ -1,0 +1,48 @@
+"""Looks at classes and objects without running any of their code."""
+
+import threading
+import types
+from functools import lru_cache
+from typing import Any
+
+
+class _Inspection(threading.local):
+    active = False
+
+
+inspection = _Inspection()
+"""Active while the tracer itself runs code of the program, which is then not traced."""
+
+
+def class_name(cls: type) -> str:
+    # A script that is imported rather than run goes by the name that multiprocessing gives it.
+    return f"{str(cls.__module__).replace('__mp_main__', '__main__')}:{cls.__qualname__}"
+
+
+def is_model(cls: type) -> bool:
+    return hasattr(cls, "__pydantic_validator__") and hasattr(cls, "model_fields")
+
+
+def attributes(value: Any) -> dict[str, Any]:
+    """Return an object's own attributes."""
+    try:
+        found = dict(object.__getattribute__(value, "__dict__"))
+    except AttributeError:
+        found = {}
+    for name, slot in _slots(type(value)):
+        try:
+            found[name] = slot.__get__(value)
+        except AttributeError:
+            continue
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _slots(cls: type) -> list[tuple[str, Any]]:
+    return [
+        (name, slot)
+        for base in cls.__mro__
+        if "__slots__" in base.__dict__
+        for name, slot in base.__dict__.items()
+        if isinstance(slot, types.MemberDescriptorType) and not name.startswith("__")
+    ]
