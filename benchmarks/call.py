@@ -25,7 +25,8 @@ from agtrace.store import Store
 
 CALLS = 2000
 ROUNDS = 9
-WORDS = ["the", "report", "shows", "that", "revenue", "grew", "in", "every", "region", "while", "costs", "stayed", "flat"]
+SENTENCE = "the report shows that revenue grew in every region while costs stayed flat"
+WORDS = SENTENCE.split()
 
 chance = random.Random(0)
 

@@ -27,7 +27,7 @@ class Act(Scope):
     __slots__ = ()
 
     def stored_result(self, result: Any) -> Any:
-        if root := watched_root(result):
+        if id(result) in places and (root := watched_root(result)):
             return call_arguments.reference(root.state.enter(self).name)
         return snapshot(result)
 
@@ -49,7 +49,8 @@ def begin_act(
     """Start an act that a function call makes. `event` names the agent."""
     act = prepare_act(outer, event)
     act.usage, act.schemas = usage, models or act.schemas
-    act.inherit()
+    if outer.held:
+        act.inherit()
     stored, event.states = call_arguments.take(act, arguments)
     event.arguments = stored
     if usage and act.held:

@@ -11,7 +11,7 @@ from agtrace import usercode
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.state import plain
 from agtrace.tracer.state.code import Usage, usage_of
-from agtrace.tracer.state.place import IMMUTABLE, watched_root
+from agtrace.tracer.state.place import IMMUTABLE, places, watched_root
 from agtrace.values.encode import Verbatim, encode
 from agtrace.values.tags import tagged
 
@@ -59,13 +59,14 @@ def take(scope: Scope, arguments: dict[str, Any]) -> tuple[dict[str, Raw], dict[
     for name, value in arguments.items():
         if type(value) in IMMUTABLE:
             stored[name] = Raw(encode(value))
-        elif root := watched_root(value):
+        elif id(value) in places and (root := watched_root(value)):
             states[name] = root.state.enter(scope.outer or scope).name
             stored[name] = reference(states[name])
         else:
-            text = encode(value)
+            parts: list[Any] = []
+            text = encode(value, parts)
             stored[name] = Raw(text)
-            if state := plain.watch(scope, name, value, text):
+            if state := plain.watch(scope, name, value, text, parts):
                 states[name] = state
     return stored, states
 

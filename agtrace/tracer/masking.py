@@ -17,17 +17,33 @@ from agtrace.values.tags import TAG
 _FOLD = bytes.maketrans(
     b"ABCDEFGHIJKLMNOPQRSTUVWXYZ123456789", b"abcdefghijklmnopqrstuvwxyz000000000"
 )
-_SIGNS = [sign.encode().translate(_FOLD) for sign in secrets.SIGNS]
-_CONFIRMATIONS = [re.compile(pattern, re.I).match for pattern in secrets.SIGNS.values()]
 _LABELS = frozenset({
     "description", "email", "format", "host", "id", "name", "title", "type", "user", "username",
 })  # fmt: skip
 _REMEMBERED = 512
+_VARIABLES = getattr(os.environ, "_data", os.environ)  # the same size, and far quicker to ask
 
 
-def _automaton(patterns: list[bytes]) -> Any:
-    build = BytesAhoCorasick(patterns, MatchKind.Standard, Implementation.DFA)
-    return build.find_matches_as_indexes
+class _Signs:
+    """Finds signs in a folded line, and confirms each in the line itself."""
+
+    def __init__(self, signs: dict[str, bytes], matching: MatchKind) -> None:
+        folded = [sign.encode().translate(_FOLD) for sign in signs]
+        self.find = BytesAhoCorasick(folded, matching, Implementation.DFA).find_matches_as_indexes
+        self._patterns = list(signs.values())
+
+    def confirm(self, line: bytes, hits: list[tuple[int, int, int]]) -> bool:
+        return any(_compiled(self._patterns[sign]).match(line, start) for sign, start, _ in hits)
+
+
+@cache
+def _compiled(pattern: bytes) -> re.Pattern[bytes]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+_WORDS = _Signs(secrets.WORD_SIGNS, MatchKind.LeftmostFirst)
+_CARDS = _Signs(secrets.CARD_SIGNS, MatchKind.Standard)
+_LONG_NUMBER = b"0" * 14
 
 
 class Masker:
@@ -35,7 +51,6 @@ class Masker:
 
     def __init__(self, key: Callable[[], bytes]) -> None:
         self._key = cache(key)  # making a key makes the store, so wait until one is needed
-        self._find_signs = _automaton(_SIGNS)
         self._find_known: Any = None
         self._from_environment: dict[str, str] = {}
         self._learnt: dict[str, None] = {}
@@ -48,16 +63,21 @@ class Masker:
 
     def suspects(self, line: bytes) -> bool:
         """Say quickly whether a line of JSON may hold a secret."""
-        if len(os.environ) != self._variables:
+        if len(_VARIABLES) != self._variables:
             self.read_environment()
-        for sign, start, _ in self._find_signs(line.translate(_FOLD), True):
-            if _CONFIRMATIONS[sign](line, start):
-                return True
+        folded = line.translate(_FOLD)
+        if (hits := _WORDS.find(folded)) and _WORDS.confirm(line, hits):
+            return True
+        # `find` is much quicker than `in`, which first tries its operand as a number.
+        find = folded.find
+        numbers = find(_LONG_NUMBER) >= 0 or find(b"0000 0000") >= 0 or find(b"0000-0000") >= 0
+        if numbers and _CARDS.confirm(line, _CARDS.find(folded, True)):
+            return True
         return bool(self._find_known and self._find_known(line))
 
     def read_environment(self) -> dict[str, str]:
         """Return the secret-named variables, whose values are masked from now on."""
-        self._variables = len(os.environ)
+        self._variables = len(_VARIABLES)
         found = {
             name: value
             for name, value in os.environ.copy().items()

@@ -67,7 +67,8 @@ class Run:
 
     def emit(self, event: Event, strand: Strand) -> int:
         with lock:
-            self.source.wait(strand)
+            if self.replaying:
+                self.source.wait(strand)
             self.seq = strand.last = event.seq = seq = self.seq + 1
             event.run, event.strand, event.time = self.id, strand.name, wall_clock()
             if type(event) is Agent:

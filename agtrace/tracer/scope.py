@@ -75,7 +75,7 @@ class Scope:
         """Record what this code has changed in place since the last look."""
         if self.held or self.run.exposed:
             with lock:
-                for place in [*self.held, *self.run.exposed]:
+                for place in (*self.held, *self.run.exposed):
                     place.settle(self)
                 if self.ended or not self.seq:  # a whole run is too long to hold anything for
                     self._release()

@@ -63,26 +63,35 @@ _ASSIGNED = re.compile(
 _NAME_ENDING = re.compile(r"[\w-]*$")
 
 _LABEL_ENDS = rb"(?:\\?[\"']| *[:=]| is )"
-SIGNS: dict[str, bytes] = {
-    **{name: name.encode() + _LABEL_ENDS for name in _NAMES},
+_AFTER_A_KIND = "|".join(
+    f"(?<={kind}{gap})" for kind in _KEY_KINDS for gap in ("", "[_ -]")
+).encode()
+WORD_SIGNS: dict[str, bytes] = {
+    **dict.fromkeys(
+        ("authorization", "cookie", "credential", "cvc", "cvv", "passphrase", "passw", "pwd"),
+        rb"[a-z]+" + _LABEL_ENDS,
+    ),
     **{
-        f"{kind}{gap}key": rb".{3,13}?key" + _LABEL_ENDS
-        for kind in _KEY_KINDS
-        for gap in ("", "_", "-", " ")
+        name: name.encode() + rb"s?" * (name == "secret") + _LABEL_ENDS
+        for name in ("secret", "token")
     },
+    "key": rb"(?<!\")(?:key=|(?:" + _AFTER_A_KIND + rb")key" + _LABEL_ENDS + rb")",
     **{prefix: (prefix + rest).encode() for prefix, rest in KEY_SHAPES.items()},
-    **{f"{word}=": rb"\w+=" for word in ("key", "sig", "signature")},
+    **dict.fromkeys(("sig=", "signature=", "-----begin"), b""),
     **dict.fromkeys(("bearer ", "basic "), rb"\w+ +[\w.~+/=-]{8}"),
-    "-----begin": b"",
     "://": _URL_PASSWORD.pattern.encode(),
+}
+"""Text that every secret has near it (any digit stands for all), and what must follow from there
+for a closer look to be worth its cost. Up to 64 signs can be sought with vector instructions."""
+
+CARD_SIGNS: dict[str, bytes] = {
     **{
         before + "0" * 14: rb"\D+" + _CARD.encode()
         for before in (" ", '"', "'", ":", "=", "(", "[", "#", "/", ",", ">", "-", "\\n", "\\t")
     },
     **{f"0000{gap}{'0' * size}{gap}0000": _CARD.encode() for gap in " -" for size in (4, 6)},
 }
-"""Text that every secret has near it (any digit stands for all), and what must follow from there
-for a closer look to be worth its cost."""
+"""The same for card numbers."""
 
 
 @lru_cache(maxsize=4096)

@@ -3,6 +3,7 @@
 import threading
 import zlib
 from collections.abc import Callable
+from typing import Any
 
 Frontier = dict[str, int]
 """The latest events that a point in the program follows, by strand."""
@@ -69,8 +70,12 @@ class Job:
 
 
 class _Running(threading.local):
-    task: Callable[[], object] = staticmethod(lambda: None)
-    """Returns the running asyncio task. Replaced once the program imports asyncio."""
+    loop: Callable[[], Any] = staticmethod(type(None))
+    task_of: Callable[[Any], object]
+    """asyncio's ways to find the running loop and its task, once the program has imported it."""
+
+    def task(self) -> object:
+        return (loop := self.loop()) and self.task_of(loop)
 
     def __init__(self) -> None:
         self.job: object = Job()
@@ -84,8 +89,9 @@ running = _Running()
 
 def current_unit() -> object:
     """Return the task or job that is running."""
-    return running.task() or running.job
+    loop = _Running.loop()
+    return (loop and _Running.task_of(loop)) or running.job
 
 
-def find_tasks_with(function: Callable[[], object]) -> None:
-    _Running.task = staticmethod(function)
+def find_tasks_with(loop: Callable[[], Any], task_of: Callable[[Any], object]) -> None:
+    _Running.task_of, _Running.loop = staticmethod(task_of), staticmethod(loop)

@@ -26,6 +26,9 @@ STAND_INS: dict[type, Callable[[Any], Any]] = {}
 """For a type that is recorded as something else, the function that returns that."""
 
 _JSON = frozenset({str, int, float, bool, type(None), dict, list})
+_only_json = _JSON.issuperset
+_only_exact = (_JSON - {float}).issuperset
+_LEVELS = range(MAX_DEPTH)
 _TAG_KEY = f'"{TAG}"'.encode()
 _WIDE = 512
 _OURS_TO_WRITE = (
@@ -40,22 +43,37 @@ class Verbatim(dict[str, Any]):
     """A tree that is in the stored form already."""
 
 
-def encode(value: Any) -> bytes:
-    """Return a value as tagged JSON."""
+def encode(value: Any, parts: list[Any] | None = None) -> bytes:
+    """Return a value as tagged JSON. `parts` is filled with what `is_unchanged` needs."""
     nodes: dict[int, Node] = {}
-    if _survey(value, nodes):
+    found = [] if parts is None else parts
+    if _survey(value, found, nodes):
         try:
-            if not nodes:
-                text = orjson.dumps(value)
-                if 36 not in text or _TAG_KEY not in text:  # one byte is far quicker to look for
-                    return text
-            else:
+            if nodes:
+                found.clear()
                 text = orjson.dumps(value, lambda part: nodes[id(part)], _OURS_TO_WRITE)
-                if text.count(_TAG_KEY) == len(nodes):
-                    return text
+            else:
+                text = orjson.dumps(value)
         except TypeError:  # a huge integer, a lone surrogate or a key that is not text
             pass
+        else:
+            # One byte is far quicker to look for than a word.
+            if 36 not in text or text.count(_TAG_KEY) == len(nodes):
+                return text
+    found.clear()
     return orjson.dumps(to_tree(value))
+
+
+def is_unchanged(parts: list[Any], text: bytes | bytearray | None) -> bool:
+    """Say quickly that a value is still as it was encoded. False proves nothing."""
+    # The parts are in breadth-first order, so those of an unchanged value lead to the rest.
+    was_active, inspection.active = inspection.active, True
+    try:
+        return get_referents(*parts) == parts[1:] and orjson.dumps(parts[0]) == text
+    except Exception:  # something new is in it, with a strange `==`
+        return False
+    finally:
+        inspection.active = was_active
 
 
 def to_tree(value: Any) -> Any:
@@ -69,32 +87,32 @@ def to_tree(value: Any) -> Any:
         inspection.active = was_active
 
 
-def _survey(value: Any, nodes: dict[int, Node]) -> bool:
-    """Say whether orjson can write a value truly, and unfold the objects in it into `nodes`."""
-    level, budget = [value], MAX_NODES
-    for _ in range(MAX_DEPTH):
-        kinds = set(map(type, level))
-        if not kinds <= _JSON and not (level := _unfold_level(level, kinds, nodes)):
-            return False
-        if float in kinds and not isfinite(sum(filter(_is_float, level))):
-            return False  # orjson would write null
+def _survey(value: Any, parts: list[Any], nodes: dict[int, Node]) -> bool:
+    """Say whether orjson can write a value truly, once its objects are unfolded into `nodes`."""
+    level = [value]
+    for _ in _LEVELS:
+        if not _only_exact(map(type, level)):
+            if not _only_json(map(type, level)) and not (level := _unfold_level(level, nodes)):
+                return False
+            if not isfinite(sum(filter(_is_float, level))):
+                return False  # orjson would write null
+        parts += level
         if len(level) <= _WIDE:
             level = get_referents(*level)
         else:
             parents, level = level, []
             for at in range(0, len(parents), _WIDE):
                 level += get_referents(*parents[at : at + _WIDE])
-                if len(level) > budget:
+                if len(parts) + len(level) > MAX_NODES:
                     return False
-            budget -= len(level)
         if not level:
             return True
     return False
 
 
-def _unfold_level(level: list[Any], kinds: set[type], nodes: dict[int, Node]) -> list[Any]:
+def _unfold_level(level: list[Any], nodes: dict[int, Node]) -> list[Any]:
     """Return a level with nodes in place of its objects, or nothing if it needs the walk."""
-    for kind in kinds - _JSON:
+    for kind in set(map(type, level)) - _JSON:
         native = issubclass(kind, tuple | Enum) or kind.__name__ in ("UUID", "Fragment")
         if native or kind in (set, frozenset, Verbatim) or kind in STAND_INS:
             return []

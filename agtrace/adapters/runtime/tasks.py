@@ -74,7 +74,7 @@ class Task(asyncio.Task[Any]):
 def install(module: ModuleType) -> None:
     from agtrace.adapters.runtime import loops
 
-    strands.find_tasks_with(_running_task)
+    strands.find_tasks_with(asyncio._get_running_loop, asyncio.current_task)
     patch(asyncio.BaseEventLoop, "create_task")(_create_task)
     loops.install()
     signals.carry_with_items(asyncio)
@@ -88,11 +88,6 @@ def install(module: ModuleType) -> None:
     _blocks(asyncio.Lock, "acquire", "lock", asyncio.Lock.locked)
     _blocks(asyncio.Queue, "get", "queue", asyncio.Queue.empty)
     _blocks(asyncio.Event, "wait", "event", lambda event: not event._value)
-
-
-def _running_task() -> object:
-    loop = asyncio._get_running_loop()
-    return loop and asyncio.current_task(loop)
 
 
 def _create_task(original: Method) -> Method:

@@ -17,7 +17,7 @@ from agtrace.tracer.scope import Scope
 from agtrace.tracer.state.changes import Change, changes
 from agtrace.tracer.state.registry import Registry
 from agtrace.tracer.state.tracked import Tracked, Via
-from agtrace.values.encode import encode
+from agtrace.values.encode import encode, is_unchanged
 from agtrace.values.tags import plain
 
 IMMUTABLE = frozenset({str, int, float, bool, type(None), bytes, frozenset, complex, range})
@@ -41,6 +41,7 @@ class Place:
         "keeps_identity",
         "obj",
         "parent",
+        "parts",
         "path",
         "seen",
         "stand_in",
@@ -58,6 +59,8 @@ class Place:
         self.path: Path = (*parent.path, path_part(key)) if parent else ()
         self.children: dict[Any, Place] = {}
         self.seen: bytes | bytearray | None = None
+        self.parts: list[Any] | None = None
+        """What the first snapshot was made of, which shows quickly that nothing has changed."""
         self.holders: dict[Scope, list[tuple[Path, str | None]]] = {}
         """Who holds it, with the paths that each took and where."""
         self.stand_in: Any = None
@@ -175,8 +178,10 @@ class Place:
         if place is None or place.seen is None:
             scope.run.exposed.pop(self, None)
             return
-        if encode(place.obj) != place.seen:
-            place._record(scope, absent)
+        if not (place.parts and is_unchanged(place.parts, place.seen)):
+            place.parts = None
+            if encode(place.obj) != place.seen:
+                place._record(scope, absent)
         if not place.holders and place in scope.run.exposed:
             place.rest(scope.run)
 

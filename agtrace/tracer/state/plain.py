@@ -53,7 +53,7 @@ class _Root(Place):
             run.retire_state(oldest.state.name)
 
 
-def watch(scope: Scope, parameter: str, value: Any, text: bytes) -> str | None:
+def watch(scope: Scope, parameter: str, value: Any, text: bytes, parts: list[Any]) -> str | None:
     """Have a call hold one of its arguments. Return the name of the state that this is."""
     kind, run = type(value), scope.run
     if kind is not dict and kind is not list and not _is_mutable(kind):
@@ -69,6 +69,7 @@ def watch(scope: Scope, parameter: str, value: Any, text: bytes) -> str | None:
             state = Argument(run.name_state(parameter), value, text)
             run.states[state.name] = state
             known = run.arguments[id(value)] = state.root
+            known.parts = parts
         elif text != known.seen:
             known.settle(scope.outer or scope, absent=bool(known.holders))
         scope.held[known] = None
