@@ -1,0 +1,1 @@
+"""The Streamlit viewer. It presents what the library returns, and judges nothing itself."""

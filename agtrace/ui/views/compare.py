@@ -1,0 +1,164 @@
+"""Two runs side by side, from their first difference."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from agtrace.events import Event
+from agtrace.printable import printable
+from agtrace.recording import RunInfo
+from agtrace.replay.compare import ABSENT
+from agtrace.replay.diff import Diff, Difference, diff
+from agtrace.summary import summarise
+from agtrace.ui import address, looks, values, words
+from agtrace.ui.markup import Content, Html, notice, show, tag
+from agtrace.ui.opened import OpenRun
+
+_OFFERED, _PAIRS, _CONSEQUENCES = 300, 40, 8
+
+
+def tab(run: OpenRun) -> None:
+    other = _choose(run)
+    if other is None:
+        show(
+            notice(
+                "There is no other run to compare with",
+                tag("p", "Record the program again, or fork this run with agtrace replay."),
+            )
+        )
+        return
+    right = OpenRun(run.catalogue, other, None)
+    with st.spinner("Comparing…"):
+        found = _diff(
+            run, right, [(info.id, info.status, info.events) for info in (run.info, other)]
+        )
+    if found.identical:
+        show(
+            notice(
+                "No differences",
+                tag(
+                    "p",
+                    "The runs have the same events, values and outcome. "
+                    "Ids, times and the order of independent work are not compared.",
+                ),
+            )
+        )
+        return
+    show(
+        _first(run, right, found.differences[0]),
+        _consequences(found.differences[1:]),
+        _aligned(run, right, found),
+    )
+
+
+@st.cache_resource(show_spinner=False, max_entries=2)
+def _diff(_left: OpenRun, _right: OpenRun, versions: object) -> Diff:
+    return diff(_left.recording, _right.recording)
+
+
+def _choose(run: OpenRun) -> RunInfo | None:
+    """Return the run that the address names, else the parent, else the newest of the same name."""
+    info = run.info
+    others = [other for other in run.catalogue.runs() if other.id != info.id]
+    others.sort(key=lambda other: (other.id != info.opened.parent, other.name != info.name))
+    named = address.text("other")
+    chosen = run.catalogue.find(named) if named else next(iter(others), None)
+    if chosen:
+        offered = {other.id: other for other in (*others[:_OFFERED], chosen)}
+        st.session_state.other = chosen.id
+        st.selectbox(
+            "Compare with",
+            offered,
+            format_func=lambda key: _describe(offered[key]),
+            key="other",
+            width=480,
+            on_change=lambda: address.go(run.link(view="compare", other=st.session_state.other)),
+        )
+    return chosen
+
+
+def _describe(info: RunInfo) -> str:
+    return printable(f"{words.cut(info.name, 40)} · {info.id} · {words.moment(info.opened.time)}")
+
+
+def _first(left: OpenRun, right: OpenRun, first: Difference) -> Content:
+    sides = (
+        (left, first.left, first.before, first.after),
+        (right, first.right, first.after, first.before),
+    )
+    is_lone = (first.left is None) != (first.right is None)
+    cards = []
+    for run, event, value, rival in sides:
+        if is_lone:
+            shown = (
+                tag("code", event.kind, " ", summarise(event))
+                if event
+                else tag("p.muted", "Did not happen")
+            )
+        elif value is ABSENT:
+            shown = tag("p.muted", "Absent")
+        else:
+            shown = values.draw(value) if rival is ABSENT else values.draw(value, against=rival)
+        heading = tag(".line", _title(run), tag("span.grow"), event and run.link_to(event))
+        cards.append(tag(".card.exhibit", heading, shown))
+    return (
+        tag("h3", "First difference"),
+        tag(".headline", tag("h2", first.message)),
+        tag(".exhibits.sides", cards),
+    )
+
+
+def _title(run: OpenRun) -> Content:
+    return tag("b.clip", run.info.name), " ", tag("code.muted", run.info.id[:16])
+
+
+def _consequences(later: Sequence[Difference]) -> Content:
+    # What differs between the runs as wholes, such as their findings, says the most.
+    ordered = sorted(later, key=lambda difference: bool(difference.left or difference.right))
+    lines = [
+        tag(
+            ".line",
+            tag("span.aspect", d.aspect),
+            tag("span.clip", d.message[:400], title=d.message[:1000]),
+        )
+        for d in ordered[:_CONSEQUENCES]
+    ]
+    return bool(later) and (
+        tag("h3", "What followed", tag("span.tally", f"{len(later):,}")),
+        tag(".consequences", lines),
+    )
+
+
+def _aligned(left: OpenRun, right: OpenRun, found: Diff) -> Content:
+    differing = {(d.left and d.left.seq, d.right and d.right.seq) for d in found.differences}
+    rows = [
+        (one, other, not (one and other) or (one.seq, other.seq) in differing)
+        for one, other in found.pairs
+    ]
+    first = next((at for at, row in enumerate(rows) if row[2]), 0)
+    shown, pager = address.paged(rows, _PAIRS, first)
+    body = [
+        tag("tr.differs" if differs else "tr", _cell(left, one), _cell(right, other))
+        for one, other, differs in shown
+    ]
+    head = tag(
+        "thead",
+        tag("tr", tag("th", tag(".line", _title(left))), tag("th", tag(".line", _title(right)))),
+    )
+    return tag("h3", "Side by side"), tag("table.pairs", head, tag("tbody", body)), pager
+
+
+def _cell(run: OpenRun, event: Event | None) -> Html:
+    if event is None:
+        return tag("td.hollow")
+    said = summarise(event, ended=False)
+    return tag(
+        "td",
+        tag(
+            ".line",
+            run.link_to(event),
+            looks.agent(event.agent),
+            tag("span.muted.fixed", event.kind),
+            tag("code.clip", said, title=said),
+        ),
+    )

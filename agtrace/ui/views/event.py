@@ -1,0 +1,108 @@
+"""One event, whole."""
+
+import json
+from pathlib import PurePath
+from typing import Any
+
+from agtrace.audit.finding import Finding
+from agtrace.audit.source import code_at
+from agtrace.events import Call, Event
+from agtrace.recording import describe
+from agtrace.summary import short_location
+from agtrace.ui import address, looks, values, words
+from agtrace.ui.markup import Content, Html, tag
+from agtrace.ui.opened import OpenRun
+
+_IN_THE_HEADING = ("seq", "kind", "agent", "run", "time", "location")
+_REFERENCES = (
+    "act",
+    "call",
+    "parent",
+    "within",
+    "of",
+    "end",
+    "version",
+    "replaces",
+    "proposal",
+    "after",
+    "handoffs",
+)
+_LONGEST_JSON = 2_000_000
+
+
+def whole(run: OpenRun, event: Event, chosen: Finding | None) -> Html:
+    fields = describe(event)
+    contents = (*event.VALUES, *(("result", "error") if isinstance(event, Call) else ()))
+    blocks = [
+        (tag("h3", name.replace("_", " ")), values.draw(fields[name], values.WHOLE))
+        for name in contents
+        if fields[name] is not None or name == "value"
+    ]
+    facts = [
+        tag("", tag("span.muted", name), " ", _fact(run, name, value))
+        for name, value in fields.items()
+        if name not in (*contents, *_IN_THE_HEADING)
+        and value is not False
+        and value not in (None, [], {})
+    ]
+    chips = [
+        looks.chip(finding.kind, finding.severity, href=run.link(finding=finding.id))
+        for finding in run.findings
+        if event.seq in finding.events
+    ]
+    close = tag(
+        "a", "Back to the finding" if chosen else "Close", href=address.link_here(event=None)
+    )
+    raw = json.dumps(fields, indent=2, ensure_ascii=False)
+    if len(raw) > _LONGEST_JSON:
+        raw = raw[:_LONGEST_JSON] + "\n… The export has the rest."
+    return tag(
+        ".card.event",
+        tag(
+            ".line",
+            tag("h2", f"#{event.seq} {event.kind}"),
+            looks.agent(event.agent),
+            tag("span.muted", _timing(run, event)),
+            chips[:4],
+            tag("span.grow"),
+            close,
+        ),
+        tag(".facts", facts),
+        blocks,
+        source(run, event.location),
+        tag("details", tag("summary", "As JSON"), tag("pre", raw)),
+    )
+
+
+def outcome(run: OpenRun) -> Content:
+    """Return what a run was asked and answered, for when there is no finding to explain."""
+    opened, closed = run.info.opened, run.info.closed
+    parts = {"Goal": opened.goal, "Arguments": opened.arguments, "Result": closed and closed.result}
+    cards = [tag(".card", tag("h3", name), values.draw(v)) for name, v in parts.items() if v]
+    return tag(".exhibits", cards)
+
+
+def source(run: OpenRun, location: str | None) -> Content:
+    """Return a place in the user's code, with its line if that is still the one that ran."""
+    if not location:
+        return None
+    code = code_at(location, run.info)
+    place = tag(".muted.clip", PurePath(location).name, title=short_location(location))
+    return tag(".source", place, tag("code", code) if code else None)
+
+
+def _fact(run: OpenRun, name: str, value: Any) -> Content:
+    if name not in _REFERENCES:
+        return tag(
+            "code", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        )
+    named = map(run.recording.by_seq.get, value[:20] if isinstance(value, list) else [value])
+    return [(run.link_to(event), " ") for event in named if event]
+
+
+def _timing(run: OpenRun, event: Event) -> str:
+    if run.info.opened.source == "transcript":
+        return ""
+    start = f"at {words.duration(event.time - run.info.opened.time)}"
+    end = run.recording.by_seq.get(event.end or 0) if isinstance(event, Call) else None
+    return f"{start}, took {words.duration(end.time - event.time)}" if end else start

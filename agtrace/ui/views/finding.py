@@ -1,0 +1,115 @@
+"""A finding explained: its witness side by side, with what was lost marked."""
+
+import re
+from collections.abc import Iterator
+
+from agtrace.audit.finding import Exhibit, Finding
+from agtrace.events import Claim
+from agtrace.ui import looks, values
+from agtrace.ui.chart import witness_numbers
+from agtrace.ui.markup import Content, Html, command, tag
+from agtrace.ui.opened import OpenRun
+from agtrace.ui.views.event import source
+
+_MOST_CARDS = 12
+
+# For each role in a kind's witness: its card's title, and the role whose value it is held against.
+_CARDS: dict[str, dict[str, tuple[str, str | None]]] = {
+    "overwrite": {
+        "read": ("Version read", None),
+        "lost": ("Value lost", "kept"),
+        "kept": ("Value kept", None),
+    },
+    "stale-read": {
+        "used": ("Value used", "current"),
+        "current": ("Current value", "used"),
+        "acted": ("Acted on it", None),
+    },
+    "dropped-context": {
+        "knew": ("The sender knew", None),
+        "got": ("The receiver got", None),
+        "needed": ("It was needed", None),
+    },
+    "unresolved-conflict": {"claim": ("Claim", "claim")},
+}
+
+
+def headline(finding: Finding) -> Html:
+    return tag(
+        ".headline",
+        tag(
+            ".line",
+            looks.chip(finding.kind, finding.severity),
+            tag("span.muted.small", finding.severity, " ", tag("code", finding.id)),
+        ),
+        tag("h2", _with_names(finding)),
+    )
+
+
+def explanation(run: OpenRun, finding: Finding) -> Html:
+    cards = [_card(run, finding, exhibit) for exhibit in finding.witness[:_MOST_CARDS]]
+    more = [[run.link_to(exhibit.event), " "] for exhibit in finding.witness[_MOST_CARDS:][:100]]
+    advice = [("Why it matters", finding.why), ("How to fix it", finding.fix)]
+    return tag(
+        ".explanation",
+        tag(".exhibits", cards),
+        bool(more) and tag("p.muted", "Also ", more),
+        tag(
+            ".advice",
+            [tag("", tag("h3", title), tag("p", text)) for title, text in advice if text],
+            tag("", _replay(run)),
+        ),
+        style=looks.tint(finding.kind),
+    )
+
+
+def _with_names(finding: Finding) -> Iterator[Content]:
+    """Yield the message with its agents in bold."""
+    names = sorted(filter(None, finding.agents), key=len, reverse=True)
+    pattern = rf"(?<!\w)({'|'.join(map(re.escape, names))})(?!\w)"
+    for at, part in enumerate(re.split(pattern, finding.message) if names else [finding.message]):
+        yield tag("b", part) if at % 2 else part
+
+
+def _card(run: OpenRun, finding: Finding, exhibit: Exhibit) -> Html:
+    event = exhibit.event
+    title, rival = _CARDS.get(finding.kind, {}).get(exhibit.role, (exhibit.role.capitalize(), None))
+    others = (other for other in finding.witness if other.role == rival and other is not exhibit)
+    if other := next(others, None):
+        value = values.draw(exhibit.value, against=other.value)
+    else:
+        value = values.draw(exhibit.value, needles=finding.missing * (exhibit.role == "knew"))
+    number = looks.symbol(finding.kind, witness_numbers(finding)[event.seq])
+    return tag(
+        f".card.exhibit.is-{re.sub(r'[^a-z]', '', exhibit.role)}",
+        tag(
+            ".line",
+            number,
+            tag("b", title),
+            tag("span.grow"),
+            tag("a.seq", f"#{event.seq}", href=run.link(finding=finding.id, event=event.seq)),
+        ),
+        tag("p.muted", exhibit.label),
+        None if exhibit.value is None else value,
+        _missing(finding) if exhibit.role == "got" else None,
+        _confidence(event) if isinstance(event, Claim) else None,
+        tag("span.grow"),
+        source(run, event.location),
+    )
+
+
+def _missing(finding: Finding) -> Content:
+    return [tag(".missing", tag("span", "missing"), text[:300]) for text in finding.missing[:8]]
+
+
+def _confidence(claim: Claim) -> Content:
+    notes = [f"confidence {claim.confidence:g}"] if claim.confidence is not None else []
+    return tag("p.muted.small", ", ".join(notes + ["critical"] * claim.critical))
+
+
+def _replay(run: OpenRun) -> Content:
+    opened = run.info.opened
+    if opened.source in ("transcript", "otel"):
+        return tag("h3", "See it in a terminal"), command("agtrace", "check", run.info.id)
+    own_command = ["--", "CMD"] if opened.source == "export" else []
+    return tag("h3", "Replay it offline"), command("agtrace", "replay", run.info.id, *own_command)
