@@ -38,13 +38,14 @@ def apply(findings: Iterable[Finding], settings: Settings) -> tuple[list[Finding
     standing: list[Finding] = []
     suppressed: list[Finding] = []
     for finding in findings:
-        hidden = any(_covers(suppression, finding) for suppression in settings.suppress)
+        hidden = any(covers(suppression, finding) for suppression in settings.suppress)
         severity = settings.severity.get(finding.kind, finding.severity)
         (suppressed if hidden else standing).append(replace(finding, severity=severity))
     return standing, suppressed
 
 
-def _covers(suppression: Suppression, finding: Finding) -> bool:
+def covers(suppression: Suppression, finding: Finding) -> bool:
+    """Say whether a finding matches every field that a suppression gives."""
     return (
         suppression.id in (None, finding.id)
         and suppression.kind in (None, finding.kind)
