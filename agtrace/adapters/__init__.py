@@ -1,10 +1,28 @@
 """Translates frameworks, clients and Python's own concurrency into the common events.
 
 Each adapter is a module with an `install()`, loaded once the program imports what it adapts.
+The public names are for an adapter of your own: see docs/adapters.md.
 """
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from agtrace.adapters.imports import when_imported
 from agtrace.tracer import process
+
+if TYPE_CHECKING:
+    from agtrace.adapters.frameworks.common import call_tool, call_tool_async
+    from agtrace.adapters.frameworks.turns import turn
+    from agtrace.adapters.patching import patch
+
+__all__ = ["call_tool", "call_tool_async", "patch", "turn"]
+
+_HOMES = {
+    "call_tool": "frameworks.common",
+    "call_tool_async": "frameworks.common",
+    "patch": "patching",
+    "turn": "frameworks.turns",
+}
 
 ADAPTERS = {
     "time": "runtime.clocks",
@@ -22,6 +40,7 @@ ADAPTERS = {
     "requests.adapters": "http.requests",
     "urllib.request": "http.urllib",
     "aiohttp": "http.aiohttp",
+    "mcp.client.session": "http.mcp",
     "langchain_core.tools.base": "frameworks.langchain_tools",
     "langgraph.pregel.main": "frameworks.langgraph",
     "agents.run": "frameworks.openai_agents",
@@ -42,6 +61,14 @@ def install() -> None:
     for module, adapter in ADAPTERS.items():
         when_imported(module, f"{__name__}.{adapter}")
     rebind_early_imports()
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 process.on_start.append(install)

@@ -77,6 +77,8 @@ def paraphrasing_model(roles):
 
 
 class _Handler(Handler):
+    disable_nagle_algorithm = True  # or each reply waits 40 ms for an acknowledgement
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         try:

@@ -14,6 +14,7 @@ from msgspec import Raw
 from agtrace import usercode
 from agtrace.adapters.frameworks import answers
 from agtrace.adapters.frameworks.context import hold_context, watch_context
+from agtrace.adapters.frameworks.variables import variable_holding
 from agtrace.adapters.patching import patch, shield
 from agtrace.events import Agent, Handoff
 from agtrace.tracer import launch
@@ -26,13 +27,14 @@ from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.strands import Strand, current_unit
 from agtrace.tracer.trace import begin_run
 from agtrace.tracer.wrapping import arrive, perform, perform_async, within
-from agtrace.values.encode import Verbatim, class_name, encode, to_tree
+from agtrace.values.classes import class_name
+from agtrace.values.encode import Verbatim, encode, to_tree
 from agtrace.values.tags import tagged
 
 T = TypeVar("T")
 Method = Callable[..., Any]
 
-_built_at: dict[int, str] = {}
+_built_at: dict[int, str | None] = {}
 
 
 def begin_turn(
@@ -157,7 +159,7 @@ def begin_tool_call(
         return None
     with shield(outer):
         location = Definition(function).location if callable(function) else None
-        effect = begin_tool(outer, name, dict(arguments), location)
+        effect = begin_tool(outer, name, dict(arguments), location, called_here=False)
         with shield(effect):
             for key, obj in (context or {}).items():
                 hold_context(effect, key, obj)
@@ -225,15 +227,22 @@ def remember_where_built(cls: type, method: str = "__init__") -> None:
     @patch(cls, method)
     def _(original: Method) -> Method:
         def initialise(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-            if id(self) not in _built_at and (location := usercode.here()):
-                with suppress(TypeError):  # it cannot be referred to weakly
-                    weakref.finalize(self, _built_at.pop, id(self), None).atexit = False
-                    _built_at[id(self)] = location
+            if id(self) not in _built_at:
+                _note_location(self, usercode.here())
             return original(self, *args, **kwargs)
 
         return initialise
 
 
 def built_at(instance: Any) -> str | None:
-    """Return where the user made an object, unless that was before tracing began."""
+    """Return the user's line that made an object or, failing that, put it in a global variable."""
+    if id(instance) not in _built_at:
+        variable = variable_holding(instance)
+        _note_location(instance, variable.location if variable else None)
     return _built_at.get(id(instance))
+
+
+def _note_location(instance: Any, location: str | None) -> None:
+    with suppress(TypeError):  # it cannot be referred to weakly
+        weakref.finalize(instance, _built_at.pop, id(instance), None).atexit = False
+        _built_at[id(instance)] = location

@@ -1,15 +1,19 @@
-"""Two kinds of hook that several frameworks need."""
+"""Kinds of hook that several frameworks need."""
 
 import inspect
 import os
+import sys
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from agtrace.adapters.patching import patch
 from agtrace.tracer import launch, process
-from agtrace.values.encode import inspection
+from agtrace.values.classes import inspection
 
 Method = Callable[..., Any]
+
+_NO_DEFAULT = object()
 
 
 def patch_subclasses(
@@ -38,6 +42,11 @@ def patch_subclasses(
     base.__init_subclass__ = classmethod(__init_subclass__)
 
 
+def intercept(cls: type, field: str, give: Callable[[Any, Any, FrameType], Any]) -> None:
+    """Let `give(instance, value, frame)` choose what the code in a frame reads from a field."""
+    setattr(cls, field, _Field(field, vars(cls).get(field, _NO_DEFAULT), give))
+
+
 def leave_out(owner: Any, name: str) -> None:
     """Keep a framework's calls to its vendor out of the recording. A replay does not make them."""
 
@@ -53,6 +62,23 @@ def leave_out(owner: Any, name: str) -> None:
                 inspection.active = before
 
         return unrecorded
+
+
+class _Field:
+    def __init__(self, name: str, default: Any, give: Method) -> None:
+        self._name, self._default, self._give = name, default, give
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        value = self._default if instance is None else vars(instance).get(self._name, self._default)
+        if value is _NO_DEFAULT:
+            raise AttributeError(self._name)
+        return value if instance is None else self._give(instance, value, sys._getframe(1))
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        vars(instance)[self._name] = value
+
+    def __delete__(self, instance: Any) -> None:
+        del vars(instance)[self._name]
 
 
 def _descendants(cls: type) -> set[type]:

@@ -77,7 +77,7 @@ class turn:
 
     async def __aexit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
         try:
-            if error is None:
+            if error is None and self.act and not self.act.ended:
                 await arrive()
         finally:
             self.__exit__(kind, error, traceback)

@@ -1,6 +1,7 @@
 """Hooks every kind of agent, the user's own too."""
 
 from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from contextvars import ContextVar
 from typing import Any
 
@@ -59,26 +60,29 @@ def _on_messages(original: Method) -> Method:
 
 
 def _on_messages_stream(original: Method) -> Method:
-    async def traced(agent: Any, speech: Speech, items: Any) -> AsyncGenerator[Any, None]:
-        await speech.begin()
-        try:
-            while True:
-                try:
-                    item = await _speak(agent, speech, anext(items))
-                except StopAsyncIteration:
-                    return
-                if isinstance(item, Response):
-                    await speech.answer(item.chat_message)
-                yield item
-        finally:
-            speech.stop(None)
-
     async def on_messages_stream(self: Any, *args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
         speech, items = _speech(self, args, kwargs), original(self, *args, **kwargs)
-        async for item in traced(self, speech, items) if speech else items:
-            yield item
+        async with aclosing(_traced(self, speech, items) if speech else items) as stream:
+            async for item in stream:
+                yield item
 
     return on_messages_stream
+
+
+async def _traced(agent: Any, speech: Speech, items: Any) -> AsyncGenerator[Any, None]:
+    await speech.begin()
+    try:
+        while True:
+            try:
+                item = await _speak(agent, speech, anext(items))
+            except StopAsyncIteration:
+                return
+            if isinstance(item, Response):
+                await speech.answer(item.chat_message)
+            yield item
+    finally:
+        speech.stop(None)
+        await items.aclose()
 
 
 def _get_input(original: Method) -> Method:

@@ -62,8 +62,8 @@ class Speech:
 
     async def answer(self, message: Any) -> None:
         with self._on_strand():
-            await arrive()
-            if self.act:
+            if self.act and not self.act.ended:
+                await arrive()
                 with shield(self.act):
                     finish_turn(self.act, message and answer_of(message))
         self.stop(None)

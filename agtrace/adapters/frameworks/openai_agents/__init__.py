@@ -10,8 +10,9 @@ from typing import Any
 
 from agtrace import usercode
 from agtrace.adapters.frameworks.common import remember_where_built, top_level
+from agtrace.adapters.frameworks.dicts import lend_through
 from agtrace.adapters.frameworks.hooks import leave_out
-from agtrace.adapters.frameworks.openai_agents import tools
+from agtrace.adapters.frameworks.openai_agents import machine, tools
 from agtrace.adapters.frameworks.openai_agents.relay import Relay
 from agtrace.adapters.patching import patch
 from agtrace.tracer.process import observing
@@ -19,7 +20,6 @@ from agtrace.tracer.process import observing
 Method = Callable[..., Any]
 
 _relay: ContextVar[Relay | None] = ContextVar("agtrace_openai_agents_relay", default=None)
-_called_at: ContextVar[str | None] = ContextVar("agtrace_openai_agents_call", default=None)
 
 
 def install(run: Any) -> None:
@@ -29,13 +29,14 @@ def install(run: Any) -> None:
 
     patch(run.AgentRunner, "run")(_whole_run)
     patch(run, "start_streaming")(_whole_run)
-    patch(run.AgentRunner, "run_streamed")(_run_streamed)
     patch(run, "run_single_turn")(_step)
     patch(run_loop, "run_single_turn_streamed")(_step)
     for module in (run, run_loop):
         patch(module, "resolve_interrupted_turn")(_step)
     tools.install()
+    machine.install()
     remember_where_built(Agent)
+    lend_through(run.RunContextWrapper, "context")
     leave_out(BackendSpanExporter, "_export_with_deadline")
 
 
@@ -49,26 +50,14 @@ def _whole_run(original: Method) -> Method:
             scope = observing()
             if scope is None:
                 return await original(*args, **kwargs)
-            relay, before = Relay(scope, _called_at.get() or usercode.here()), _relay.get()
+            relay, before = Relay(scope, usercode.here()), _relay.get()
             _relay.set(relay)
-            _called_at.set(None)
             try:
                 return await relay.run(original(*args, **kwargs))
             finally:
                 _relay.set(before)
 
     return run
-
-
-def _run_streamed(original: Method) -> Method:
-    def run_streamed(*args: Any, **kwargs: Any) -> Any:
-        token = _called_at.set(usercode.here())  # the run itself is a task, with no caller
-        try:
-            return original(*args, **kwargs)
-        finally:
-            _called_at.reset(token)
-
-    return run_streamed
 
 
 def _step(original: Method) -> Method:

@@ -12,6 +12,7 @@ from agtrace.adapters.frameworks.common import (
     finish_turn,
     hand_over,
 )
+from agtrace.adapters.frameworks.dicts import lend
 from agtrace.adapters.frameworks.openai_agents.items import conversation, messages_of
 from agtrace.adapters.patching import shield
 from agtrace.events import Handoff
@@ -60,7 +61,7 @@ class Relay:
         return result
 
     def _begin(self, given: dict[str, Any]) -> Act | None:
-        agent = given["bindings"].public_agent
+        agent, context = given["bindings"].public_agent, given["context_wrapper"].context
         handed, self._handed = self._handed, None
         handoff, received = handed or (None, _input_of(given))
         return begin_turn(
@@ -69,7 +70,7 @@ class Relay:
             {"input": received},
             location=built_at(agent) or self._called_at,
             handoffs=[handoff],
-            context={"context": given["context_wrapper"].context},
+            context={"context": lend(self._outer, "context", context)},
         )
 
     def _end(self, act: Act, result: Any, next_step: Any) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from agtrace import usercode
 from agtrace.adapters.frameworks.common import built_at, remember_where_built
+from agtrace.adapters.frameworks.dicts import lend, lend_through
 from agtrace.adapters.frameworks.hooks import leave_out
 from agtrace.adapters.frameworks.pydantic_ai import tools
 from agtrace.adapters.frameworks.pydantic_ai.messages import conversation, messages_of
@@ -14,6 +15,7 @@ from agtrace.adapters.frameworks.pydantic_ai.names import name_of
 from agtrace.adapters.frameworks.turns import turn
 from agtrace.adapters.patching import patch, shield
 from agtrace.tracer.process import observing
+from agtrace.tracer.wrapping import arrive
 
 Method = Callable[..., Any]
 
@@ -22,6 +24,7 @@ def install(module: Any) -> None:
     patch(module.Agent, "iter")(_iter)
     tools.install(module)
     remember_where_built(module.Agent)
+    lend_through(module.RunContext, "deps")
     if version_check := sys.modules.get("pydantic_ai._version_check"):
         leave_out(version_check, "_check_for_updates")
 
@@ -38,7 +41,7 @@ def _iter(original: Method) -> Method:
         async with acting:
             async with original(self, *args, **kwargs) as run:
                 yield run
-            _conclude(acting, run)
+            await _conclude(acting, run)
 
     return iterate
 
@@ -49,23 +52,23 @@ def _turn(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> turn | N
         return None
     with shield(scope):
         prompt = args[0] if args else kwargs.get("user_prompt")
-        history = kwargs.get("message_history") or getattr(
-            kwargs.get("conversation"), "messages", ()
-        )
+        saved = kwargs.get("conversation")
+        history = saved.messages if saved else kwargs.get("message_history")
         return turn(
             name_of(agent),
             conversation(history, prompt),
-            context={"deps": agent._get_deps(kwargs.get("deps"))},
+            context={"deps": lend(scope, "deps", agent._get_deps(kwargs.get("deps")))},
             location=built_at(agent) or usercode.here(),
         )
     return None
 
 
-def _conclude(acting: turn, run: Any) -> None:
+async def _conclude(acting: turn, run: Any) -> None:
     if acting.act is None:
         return
     with shield(acting.act):
         if (result := run.result) is None:  # the program stopped iterating
+            await arrive()
             acting.act.end("partial")
         else:
             said = messages_of(result.new_messages()[-2:])

@@ -7,6 +7,7 @@ from typing import Any
 from weakref import finalize
 
 from agtrace import usercode
+from agtrace.adapters.frameworks.variables import variable_holding
 
 _invented: dict[int, str] = {}
 _numbers = count(1)
@@ -17,18 +18,16 @@ def name_of(agent: Any) -> str:
     if agent.name:
         return str(agent.name)
     if id(agent) not in _invented:
-        _invented[id(agent)] = _variable(agent) or f"agent-{next(_numbers)}"
+        variable = variable_holding(agent)
+        name = variable.name if variable else _local_holding(agent)
+        _invented[id(agent)] = name or f"agent-{next(_numbers)}"
         finalize(agent, _invented.pop, id(agent), None).atexit = False
     return _invented[id(agent)]
 
 
-def _variable(agent: Any) -> str | None:
+def _local_holding(agent: Any) -> str | None:
     frame: FrameType | None = sys._getframe(1)
     while frame and not usercode.is_users_frame(frame):
         frame = frame.f_back
-    spaces = [frame.f_locals, frame.f_globals] if frame else []
-    spaces += [
-        vars(sys.modules[name]) for name in list(sys.modules) if usercode.is_users_module(name)
-    ]
-    names = (name for space in spaces for name, value in list(space.items()) if value is agent)
-    return next(names, None)
+    variables = frame.f_locals.items() if frame else ()
+    return next((name for name, value in variables if value is agent), None)
