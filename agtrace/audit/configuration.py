@@ -1,7 +1,7 @@
 """Reads `[tool.agtrace]`, and says exactly what is wrong where it cannot."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
@@ -36,6 +36,12 @@ def load_settings(start: Path | None = None) -> Settings:
 def known_kinds(settings: Settings) -> list[str]:
     """Return agtrace's kinds of finding, and the project's own."""
     return [*KINDS, *settings.detectors]
+
+
+def named_kinds(given: Iterable[str], settings: Settings) -> list[str]:
+    """Return the kinds in the values of an option, each of which may list several with commas."""
+    names = [name.strip() for value in given for name in value.split(",")]
+    return [require_kind(name, known_kinds(settings)) for name in names]
 
 
 def _settings(table: dict[str, Any], root: Path) -> Settings:

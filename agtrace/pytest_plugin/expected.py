@@ -2,8 +2,7 @@
 
 import pytest
 
-from agtrace.audit.configuration import known_kinds
-from agtrace.audit.kinds import require_kind
+from agtrace.audit.configuration import named_kinds
 from agtrace.audit.settings import Settings, Suppression
 from agtrace.errors import AgtraceError
 
@@ -21,7 +20,6 @@ def expectations(item: pytest.Item, settings: Settings) -> list[Suppression]:
                 'subject="draft"). Only the kind is required.'
             )
         filters = "".join(f", {name} {value!r}" for name, value in marker.kwargs.items())
-        for kind in marker.args:
-            require_kind(kind, known_kinds(settings))
+        for kind in named_kinds(marker.args, settings):
             patterns.append(Suppression(reason=kind + filters, kind=kind, **marker.kwargs))
     return patterns

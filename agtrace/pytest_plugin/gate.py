@@ -8,9 +8,8 @@ import pytest
 
 from agtrace.audit.check import Checked, Policy, check
 from agtrace.audit.ci import baseline
-from agtrace.audit.configuration import known_kinds, load_settings
+from agtrace.audit.configuration import load_settings, named_kinds
 from agtrace.audit.finding import Finding
-from agtrace.audit.kinds import require_kind
 from agtrace.audit.policy import covers
 from agtrace.audit.report import render
 from agtrace.audit.settings import Suppression
@@ -37,9 +36,8 @@ class Gate:
     def __init__(self, config: pytest.Config) -> None:
         asked = config.option
         self._settings = load_settings(config.invocation_params.dir)
-        kinds = [kind.strip() for given in asked.agtrace_fail_on for kind in given.split(",")]
-        known = known_kinds(self._settings)
-        self._policy = Policy([require_kind(kind, known) for kind in kinds], asked.agtrace_strict)
+        kinds = named_kinds(asked.agtrace_fail_on, self._settings)
+        self._policy = Policy(kinds, asked.agtrace_strict)
         file = asked.agtrace_baseline
         self._baseline = baseline.read(file) if file else baseline.Baseline({})
         self._ledger: Ledger | None = None

@@ -26,7 +26,7 @@ def render(report: Report) -> str:
         SubElement(suite, "system-out").text = printable("\n".join(notes))
     indent(suites)
     # As ASCII it is valid UTF-8 whatever the encoding of standard output is.
-    return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(suites, "us-ascii").decode()
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(suites, "us-ascii").decode()}'
 
 
 def _add_finding(suite: Element, item: Item, report: Report) -> None:
