@@ -4,6 +4,8 @@ The program ends with `play(...)` of tests/frameworks/programs/playbill.py.
 """
 
 import shutil
+import sys
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 
@@ -68,8 +70,9 @@ class Scenario:
 class Scenarios:
     """Runs a program untraced, with one `trace` a scenario, and whole under `agtrace run`."""
 
-    def __init__(self, folder, program, roles):
-        self.project = project = Project(folder)
+    def __init__(self, folder, program, roles, python=sys.executable, switches=None):
+        self.project = project = Project(folder, python)
+        project.env |= switches or {}
         self.program, self._roles = program, roles
         for name in (program, "playbill.py"):
             shutil.copy(PROGRAMS / name, folder)
@@ -106,8 +109,8 @@ class Scenarios:
 
     def split(self, *scenarios):
         """Return the runs that `agtrace run --split` makes of some scenarios, oldest first."""
-        project = Project(self.project.path)
-        project.env["AGTRACE_DIR"] = str(project.path / "split")
+        project = copy(self.project)
+        project.env = project.env | {"AGTRACE_DIR": str(project.path / "split")}
         with paraphrasing_model(self._roles) as url:
             project.use_model(url)
             project.agtrace("run", "--split", "--", project.python, self.program, *scenarios)
