@@ -6,13 +6,16 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import msgspec
 
-from agtrace.events import FORMAT, Agent, Closed, Event, Opened, Record, Status
+from agtrace.events import FORMAT, Agent, Closed, Event, Join, Opened, Record, Status
 from agtrace.tracer.scribe import snapshot
 
 E = TypeVar("E", bound=Event)
 
 ForeignRun: TypeAlias = list[Record]
 """An `Opened`, the events and a `Closed`, ready for the scribe."""
+
+LATEST_TIME = 2**33
+"""In seconds since 1970: the year 2242. Anything later is damage, or in another unit."""
 
 _ID_LENGTH = 12
 
@@ -22,6 +25,7 @@ class Draft:
 
     def __init__(self) -> None:
         self.events: list[Event] = []
+        self._joins: list[Join] = []
 
     def add(self, event: E) -> E:
         self.events.append(event)
@@ -29,6 +33,11 @@ class Draft:
         if isinstance(event, Agent):
             event.act = event.seq
         return event
+
+    def join(self, causes: tuple[int, ...]) -> int:
+        """Return one number that stands for many causes."""
+        self._joins.append(Join(id=-1 - len(self._joins), after=causes))
+        return self._joins[-1].id
 
     def run(
         self,
@@ -44,10 +53,15 @@ class Draft:
         timeless = (msgspec.structs.replace(event, time=0.0) for event in self.events)
         run = content_id([identity, goal, *timeless])
         opened = Opened(format=FORMAT, name=name, time=started, source=source, goal=goal)
-        records: ForeignRun = [opened, *self.events, Closed(time=ended, status=status)]
+        records: ForeignRun = [
+            opened,
+            *self._joins,
+            *self.events,
+            Closed(time=ended, status=status),
+        ]
         for record in records:
             record.run = run
-            make_storable(record)
+            _make_storable(record)
         return records
 
 
@@ -57,7 +71,18 @@ def content_id(content: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:_ID_LENGTH]
 
 
-def make_storable(record: Record) -> None:
+def is_deeper(data: Any, levels: int) -> bool:
+    """Say whether JSON data nests more objects and lists than this."""
+    level: list[Any] = [[data]]
+    for _ in range(levels + 1):
+        children = (node.values() if isinstance(node, dict) else node for node in level)
+        level = [item for items in children for item in items if isinstance(item, dict | list)]
+        if not level:
+            return False
+    return True
+
+
+def _make_storable(record: Record) -> None:
     """Encode a record's values, and mend names that hold half of a surrogate pair."""
     for field in record.__struct_fields__:
         value = getattr(record, field)

@@ -1,22 +1,40 @@
 """`export`."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from agtrace.cli.terminal import RunArgument
-from agtrace.errors import AgtraceError
+
+
+class Format(StrEnum):
+    AGTRACE = "agtrace"
+    OTLP = "otlp"
 
 
 def export(
-    run: RunArgument, output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")]
+    run: RunArgument,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")],
+    format: Annotated[
+        Format, typer.Option(help="`agtrace` keeps everything. `otlp` is OpenTelemetry's JSON.")
+    ] = Format.AGTRACE,
+    content: Annotated[
+        bool, typer.Option(help="With `otlp`: include messages, arguments and results.")
+    ] = True,
 ) -> None:
     """Write a run as one portable file."""
     from agtrace.store import Store
-    from agtrace.store.export import export_text
+    from agtrace.store.export import export_text, open_run, write_export
 
-    try:
-        output.write_text(export_text(Store(), run), encoding="utf-8")
-    except OSError as error:
-        raise AgtraceError(f"Cannot write {output}: {error.strerror}.") from None
+    store = Store()
+    if format is Format.OTLP:
+        from agtrace.audit.spans import otlp_text
+
+        text = otlp_text(open_run(store, run), content)
+    elif content:
+        text = export_text(store, run)
+    else:
+        raise typer.BadParameter("--no-content needs --format otlp.")
+    write_export(store, output, text)

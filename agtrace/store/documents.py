@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from agtrace.adapters.foreign import is_deeper
 from agtrace.errors import AgtraceError
 
 LARGEST_FILE = 256 << 20
@@ -46,7 +47,8 @@ def read_documents(file: Path) -> list[Any]:
         raise AgtraceError(TOO_DEEP) from None
     if not documents:
         raise AgtraceError("it is empty.")
-    _require_shallow(documents)
+    if is_deeper(documents, DEEPEST + 1):
+        raise AgtraceError(TOO_DEEP)
     return documents
 
 
@@ -68,12 +70,3 @@ def _parse(text: str) -> Iterator[Any]:
     while (space := _SPACE.match(text, end)) and space.end() < len(text):
         document, end = decode(text, space.end())
         yield document
-
-
-def _require_shallow(documents: list[Any]) -> None:
-    level = [documents]
-    for _ in range(DEEPEST + 1):
-        children = (node.values() if isinstance(node, dict) else node for node in level)
-        level = [item for items in children for item in items if isinstance(item, dict | list)]
-    if level:
-        raise AgtraceError(TOO_DEEP)

@@ -1,28 +1,101 @@
 """Stores the runs in files from elsewhere: all of them, or none."""
 
+import json
+import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from agtrace.adapters.foreign import ForeignRun
+from agtrace.adapters.foreign import ForeignRun, content_id
+from agtrace.adapters.otel.files import read_spans
+from agtrace.adapters.otel.runs import trace_runs
 from agtrace.adapters.transcripts import transcript_runs
 from agtrace.errors import AgtraceError
-from agtrace.recording import RunInfo
+from agtrace.events import Opened, Piece
+from agtrace.recording import RunInfo, read_record
 from agtrace.store.documents import naming, read_documents
+from agtrace.store.export import export_text
 from agtrace.store.store import Store
+from agtrace.store.vetting import is_export, vetted_lines
+from agtrace.values.pieces import Assembler
+
+_RUN_ID = re.compile(r"[0-9a-f]{12}")
+_LOCAL = ("source", "process", "launch", "origin")
+"""The fields of `Opened` that importing changes."""
 
 
 def import_files(store: Store, files: Sequence[Path]) -> list[RunInfo]:
     """Return the stored runs in the order of the files. One that is there already is kept."""
     runs: list[ForeignRun] = []
+    digests: dict[str, str] = {}
     for file in files:
         with naming(file, "import"):
-            runs += _runs_in(file)
+            documents = read_documents(file)
+            if is_export(documents):
+                runs.append(_exported_run(store, vetted_lines(documents), digests))
+            else:
+                runs += _translated_runs(documents, file.stem)
     return store.add(runs)
 
 
-def _runs_in(file: Path) -> list[ForeignRun]:
-    documents = read_documents(file)
-    if runs := transcript_runs(documents, file.stem, time.time()):
-        return runs
-    raise AgtraceError("it has no agent activity.")
+def _translated_runs(documents: list[Any], name: str) -> list[ForeignRun]:
+    if spans := read_spans(documents):
+        runs = trace_runs(spans, name)
+        absent = "no span in it is an agent, tool or model call in the GenAI, OpenInference or "
+        absent += "OpenLLMetry conventions"
+    else:
+        runs = transcript_runs(documents, name, time.time())
+        absent = "it is no exported run, and holds no span and no chat message from an agent"
+    if not runs:
+        raise AgtraceError(f"it has no agent activity: {absent}.")
+    return runs
+
+
+def _exported_run(store: Store, lines: list[str], digests: dict[str, str]) -> ForeignRun:
+    """Return a run under its own id, unless another run has that. `digests` has the ids in use."""
+    records = _whole_records(lines)
+    opened, digest = records[0], _digest(lines)
+    assert isinstance(opened, Opened)
+    run = opened.run
+    if run not in digests:
+        digests[run] = _stored_digest(store, run) or digest
+    if digests[run] != digest or not _RUN_ID.fullmatch(run):
+        opened.origin, run = opened.origin or run, digest
+    # The file stands in for the process, so that the run joins no process or command here.
+    opened.process = digest
+    opened.launch = run if opened.launch == opened.run else opened.launch and f"file-{digest}"
+    if opened.source == "recorded":
+        opened.source = "export"
+    for record in records:
+        record.run = run
+    return records
+
+
+def _whole_records(lines: list[str]) -> ForeignRun:
+    """Return records with whole values. The store splits them anew, and trusts no piece's id."""
+    pieces, records = Assembler(typed=True), []
+    for line in lines:
+        if isinstance(record := read_record(line, pieces), Piece):
+            pieces.add(record.id, record.base, record.value)
+        else:
+            records.append(record)
+    return records
+
+
+def _stored_digest(store: Store, run: str) -> str | None:
+    try:
+        stored = store.find(run)
+    except AgtraceError:
+        return None
+    if stored.opened.source == "export":  # masking here may have changed it since
+        return stored.opened.process
+    return _digest(export_text(store, stored.id).split("\n")[:-1])
+
+
+def _digest(lines: list[str]) -> str:
+    records = [json.loads(line) for line in lines]
+    for record in records:
+        for field in _LOCAL if record["kind"] == "opened" else ():
+            record.pop(field, None)
+    return content_id(records)

@@ -1,0 +1,1 @@
+"""OpenTelemetry spans to runs and back. Pure translation: nothing here needs the SDK."""

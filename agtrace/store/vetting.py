@@ -1,0 +1,185 @@
+"""Checks that a file is a run that agtrace could have exported, so that readers need not."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NotRequired, TypedDict
+
+import msgspec
+import orjson
+
+from agtrace import events as e
+from agtrace.adapters.foreign import LATEST_TIME
+from agtrace.adapters.models.wire import Json, dig
+from agtrace.errors import AgtraceError
+from agtrace.recording import Recording, newer_format, read_recording
+from agtrace.store.documents import DEEPEST, TOO_DEEP
+from agtrace.values.tags import TAG
+
+# A conversation is stored once and quoted by every request, so an honest run grows a great deal.
+_GROWTH, _ALWAYS_ALLOWED, _LARGEST_RUN = 1000, 32 << 20, 2 << 30
+_NODE_BYTES = 32
+_LARGEST_NUMBER = 2**62
+_PLACE = {"piece": 0, "opened": 1, "closed": 3}
+_VERSIONS = (e.Write, e.State)
+_REFERENCES: dict[str, type | tuple[type, ...]] = {
+    "act": e.Agent, "parent": e.Agent, "call": e.Tool, "within": e.Tool, "handoffs": e.Handoff,
+    "version": _VERSIONS, "replaces": _VERSIONS, "proposal": e.Propose, "of": e.Event,
+    "after": e.Event,
+}  # fmt: skip
+
+
+class _ToolCall(TypedDict):
+    id: NotRequired[str | None]
+    name: str | None
+    arguments: Any
+
+
+class _Said(TypedDict, total=False):
+    content: str | None
+    tool_calls: list[_ToolCall]
+
+
+class _Message(TypedDict):
+    role: str
+    content: str
+    name: NotRequired[str]
+    tool_call_id: NotRequired[str | None]
+    tool_calls: NotRequired[list[_ToolCall]]
+
+
+class _Response(TypedDict):
+    status: int
+    reason: str | None
+    headers: list[tuple[str, str]]
+    body: str
+    chunks: list[int]
+
+
+_SHAPES: dict[type, dict[str, Any]] = {
+    e.Agent: {"arguments": Json | None},
+    e.Model: {"messages": list[_Message] | None, "options": Json | None, "result": _Said | None},
+    e.Return: {"response": _Response | None},
+}
+
+
+def is_export(documents: list[Any]) -> bool:
+    return any(dig(document, "kind") == "opened" for document in documents)
+
+
+def vetted_lines(documents: list[Any]) -> list[str]:
+    """Return the lines of the one run that a file holds, in the order that the store gives them."""
+    _require_one_run(documents)
+    records = sorted(_each_piece_once(documents), key=lambda record: _PLACE.get(record["kind"], 2))
+    try:
+        lines = [orjson.dumps(record).decode() for record in records]
+    except TypeError as error:
+        raise AgtraceError(f"a record is damaged: {error}.") from None
+    _require_bounded(records, sum(map(len, lines)))
+    recording = read_recording(lines)
+    info = recording.info
+    for record in (info.opened, *recording.events, info.closed):
+        if record and not 0 <= record.time <= LATEST_TIME:
+            raise AgtraceError(f"a record has the time {record.time}, which is no time.")
+    _require_references(recording)
+    _require_shapes(recording)
+    return lines
+
+
+def _require_one_run(records: list[Any]) -> None:
+    if not is_export(records):
+        raise AgtraceError("it is not an exported run. `agtrace import` reads other formats.")
+    opened = next(record for record in records if dig(record, "kind") == "opened")
+    if type(opened.get("format")) is int and opened["format"] > e.FORMAT:
+        raise newer_format("it", opened["format"])
+    for number, record in enumerate(records, 1):
+        if not isinstance(dig(record, "kind"), str) or record.get("run") != opened.get("run"):
+            raise AgtraceError(f"record {number} is not part of the run. A file holds one run.")
+    kinds = Counter(record["kind"] for record in records)
+    if kinds["opened"] > 1 or kinds["closed"] > 1:
+        raise AgtraceError("it holds its run more than once.")
+    if not kinds["closed"]:
+        raise AgtraceError("it is cut short: the record that ends the run is missing.")
+
+
+def _each_piece_once(records: list[Json]) -> Iterator[Json]:
+    """Leave out later copies of a piece. Several processes may store one, but it has one value."""
+    seen: set[str] = set()
+    for record in records:
+        if record["kind"] != "piece":
+            yield record
+        elif (identity := str(record.get("id"))) not in seen:
+            seen.add(identity)
+            yield record
+
+
+def _require_bounded(records: list[Json], size: int) -> None:
+    """Refuse pieces that quote each other until a small file fills the memory."""
+    pieces: dict[str, tuple[int, int]] = {}
+
+    def measure(tree: Any) -> tuple[int, int]:
+        """Return a value's size and depth once it is put together."""
+        if isinstance(tree, dict) and tree.get(TAG) == "piece":
+            return quoted(tree.get("value"))
+        if not isinstance(tree, dict | list):
+            return _NODE_BYTES + (len(tree) if isinstance(tree, str) else 0), 0
+        parts = list(map(measure, [*tree, *tree.values()] if isinstance(tree, dict) else tree))
+        depth = 1 + max((part[1] for part in parts), default=0)
+        return _NODE_BYTES + sum(part[0] for part in parts), depth
+
+    def quoted(identity: Any) -> tuple[int, int]:
+        if not isinstance(identity, str) or identity not in pieces:
+            raise AgtraceError("a part of a stored value is missing.")
+        return pieces[identity]
+
+    allowed, total = min(_ALWAYS_ALLOWED + _GROWTH * size, _LARGEST_RUN), 0
+    for record in records:
+        if record["kind"] == "piece":
+            if dig(record, "value", TAG) == "piece":  # a chain of these would have no depth
+                raise AgtraceError("a part of a stored value is only a name for another.")
+            own = measure(record.get("value"))
+            base = (0, 0) if record.get("base") is None else quoted(record["base"])
+            weight, depth = own[0] + base[0], max(own[1], base[1])
+            pieces[str(record.get("id"))] = weight, depth
+        else:
+            weight, depth = measure(record)
+            total += weight
+        if depth > DEEPEST:
+            raise AgtraceError(TOO_DEEP)
+        if max(weight, total) > allowed:
+            raise AgtraceError(
+                f"its values would take more than {allowed >> 20} MB to put together."
+            )
+
+
+def _require_references(recording: Recording) -> None:
+    """Insist that causes come before effects. One may be absent only if events are known lost."""
+    earlier: dict[int, e.Event] = {}
+    lost = recording.lost
+    for event in recording.events:
+        if event.seq in earlier or not 0 < event.seq < _LARGEST_NUMBER:
+            raise AgtraceError(f"an event cannot have the number {event.seq}.")
+        if isinstance(event, e.Agent) and event.act != event.seq:
+            raise AgtraceError(f"event {event.seq} begins an act, but belongs to another.")
+        for field, kind in _REFERENCES.items():
+            value = getattr(event, field, None)
+            if value is None or (field == "act" and isinstance(event, e.Agent)):
+                continue
+            for seq in value if isinstance(value, tuple) else (value,):
+                absent = lost and seq not in recording.by_seq and abs(seq) < _LARGEST_NUMBER
+                joined = field == "after" and seq in recording.joins
+                if not (absent or joined or isinstance(earlier.get(seq), kind)):
+                    raise AgtraceError(f"`{field}` of event {event.seq} cannot be {seq}.")
+        earlier[event.seq] = event
+
+
+def _require_shapes(recording: Recording) -> None:
+    for event in recording.events:
+        if isinstance(event, e.Call) and event.end is not None:
+            ending = recording.by_seq.get(event.end)
+            if not isinstance(ending, e.Return) or ending.of != event.seq:
+                raise AgtraceError(f"`end` of event {event.seq} cannot be {event.end}.")
+        for field, shape in _SHAPES.get(type(event), {}).items():
+            try:
+                msgspec.convert(getattr(event, field), shape)
+            except msgspec.ValidationError as error:
+                raise AgtraceError(f"`{field}` of event {event.seq} is damaged: {error}.") from None
