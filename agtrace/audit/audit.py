@@ -1,8 +1,10 @@
 """Runs every detector over a run."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from agtrace.audit import policy
+from agtrace.audit.causes import root_causes
 from agtrace.audit.coverage import blind_spots
 from agtrace.audit.detectors import context, coordination
 from agtrace.audit.finding import Finding
@@ -20,14 +22,16 @@ class Audit:
     history: History
     findings: list[Finding]
     coverage: list[str]
+    suppressed: list[Finding] = field(default_factory=list)
 
 
 def audit(recording: Recording, settings: Settings | None = None) -> Audit:
     history = History(recording, settings)
     found: dict[str, Finding] = {}
-    for detector in (*coordination.DETECTORS, *context.DETECTORS):
+    for detector in (*coordination.DETECTORS, *context.DETECTORS, policy.own_findings):
         for finding in detector(history):
             if finding.id not in found or finding.severity < found[finding.id].severity:
                 found[finding.id] = replace(finding, run=recording.info.id)
-    findings = sorted(found.values(), key=lambda finding: (finding.severity, finding.events))
-    return Audit(history, findings, blind_spots(history))
+    findings, suppressed = policy.apply(root_causes(list(found.values())), history.settings)
+    findings.sort(key=lambda finding: (finding.severity, finding.events))
+    return Audit(history, findings, blind_spots(history), suppressed)

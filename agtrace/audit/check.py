@@ -33,6 +33,7 @@ class Checked:
     """One for each run that has it."""
     coverage: dict[str, list[str]] = field(default_factory=dict)
     """By run."""
+    suppressed: list[Finding] = field(default_factory=list)
 
     def grouped(self) -> list[list[Finding]]:
         """Return each finding with its like in other runs: errors first, and newest first."""
@@ -65,6 +66,7 @@ class Checked:
                 for run, notes in self.coverage.items()
                 for note in notes
             ],
+            "suppressed": [finding.to_json() for finding in self.suppressed],
             "runs": list(self.runs),
         }
 
@@ -80,6 +82,7 @@ def check(recordings: Iterable[Recording], settings: Settings | None = None) -> 
             found = audit(recording, settings)
             checked.runs[run], checked.coverage[run] = recording.info, found.coverage
             checked.findings.extend(found.findings)
+            checked.suppressed.extend(found.suppressed)
     return checked
 
 

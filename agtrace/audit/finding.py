@@ -41,6 +41,8 @@ class Finding:
     """For dropped context: each piece of text that did not arrive, as the sender had it."""
     stable_subject: str | None = None
     """What stays the same from run to run, where the subject is a value that does not."""
+    times: int = 1
+    """How often this one cause showed in the run."""
     run: str = ""
 
     @property
@@ -65,6 +67,7 @@ class Finding:
             "message": self.message,
             "location": short_location(self.location),
             "events": self.events,
+            "times": self.times,
             "why": self.why,
             "fix": self.fix,
         }

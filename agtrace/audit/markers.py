@@ -10,7 +10,7 @@ _ACTOR = "agent|node|speaker|step|stage|phase|worker|actor|role|player|turn|acti
 _MARKER = re.compile(
     rf"""
       status|phase|stage|step|progress|turn|round|iteration|next|goto|route|sender|speaker
-    | done|finished|heartbeat|timestamp|thoughts?|thinking|reasoning
+    | heartbeat|timestamp|thoughts?|thinking|reasoning
     | (current|active|next|last|prev|previous)_({_ACTOR}|round|iteration|status)(_name|_id)?
     | (run|workflow|pipeline|agent|progress)_(status|phase|stage)
     | status_(message|text|line)

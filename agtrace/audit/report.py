@@ -41,7 +41,8 @@ def lay_out(finding: Finding, run: RunInfo, runs: int = 1) -> Iterator[Sequence[
             yield Span(first[:6], "strong"), Span(first[6:])
             yield from ((Span(line),) for line in rest)
     where = f"in {runs:,} runs, the newest" if runs > 1 else "in run"
-    yield (Span(f"  id {finding.id}, {where} {run.name} ({run.id})", "faint"),)
+    times = f", {finding.times:,} times" if finding.times > 1 else ""
+    yield (Span(f"  id {finding.id}, {where} {run.name} ({run.id}){times}", "faint"),)
 
 
 def _exhibit(exhibit: Exhibit, run: RunInfo, gutter: int) -> Iterator[Sequence[Span]]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agtrace.audit.audit import audit
+from agtrace.audit.configuration import load_settings
 from agtrace.audit.finding import Finding
 from agtrace.events import Event
 from agtrace.recording import Recording
@@ -27,7 +28,7 @@ class StoredRun:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return audit(self.recording).findings
+        return audit(self.recording, load_settings()).findings
 
 
 def load(run: object = "last") -> StoredRun:

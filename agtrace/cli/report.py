@@ -11,32 +11,37 @@ from agtrace.recording import RunInfo
 _COLOURS = {"error": "red", "warning": "yellow", "faint": "blue"}
 
 
-def say_finding(finding: Finding, run: RunInfo, runs: int = 1, error: bool = False) -> None:
+def say_finding(finding: Finding, run: RunInfo, runs: int = 1) -> None:
     for line in lay_out(finding, run, runs):
-        say(*map(_coloured, line), error=error)
+        say(*map(_coloured, line))
 
 
-def say_report(checked: Checked, policy: Policy, error: bool = False) -> None:
+def say_report(checked: Checked, policy: Policy, accepted: int = 0) -> None:
     """Print each finding once, then the totals, then the blind spots."""
-    groups = checked.grouped()
-    for group in groups:
-        say_finding(group[0], checked.runs[group[0].run], len(group), error)
-        say(error=error)
-    spots = checked.blind_spots()
-    totals = Counter(group[0].severity for group in groups)
-    found = " and ".join(count(number, severity) for severity, number in totals.items())
-    nothing = "No findings in what could be seen of" if spots else "No findings in"
-    summary = f"{f'{found} in' if found else nothing} {count(len(checked.runs), 'run')}."
-    say(Styled(summary, "red" if checked.failed(policy) else None, True), error=error)
+    for group in checked.grouped():
+        say_finding(group[0], checked.runs[group[0].run], len(group))
+        say()
+    say(Styled(_totals(checked, accepted), "red" if checked.failed(policy) else None, True))
     if checked.only_older_runs_fail(policy):
-        say("Only older runs fail. `agtrace check --latest` judges the newest of each name.",
-            error=error)  # fmt: skip
-    if spots:
-        say(Styled("\nNot seen:", bold=True), error=error)
+        say("Only older runs fail. `agtrace check --latest` judges the newest of each name.")
+    if spots := checked.blind_spots():
+        say(Styled("\nNot seen:", bold=True))
     for note, runs in spots.items():
-        which = f"{runs[0].name} ({runs[0].id})"
         others = f" and {count(len(runs) - 1, 'other run')}" if len(runs) > 1 else ""
-        say(f"  {which}{others}: {note}", error=error)
+        say(f"  {runs[0].name} ({runs[0].id}){others}: {note}")
+
+
+def _totals(checked: Checked, accepted: int) -> str:
+    severities = Counter(group[0].severity for group in checked.grouped())
+    found = " and ".join(count(number, severity) for severity, number in severities.items())
+    suppressed = len({finding.id for finding in checked.suppressed})
+    hidden = {"suppressed": suppressed, "accepted by the baseline": accepted}
+    aside = ", ".join(f"{number:,} {how}" for how, number in hidden.items() if number)
+    runs = count(len(checked.runs), "run")
+    if not found and any(checked.coverage.values()):
+        runs = f"what could be seen of {runs}"
+    found = found or ("No other findings" if aside else "No findings")
+    return f"{found} in {runs}" + (f" ({aside})." if aside else ".")
 
 
 def _coloured(span: Span) -> Styled:

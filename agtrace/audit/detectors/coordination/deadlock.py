@@ -1,0 +1,128 @@
+"""`deadlock`: agents wait on each other when the run ends or is killed."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from agtrace.audit.detectors.coordination.acts import lineage
+from agtrace.audit.detectors.coordination.mail import Mail
+from agtrace.audit.finding import Exhibit, Finding, Severity
+from agtrace.audit.history import History
+from agtrace.events import Agent, Blocked, Event, Return
+
+Waits = dict[int, Blocked]
+"""The wait that each stuck act was in."""
+
+
+def deadlocks(history: History) -> Iterator[Finding]:
+    waits = {wait.act: wait for wait in history.recording.stuck if wait.act in history.by_seq}
+    if not waits:
+        return
+    cycles = list(_cycles(_waits_for(history, waits)))
+    for cycle in cycles:
+        yield _explain(history, [waits[act] for act in cycle], "error")
+    if (
+        not cycles
+        and history.info.status != "running"
+        and (severity := _standstill(history, waits))
+    ):
+        yield _explain(history, list(waits.values()), severity)
+
+
+def _waits_for(history: History, waits: Waits) -> dict[int, int]:
+    """Return whom each stuck act needs: a lock's holder, or an act that owes it a reply."""
+    held_up = {
+        caller.seq: act for act in waits for caller in lineage(history, history.by_seq[act])
+    } | {act: act for act in waits}
+    by_agent = {wait.agent: act for act, wait in waits.items()}
+    owed: dict[int | None, dict[str, None]] = defaultdict(dict)
+    asked_by: dict[tuple[str | None, str], list[int | None]] = defaultdict(list)
+    for sent in history.derived(Mail).messages if history.info.status != "running" else ():
+        if sent.type == "task" and sent.act in waits:
+            owed[sent.act][sent.to] = None
+            asked_by[sent.agent, sent.to].append(sent.act)
+        delivered = history.derived(Mail).deliveries(sent)
+        for act in asked_by.pop((sent.to, sent.agent or ""), ()) if delivered else ():
+            owed[act].pop(sent.agent or "", None)
+    needs = {}
+    for act, wait in waits.items():
+        if wait.on == "lock":
+            other = held_up.get(wait.holder or 0)
+        else:
+            other = next((by_agent[agent] for agent in owed[act] if agent in by_agent), None)
+        if other is not None and (other != act or wait.ended is None):
+            needs[act] = other
+    return needs
+
+
+def _cycles(needs: dict[int, int]) -> Iterator[list[int]]:
+    seen: set[int] = set()
+    for start in needs:
+        trail, act = [], start
+        while act in needs and act not in seen:
+            seen.add(act)
+            trail.append(act)
+            act = needs[act]
+        if act in trail:
+            yield trail[trail.index(act) :]
+
+
+def _standstill(history: History, waits: Waits) -> Severity | None:
+    """Judge waits on queues and events, which do not say whom they are for.
+
+    Idle workers look the same, except that other agents get on with the run meanwhile, or that
+    they have already been given work.
+    """
+    if len({wait.agent for wait in waits.values()}) < 2:
+        return None
+    callers = {own.seq for act in waits for own in lineage(history, history.by_seq[act])}
+    first = min(wait.follows for wait in waits.values())
+    others = [act for act in history.of(Agent) if act.seq not in callers]
+    if any(act.end is None for act in others):
+        return None
+    undisturbed = all(act.end and act.end <= first for act in others)
+    last = max(wait.follows for wait in waits.values())
+    never_woken = not any(
+        _was_woken(event) for act in waits for event in history.events_of(_act(history, act))
+    )
+    quiet = not any(e.seq > last and e.agent and not isinstance(e, Return) for e in history.events)
+    if undisturbed and never_woken and quiet:
+        return "error"
+    return "warning" if history.info.status != "ok" and quiet else None
+
+
+def _was_woken(event: Event) -> bool:
+    return bool(event.after) and not isinstance(event, Agent | Return)
+
+
+def _act(history: History, seq: int) -> Agent:
+    act = history.by_seq[seq]
+    assert isinstance(act, Agent)
+    return act
+
+
+def _explain(history: History, waits: list[Blocked], severity: Severity) -> Finding:
+    by_agent = {str(wait.agent): wait for wait in waits}
+    exhibits = [_exhibit(history, wait) for wait in by_agent.values()]
+    locks = all(wait.on == "lock" for wait in waits)
+    return Finding(
+        kind="deadlock",
+        severity=severity,
+        agents=tuple(by_agent),
+        subject=" and ".join(sorted({wait.on for wait in waits})),
+        message=f"{', and '.join(exhibit.label for exhibit in exhibits)}. No wait ever ended.",
+        witness=tuple(exhibits),
+        location=waits[-1].location,
+        why="Each waits for something that only another of them can give.",
+        fix="Take the locks in the same order everywhere."
+        if locks
+        else "Let one of them send before it waits, and give each wait a time limit.",
+    )
+
+
+def _exhibit(history: History, wait: Blocked) -> Exhibit:
+    holder = history.by_seq.get(wait.holder or 0)
+    thing = {"lock": "a lock", "queue": "a queue", "event": "an event"}[wait.on]
+    held = f" that {holder.agent} held" if holder else ""
+    # A wait is no event, so it stands here as its act, at the line where it waited.
+    event = Agent(seq=wait.act, agent=wait.agent, act=wait.act, location=wait.location)
+    return Exhibit("waited", event, f"{wait.agent} waited on {thing}{held}")

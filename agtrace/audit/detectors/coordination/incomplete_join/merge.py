@@ -1,0 +1,69 @@
+"""What the rules about joins share: whether a gap was noticed, and the finding."""
+
+import re
+from itertools import islice
+
+from agtrace.audit.detectors.coordination.acts import (
+    NEARBY,
+    content,
+    describe_action,
+    ending,
+    is_action,
+    later_events,
+)
+from agtrace.audit.detectors.coordination.values import parts
+from agtrace.audit.detectors.coordination.wording import who
+from agtrace.audit.finding import Exhibit, Finding, Severity
+from agtrace.audit.history import History
+from agtrace.events import Agent, Event, Handoff
+
+_ADMISSION = re.compile(
+    r"error|exception|fail|missing|partial|incomplete|unavailable|unanswered|pending|skipped"
+    r"|timed?[ _-]?out|cancel|no (answer|reply|response)|could not",
+    re.IGNORECASE,
+)
+_ALL_CLEAR = re.compile(r"\b(0|no|none|without)\W+(\w+\W+)?(error|fail|missing)\w*", re.IGNORECASE)
+
+
+def admits_gap(history: History, merger: Agent, since: Event, failed: Agent | None) -> bool:
+    """Say whether what an act went on to do shows that it knew a part was missing."""
+    error = str(failed.error).partition(": ")[2] if failed and failed.error else ""
+    deeds = [*islice(filter(is_action, later_events(history, merger, since)), NEARBY)]
+    for deed in filter(None, (*deeds, ending(history, merger))):
+        if isinstance(deed, Handoff) and deed.type == "error":
+            return True
+        for path, part in parts({getattr(deed, "key", ""): content(deed)[0] if deed.VALUES else 0}):
+            text = _ALL_CLEAR.sub("", part) if isinstance(part, str) else ""
+            flagged = part and path and _ADMISSION.search(str(path[-1]))
+            if flagged or _ADMISSION.search(text) or (error and error in text):
+                return True
+    return False
+
+
+def merged_without(
+    merge: Event, task: Handoff, fate: str, severity: Severity, *proof: Exhibit
+) -> Finding:
+    deed, value = describe_action(merge)
+    name = f"task {task.task_id}" if task.task_id else "task"
+    witness = (
+        Exhibit("sent", task, f"{who(task)} sent {task.to}", task.payload),
+        Exhibit("acted", merge, f"{who(merge)} {deed}", value),
+        *proof,
+    )
+    return Finding(
+        kind="incomplete-join",
+        severity=severity,
+        agents=tuple(dict.fromkeys((who(merge), task.to))),
+        subject=task.task_id or task.to,
+        stable_subject=task.to,
+        message=f"{who(merge)} merged results, but the {name} sent to {task.to} {fate}.",
+        witness=tuple(sorted(witness, key=lambda exhibit: exhibit.event.seq)),
+        location=merge.location or task.location,
+        why="The merged result looks complete, and nothing in it says that a part is missing.",
+        fix="Wait for an answer to every task. Retry or cancel one that fails or is late, or say "
+        "in the result that it is missing.",
+    )
+
+
+def failure(failed: Agent, end: Event) -> Exhibit:
+    return Exhibit("lost", end, f"{who(failed)} raised", failed.error)

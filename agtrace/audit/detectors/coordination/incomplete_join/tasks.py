@@ -1,0 +1,122 @@
+"""Joins over tasks that were sent with `handoff()`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from agtrace.audit.detectors.coordination.acts import actions, carried, ending
+from agtrace.audit.detectors.coordination.incomplete_join.merge import (
+    admits_gap,
+    failure,
+    merged_without,
+)
+from agtrace.audit.detectors.coordination.mail import Mail
+from agtrace.audit.detectors.coordination.values import fingerprint
+from agtrace.audit.detectors.coordination.wording import who
+from agtrace.audit.finding import Exhibit, Finding
+from agtrace.audit.history import History
+from agtrace.events import Agent, Event, Handoff
+
+
+class _Arrival(NamedTuple):
+    """An answer reaches the act that merges."""
+
+    event: Event
+    merger: Agent
+
+
+@dataclass
+class _Task:
+    sent: Handoff
+    worker: Agent | None
+    answers: list[Handoff] = field(default_factory=list)
+    collected: _Arrival | None = None
+
+
+def open_tasks(history: History) -> Iterator[Finding]:
+    tasks = _tasks(history)
+    batches: dict[int | None, list[_Task]] = defaultdict(list)
+    for task in tasks:
+        batches[task.sent.act].append(task)
+    settled = {name for task in tasks if task.collected for name in _names(task.sent)}
+    answering = {task.sent.to for task in tasks if task.answers}
+    position = history.order.position
+    for batch in batches.values():
+        arrivals = [task.collected for task in batch if task.collected]
+        left = [task for task in batch if not task.collected and not _is_retried(task, settled)]
+        if not arrivals or not left:
+            continue
+        last, merger = max(arrivals, key=lambda arrival: position[arrival.event.seq])
+        deeds = actions(history, merger, last) if merger.outcome in ("ok", None) else []
+        deeds = [deed for deed in deeds if not _is_dispatch(deed)]
+        for task in left if deeds else ():
+            if position[task.sent.seq] < position[deeds[0].seq] and not admits_gap(
+                history, merger, task.sent if task.sent.act == merger.seq else merger, task.worker
+            ):
+                yield from _judge(history, task, deeds[0], task.sent.to in answering)
+
+
+def _is_dispatch(event: Event) -> bool:
+    return isinstance(event, Handoff) and event.type == "task" and event.task_id is not None
+
+
+def _tasks(history: History) -> list[_Task]:
+    """Return the tasks, each with its answers: those of its id, else those sent in its handling."""
+    mail = history.derived(Mail)
+    by_message: dict[str | None, _Task] = {}
+    by_id: dict[tuple[str | None, str | None], _Task] = {}
+    for sent in mail.messages:
+        handling = (by_message.get(delivery.id) for delivery in mail.in_hand.get(sent.seq, ())[-1:])
+        asked = by_id.get((sent.task_id, sent.agent)) or next(handling, None)
+        if asked is None and sent.type != "task":
+            asked = by_id.get((sent.task_id, None))
+        deliveries = mail.deliveries(sent)
+        if asked and asked.sent.agent != sent.agent:
+            asked.answers.append(sent)
+            taken = (_Arrival(got, act) for got in deliveries if (act := history.act_of(got)))
+            asked.collected = asked.collected or next(taken, None)
+            if sent.type != "task" or sent.to == asked.sent.agent:
+                continue
+        if sent.type == "task" and sent.agent and sent.to != "user" and ":" not in sent.to:
+            worker = history.act_of(deliveries[-1]) if deliveries else None
+            task = by_message[sent.id] = _Task(sent, worker)
+            if sent.task_id:
+                by_id[sent.task_id, sent.to] = by_id[sent.task_id, None] = task
+    for task in by_message.values():
+        task.collected = task.collected or _returned(history, task)
+    return list(by_message.values())
+
+
+def _returned(history: History, task: _Task) -> _Arrival | None:
+    """Return the end of a worker that the sender called and waited for, if it gave an answer."""
+    worker, sender = task.worker, history.act_of(task.sent)
+    if not worker or not sender or worker.parent != sender.seq or task.answers:
+        return None
+    end, last = ending(history, worker), history.events_of(sender)[-1]
+    answered = worker.outcome == "ok" and worker.result is not None
+    return _Arrival(end, sender) if end and answered and history.order.before(end, last) else None
+
+
+def _names(sent: Handoff) -> list[object]:
+    return [(sent.agent, sent.task_id, sent.to), (sent.agent, fingerprint(carried(sent)))]
+
+
+def _is_retried(task: _Task, settled: set[object]) -> bool:
+    return not settled.isdisjoint(_names(task.sent))
+
+
+def _judge(history: History, task: _Task, merge: Event, answers_others: bool) -> Iterator[Finding]:
+    sent, worker = task.sent, task.worker
+    end = worker and ending(history, worker)
+    if worker and end and worker.outcome == "error":
+        yield merged_without(merge, sent, "had failed unnoticed", "error", failure(worker, end))
+    elif task.answers:
+        answer = task.answers[0]
+        if answer.to != "user":
+            late = Exhibit("lost", answer, f"{who(answer)} answered, unread:", carried(answer))
+            yield merged_without(merge, sent, "had an answer that it never took", "error", late)
+    elif worker and worker.outcome == "cancelled" and not worker.error:
+        return
+    elif sent.task_id or answers_others:
+        yield merged_without(merge, sent, "was never answered", "error")

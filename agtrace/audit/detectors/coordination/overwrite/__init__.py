@@ -1,0 +1,33 @@
+"""`overwrite`: one act's write replaces another's, which it had not seen."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from agtrace.audit.detectors.coordination.ledger import Ledger
+from agtrace.audit.detectors.coordination.overwrite.explain import explain
+from agtrace.audit.detectors.coordination.overwrite.inferred import judge_inferred, silent_updates
+from agtrace.audit.detectors.coordination.overwrite.reducers import merged_away
+from agtrace.audit.detectors.coordination.overwrite.replacements import Loss, replacements
+from agtrace.audit.detectors.coordination.overwrite.watched import judge_watched
+from agtrace.audit.detectors.coordination.wording import any_index, one_per_key
+from agtrace.audit.finding import Finding
+from agtrace.audit.history import History
+from agtrace.audit.markers import is_progress_marker
+
+
+def overwrites(history: History) -> list[Finding]:
+    """Find the writes that were lost to another act's write: one finding for each key."""
+    return one_per_key(
+        ((loss.kept.state, any_index(loss.key)), explain(loss))
+        for loss in chain(_replaced(history), merged_away(history), silent_updates(history))
+        if not is_progress_marker(history, loss.key)
+    )
+
+
+def _replaced(history: History) -> Iterator[Loss]:
+    ledger = history.derived(Ledger)
+    for write, replaced in replacements(history):
+        judge = judge_watched if ledger.is_watched(write.state) else judge_inferred
+        losses = [loss for lost in replaced if (loss := judge(history, lost, write))]
+        if losses:
+            yield min(losses, key=lambda loss: loss.severity)

@@ -1,0 +1,139 @@
+"""Reads that the schedule decided: another act changed the key meanwhile, or was about to."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from agtrace.audit.detectors.coordination.acts import NEARBY, actions, are_siblings, content, ending
+from agtrace.audit.detectors.coordination.ledger import (
+    Ledger,
+    changed_in_place,
+    copies_through,
+    deeper,
+)
+from agtrace.audit.detectors.coordination.stale_read.stale import Stale, change_to
+from agtrace.audit.detectors.coordination.values import added, shows
+from agtrace.audit.history import History
+from agtrace.events import Agent, Event, Read, Write
+
+
+def raced_reads(history: History) -> Iterator[Stale]:
+    ledger, copies = history.derived(Ledger), history.derived(copies_through)
+    for read in ledger.all_reads:
+        act = history.act_of(read)
+        if act is None or read.seq in copies:
+            continue
+        # An agent that also writes the key is for `overwrite` to judge.
+        if read.path and ledger.writes.has((read.state, read.agent), read.path):
+            continue
+        if any(load.store and load.path == read.path for load in act.loads):
+            continue
+        for write in _unseen_writes(history, read):
+            if stale := _judge(history, act, read, write):
+                yield _temper(history, stale, read)
+                break
+
+
+def _unseen_writes(history: History, read: Read) -> Iterator[Write]:
+    """Yield the next few writes that a read missed, and that it did not itself lead to."""
+    ledger = history.derived(Ledger)
+    since = history.by_seq.get(read.version or 0) if read.snapshot else read
+    for write in islice(ledger.writes.after(read.state, read.path, since), NEARBY // 4):
+        if history.order.before(read, write):
+            continue
+        own = not read.path and ledger.writes.has((read.state, read.agent), write.path)
+        if write.agent and write.act != read.act and not own:
+            yield write
+
+
+def _judge(history: History, act: Agent, read: Read, write: Write) -> Stale | None:
+    ledger = history.derived(Ledger)
+    change = change_to(ledger, read, write)
+    if change is None or act.outcome == "cancelled":
+        return None
+    hidden = ledger.is_earlier(write, read)
+    done = actions(history, act, read if hidden else write)
+    if again := _next_read(ledger, read, write) or _is_polled(history, read):
+        # An act that keeps looking is at fault only where it is seen to use the old value.
+        meanwhile = (e for e in done if again is True or ledger.is_earlier(e, again))
+        acted = next((e for e in meanwhile if shows(content(e), change[0])), None)
+        return Stale("changed", "error", read, write, change, acted) if acted else None
+    if _may_have_seen(history, act, read, write, change, done):
+        return None
+    if hidden:
+        return Stale("snapshot", "error", read, write, change, next(iter(done), None))
+    if done and not read.snapshot:
+        acted = next((e for e in done if shows(content(e), change[0])), done[0])
+        return Stale("changed", "error", read, write, change, acted)
+    if are_siblings(history, read, write) and not _looks_again(history, read, write):
+        return Stale("sibling", "error", read, write, change)
+    return None
+
+
+def _temper(history: History, stale: Stale, read: Read) -> Stale:
+    """Lower a finding to a warning where there is a doubt, or the lag may be the design."""
+    heard, pair = history.derived(_who_builds_on_whom), (read.agent, stale.current.agent)
+    if pair in heard and pair[::-1] in heard and are_siblings(history, read, stale.current):
+        stale = replace(stale, shape="rounds", severity="warning")
+    if not history.derived(Ledger).is_watched(read.state):
+        return replace(stale, severity="warning", inferred=True)
+    doubtful = not read.path or stale.current.via == "guess"
+    return replace(stale, severity="warning") if doubtful else stale
+
+
+def _next_read(ledger: Ledger, read: Read, write: Write) -> Read | None:
+    """Return the act's next look at the key that could show the change."""
+    later = ledger.reads.after((read.state, read.act), deeper(read, write), read)
+    return next((again for again in islice(later, NEARBY) if ledger.saw(again, write)), None)
+
+
+def _is_polled(history: History, read: Read) -> bool:
+    return not read.snapshot and history.derived(_looks)[read.act, read.key, read.location] > 1
+
+
+def _looks_again(history: History, read: Read, write: Write) -> bool:
+    """Say whether the agent is called again and again on its strand, and later saw the change."""
+    last = history.derived(_last_looks)[read.agent, read.strand, read.state, read.path]
+    return history.derived(Ledger).saw(last, write)
+
+
+def _may_have_seen(
+    history: History,
+    act: Agent,
+    read: Read,
+    write: Write,
+    change: tuple[object, object],
+    done: list[Event],
+) -> bool:
+    """Say whether an act could look at a change unrecorded, and there is a sign that it did."""
+    inferred = not history.derived(Ledger).is_watched(read.state)
+    if inferred and not read.path:
+        return True  # it only hands the object to other code
+    if not done or not (inferred or changed_in_place(write, read)):
+        return False
+    end = ending(history, act)
+    waited = end is None or history.order.before(write, end)
+    news = added(*change)
+    return waited or isinstance(news, bool) or shows([content(event) for event in done], news)
+
+
+def _looks(history: History) -> Counter[tuple[int | None, str, str | None]]:
+    return Counter((read.act, read.key, read.location) for read in history.of(Read))
+
+
+def _last_looks(history: History) -> dict[object, Read]:
+    reads = history.derived(Ledger).all_reads
+    return {(read.agent, read.strand, read.state, read.path): read for read in reads}
+
+
+def _who_builds_on_whom(history: History) -> set[tuple[str | None, str | None]]:
+    """Return each reader with the agents whose output of an earlier round it read."""
+    ledger, pairs = history.derived(Ledger), set()
+    first_ends = {act.agent: ending(history, act) for act in reversed(history.of(Agent))}
+    for read in ledger.all_reads:
+        write = ledger.writes.last(read.state, read.path, read)
+        end = write and first_ends.get(write.agent)
+        if write and end and history.order.before(end, read):
+            pairs.add((read.agent, write.agent))
+    return pairs
