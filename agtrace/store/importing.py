@@ -35,11 +35,13 @@ def import_files(store: Store, files: Sequence[Path]) -> list[RunInfo]:
             if is_export(documents):
                 runs.append(_exported_run(store, vetted_lines(documents), digests))
             else:
-                runs += _translated_runs(documents, file.stem)
-    return store.add(runs)
+                runs += translated_runs(documents, file.stem)
+    first = {run[0].run: run for run in reversed(runs)}
+    return store.add(first[run[0].run] for run in runs)
 
 
-def _translated_runs(documents: list[Any], name: str) -> list[ForeignRun]:
+def translated_runs(documents: list[Any], name: str) -> list[ForeignRun]:
+    """Return the runs in the JSON values of a transcript or a trace."""
     if spans := read_spans(documents):
         runs = trace_runs(spans, name)
         absent = "no span in it is an agent, tool or model call in the GenAI, OpenInference or "

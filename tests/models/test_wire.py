@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from imports.mutations import places, replaced
 from models import vendors
 
 from agtrace.adapters import models
@@ -85,22 +86,6 @@ REPLIES = {
 STRANGE = [None, True, -1, 1e300, "", "x", [], [None, [1], "x"], {}, {"type": []}, [{"type": {}}]]
 
 
-def places(tree, path=()):
-    items = tree.items() if isinstance(tree, dict) else enumerate(tree)
-    for key, value in items:
-        yield (*path, key), value
-        if isinstance(value, dict | list):
-            yield from places(value, (*path, key))
-
-
-def replaced(tree, path, value):
-    tree = parent = copy.deepcopy(tree)
-    for key in path[:-1]:
-        parent = parent[key]
-    parent[path[-1]] = value
-    return tree
-
-
 def translate(path, body):
     api = models.api_for(path, body)
     return api and api.request(path, body)
@@ -111,7 +96,7 @@ def test_a_change_anywhere_in_a_request_changes_the_event(path, body):
     before = copy.deepcopy(body)
     original = translate(path, body)
     assert original.model == "m"
-    for place, _ in places(body):
+    for place in places(body):
         assert translate(path, replaced(body, place, "changed")) != original, place
     assert body == before
 
@@ -127,7 +112,7 @@ def test_where_one_text_part_ends_is_not_lost(one, other):
 
 @pytest.mark.parametrize(("path", "body"), REQUESTS.items())
 def test_a_strange_request_still_gives_messages_of_the_common_shape(path, body):
-    for place, _ in places(body):
+    for place in places(body):
         for value in STRANGE:
             request = translate(path, replaced(body, place, value))
             for message in request.messages if request else ():
@@ -138,7 +123,7 @@ def test_a_strange_request_still_gives_messages_of_the_common_shape(path, body):
 def test_a_strange_reply_still_gives_a_result_of_the_common_shape(api):
     whole, events = REPLIES[api]
     for parts in ([whole], events):
-        for place, _ in places(parts):
+        for place in places(parts):
             for value in STRANGE:
                 result = api.reply(parts_of(json.dumps(replaced(parts, place, value))))
                 assert type(result["content"]) is str

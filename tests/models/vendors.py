@@ -10,11 +10,11 @@ ARGUMENTS = ('{"city": ', '"Tromsø"}')
 TEXT, JSON = "".join(WORDS), "".join(ARGUMENTS)
 
 
-def chat():
+def chat(name="weather", arguments=JSON):
     head = {"id": "c1", "created": 1, "model": "gpt-4o"}
     usage = {"prompt_tokens": 30, "completion_tokens": 7, "total_tokens": 37}
     usage["prompt_tokens_details"] = {"cached_tokens": 10}
-    call = {"id": "call_1", "type": "function", "function": {"name": "weather", "arguments": JSON}}
+    call = {"id": "call_1", "type": "function", "function": {"name": name, "arguments": arguments}}
     message = {"role": "assistant", "content": TEXT, "tool_calls": [call]}
     choice = {"index": 0, "finish_reason": "tool_calls"}
     whole = head | {"object": "chat.completion", "choices": [choice | {"message": message}]}
@@ -90,6 +90,9 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         apis = {"completions": chat, "responses": responses, "messages": anthropic}
         whole, events = apis.get(self.path.rpartition("/")[2], gemini)()
+        if self.server.script:
+            name, arguments = self.server.script.pop(0)
+            whole, _ = chat(name, json.dumps(arguments))
         body, content_type = json.dumps(whole), "application/json"
         if request.get("stream") or "alt=sse" in self.path:
             names = [f"event: {event['type']}\r\n" if "type" in event else "" for event in events]
@@ -106,8 +109,10 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving():
+def serving(calling=()):
+    """Yield the server's address. Its first replies are chat completions `calling` these tools."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.script = list(calling)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"

@@ -51,7 +51,8 @@ def is_message(item: Any) -> bool:
 def read_message(item: Json) -> Iterator[Message]:
     """Yield the tool results, the thought and the words that one message holds."""
     item = _unwrapped(item)
-    role, name = _first_text(item, _ROLES), _first_text(item, _NAMES)
+    role = _first_text(item, _ROLES)
+    name = "" if common.is_bare_part(item) else _first_text(item, _NAMES)  # else it is a tool's
     to, thought = _first_text(item, _ADDRESSEES), item.get("type") == "ThoughtEvent"
     if note := _NOTE.fullmatch(role):  # Magentic-One: "Orchestrator (-> WebSurfer)"
         role, to, thought = note[1].strip(), (note[2] or to).strip(), not note[2]
