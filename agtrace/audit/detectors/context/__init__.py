@@ -1,3 +1,6 @@
 """Faults in what agents know and say."""
 
-DETECTORS = ()
+from agtrace.audit.detectors.context.claims import conflicting_claims
+from agtrace.audit.detectors.context.dropped import dropped_context
+
+DETECTORS = (dropped_context, conflicting_claims)

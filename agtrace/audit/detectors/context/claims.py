@@ -1,0 +1,58 @@
+"""`unresolved-conflict`, where agents state their values with `claim`."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+
+from agtrace.audit.finding import Exhibit, Finding
+from agtrace.audit.history import History
+from agtrace.audit.text.spelling import normalise, same_value
+from agtrace.events import Claim, Resolve
+from agtrace.summary import preview
+
+WHY = "Whatever comes next uses one of these values by accident, or mixes them."
+_SIDES_SHOWN = 6
+
+
+def conflicting_claims(history: History) -> Iterator[Finding]:
+    """Find subjects on which different agents' latest claims differ at the end of the run."""
+    standing: dict[Hashable, dict[str | None, Claim | Resolve]] = defaultdict(dict)
+    for event in history.events:
+        if isinstance(event, Claim | Resolve):
+            latest = standing[normalise(event.subject)]
+            if isinstance(event, Resolve):
+                latest.clear()
+            latest.pop(event.agent, None)
+            latest[event.agent] = event
+    for latest in standing.values():
+        sides: list[Claim | Resolve] = []
+        for claim in latest.values():
+            if len(sides) < _SIDES_SHOWN and not any(
+                same_value(claim.value, side.value) for side in sides
+            ):
+                sides.append(claim)
+        if len(sides) > 1:
+            yield _conflict(sides, list(latest.values()))
+
+
+def _conflict(sides: list[Claim | Resolve], claims: list[Claim | Resolve]) -> Finding:
+    witness = tuple(
+        Exhibit("claim", side, f"{side.agent or 'the program'} {_verb(side)}", side.value)
+        for side in sides
+    )
+    said = [f"{exhibit.label} {preview(exhibit.value, 60)}" for exhibit in witness]
+    subject = sides[0].subject
+    return Finding(
+        kind="unresolved-conflict",
+        severity="error",
+        agents=tuple(claim.agent for claim in claims if claim.agent),
+        subject=subject,
+        message=f"On {subject!r}, {', '.join(said[:-1])} and {said[-1]}. Nothing settled it.",
+        witness=witness,
+        location=sides[-1].location,
+        why=WHY,
+        fix=f"Have one agent weigh the claims and call agtrace.resolve({subject!r}, value, ...).",
+    )
+
+
+def _verb(side: Claim | Resolve) -> str:
+    return "claimed" if isinstance(side, Claim) else "had settled on"

@@ -1,0 +1,62 @@
+"""`dropped-context`: something known upstream did not reach the agent that needed it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from agtrace.audit.detectors.context.dropped.goal import lost_goals
+from agtrace.audit.detectors.context.dropped.lookups import absent_keys
+from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_input
+from agtrace.audit.detectors.context.dropped.needed import needed_values
+from agtrace.audit.detectors.context.dropped.required import unmet_requirements
+from agtrace.audit.finding import Finding
+from agtrace.audit.history import History
+from agtrace.events import Agent, Handoff
+
+_RULES = (unmet_requirements, absent_keys, needed_values, lost_goals)
+_OTHERS_NAMED = 4
+
+
+def dropped_context(history: History) -> Iterator[Finding]:
+    """Find what was lost at each handoff."""
+    # In a transcript every agent is taken to know every earlier message.
+    if history.info.opened.source == "transcript" or not history.of(Agent):
+        return
+    at_handoff: dict[object, list[Loss]] = defaultdict(list)
+    reported: dict[object, object] = {}
+    for loss in (loss for rule in _RULES for loss in rule(history)):
+        sender, receiver = loss.route[0][:2] if loss.route else (loss.receiver, loss.receiver)
+        # An agent that lacks the same thing turn after turn shows one fault.
+        cause = sender.agent, receiver.agent, loss.missing
+        at_handoff[reported.setdefault(cause, (sender.seq, receiver.seq))].append(loss)
+    for losses in at_handoff.values():
+        yield _finding(history, losses)
+
+
+def _finding(history: History, losses: list[Loss]) -> Finding:
+    main = min(losses, key=lambda loss: loss.severity)
+    missing = tuple(dict.fromkeys(loss.missing for loss in (main, *losses)))
+    named = {loss.missing: loss.subject for loss in reversed(losses)}
+    others = [repr(named[text]) for text in missing[1 : 1 + _OTHERS_NAMED]]
+    if len(missing) > 1 + _OTHERS_NAMED:
+        others.append(f"{len(missing) - 1 - _OTHERS_NAMED} more")
+    ends = (main.author, *(act.agent for act in main.route[0][:2])) if main.route else ()
+    sent = main.route[0].sent if main.route else None
+    places = (
+        sent.location if isinstance(sent, Handoff) else None,
+        main.needed.event.location if main.needed else None,
+        main.receiver.location,
+        sent.location if sent else None,
+    )
+    return Finding(
+        kind="dropped-context",
+        severity=main.severity,
+        agents=tuple(dict.fromkeys(filter(None, (*ends, main.receiver.agent)))),
+        subject=main.subject,
+        stable_subject=main.name,
+        message=main.message + (f" Also lost here: {', '.join(others)}." if others else ""),
+        witness=tuple(filter(None, (main.knew, exhibit_input(history, main), main.needed))),
+        location=next(filter(None, places), None),
+        why="An agent that lacks what the team already knew asks again, or guesses.",
+        fix=main.fix,
+        missing=missing,
+    )

@@ -1,0 +1,98 @@
+"""A `handoff()` says neither what the work is for nor what to do."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted
+from agtrace.audit.history import History
+from agtrace.audit.text.fields import fields, is_empty, text_of
+from agtrace.audit.text.flow import Flow, Link
+from agtrace.audit.text.knowledge import Knowledge
+from agtrace.audit.text.spelling import essence, share_known
+from agtrace.audit.text.words import name_words, word_set
+from agtrace.events import Handoff, Receive
+from agtrace.summary import preview
+
+_DIRECTIONS = word_set("goal objective instruction task question query request brief prompt")
+_KNEW = 0.8
+_LEARNED = 0.5
+_FARTHEST_RETURN = 40
+
+
+def lost_goals(history: History) -> Iterator[Loss]:
+    knowledge = history.derived(Knowledge)
+    for link in history.derived(Flow).links:
+        if not _is_undirected(link) or knowledge.is_obscure(link.receiver):
+            continue
+        goal = _goal_of_sender(history, link)
+        if goal is None or is_omitted(history, (link,), goal, name_words("original_goal")):
+            continue
+        learned = share_known(goal, knowledge.of_agent(link.receiver.agent)) >= _LEARNED
+        if learned or returns_to_sender(history, link):
+            continue
+        sender, receiver = link.sender.agent, link.receiver.agent
+        yield Loss(
+            severity="error",
+            route=(link,),
+            receiver=link.receiver,
+            subject="original_goal",
+            name="original_goal",
+            missing=text_of(goal),
+            message=f"{sender} handed work to {receiver} with neither goal nor instructions, and "
+            f"{receiver} never learned the goal {preview(goal, 80)}.",
+            fix="Give the handoff `original_goal=` or `instructions=`.",
+            knew=exhibit_knowing(history, link.sender, goal),
+        )
+
+
+def returns_to_sender(history: History, link: Link) -> bool:
+    """Say whether the receiver's work comes back to the agent that gave it out."""
+    flow = history.derived(Flow)
+    reached, seen = [link.receiver], {link.receiver.seq}
+    for act in reached:
+        caller = history.by_seq.get(act.parent or 0)
+        if caller and caller.agent == link.sender.agent:
+            return True
+        for onward in flow.out_of(act):
+            if onward.receiver.agent == link.sender.agent and not onward.assumed:
+                return True
+            is_new = onward.receiver.seq not in seen and len(seen) < _FARTHEST_RETURN
+            if is_new and not onward.assumed:
+                seen.add(onward.receiver.seq)
+                reached.append(onward.receiver)
+    return False
+
+
+def _is_undirected(link: Link) -> bool:
+    sent, arrived = link.sent, link.arrived
+    if not isinstance(sent, Handoff) or not isinstance(arrived, Receive):
+        return False
+    if sent.to == "user" or sent.to.startswith("topic:"):
+        return False
+    return (
+        is_empty(arrived.goal)
+        and is_empty(arrived.instructions)
+        and not any(
+            " " in field.text and _DIRECTIONS.intersection(name_words(field.key)[-1:])
+            for field in fields([arrived.payload, arrived.metadata])
+        )
+    )
+
+
+def _goal_of_sender(history: History, link: Link) -> Any:
+    knowledge, opened = history.derived(Knowledge), history.info.opened
+    moment = knowledge.position[link.sent.seq]
+    known = knowledge.of_agent(link.sender.agent).until(moment)
+    goals = [opened.goal]
+    for route in history.derived(Flow).upstream(link.sender, link.sent):
+        if len(route) > 1:
+            break
+        if isinstance(route[0].arrived, Receive):
+            goals.append(route[0].arrived.goal)
+    if opened.goal is None and isinstance(opened.arguments, dict):
+        goals += [
+            text for text in opened.arguments.values() if isinstance(text, str) and " " in text
+        ]
+    return next(
+        (goal for goal in goals if essence(goal) and share_known(goal, known) >= _KNEW), None
+    )

@@ -1,0 +1,115 @@
+"""The receiver looked up a key that an agent upstream had, and it was not there."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from agtrace.audit.detectors.context.dropped.labels import VAGUE
+from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted
+from agtrace.audit.detectors.context.dropped.upstream import (
+    Sighting,
+    Sightings,
+    is_about_another,
+    route_from_knower,
+    was_left_behind,
+)
+from agtrace.audit.finding import Exhibit
+from agtrace.audit.history import History
+from agtrace.audit.text.facts import Fact
+from agtrace.audit.text.fields import text_of
+from agtrace.audit.text.knowledge import Knowledge
+from agtrace.audit.text.spelling import essence, is_known
+from agtrace.audit.text.words import name_words
+from agtrace.events import Agent, Event, Path, Propose, Read, Return, Write
+from agtrace.summary import preview
+from agtrace.tracer.secrets import MASK
+
+
+class Miss(NamedTuple):
+    act: Agent
+    event: Event
+    key: str
+    inferred: bool = False
+    """The look-up is in the agent's code, but may not have run."""
+
+
+def absent_keys(history: History) -> Iterator[Loss]:
+    tried: set[tuple[int, str]] = set()
+    for miss in _misses(history):
+        if (miss.act.seq, miss.key) not in tried:
+            tried.add((miss.act.seq, miss.key))
+            before = history.order.position[miss.event.seq]
+            sightings = history.derived(Sightings).under(miss.key, before)
+            if loss := next(filter(None, (_loss(history, miss, s) for s in sightings)), None):
+                yield loss
+
+
+def _misses(history: History) -> Iterator[Miss]:
+    # Looking before writing is how a key is first set, or a cache filled.
+    written = {
+        (write.act, write.state, write.path[:depth])
+        for write in (*history.of(Write), *history.of(Propose))
+        for depth in range(1, len(write.path) + 1)
+    }
+    for read in history.of(Read):
+        act = history.act_of(read)
+        if act and read.missing and read.path and (act.seq, read.state, read.path) not in written:
+            yield Miss(act, read, str(read.path[-1]))
+    for act in history.of(Agent):
+        error = str(act.error)
+        if error.startswith("KeyError: ") and act.end:
+            yield Miss(act, history.by_seq[act.end], error.removeprefix("KeyError: ").strip("'"))
+        for load in act.loads if isinstance(act.arguments, dict) else ():
+            key = _first_absent(act.arguments.get(load.argument), load.path)
+            if key and (act.seq, act.states.get(load.argument), load.path) not in written:
+                yield Miss(act, act, key, inferred=True)
+
+
+def _first_absent(value: Any, path: Path) -> str | None:
+    for step in path:
+        if not isinstance(value, dict) or not isinstance(step, str) or "traceparent" in value:
+            return None
+        if step not in value:
+            return step
+        value = value[step]
+    return None
+
+
+def _loss(history: History, miss: Miss, sighting: Sighting) -> Loss | None:
+    knowledge, (act, event, key, inferred) = history.derived(Knowledge), miss
+    value = sighting.field.value
+    fact = Fact("text", text_of(value), (), name_words(key), key)
+    if not essence(value) or MASK.search(fact.text):
+        return None
+    if is_known(fact, knowledge.of_agent(act.agent)) or knowledge.is_obscure(act):
+        return None
+    route = route_from_knower(history, act, event, fact)
+    names = (*name_words(sighting.field.owner), *fact.label)
+    if (
+        not route
+        or any(link.assumed for link in route[1:])
+        or is_omitted(history, route, value, names)
+    ):
+        return None
+    if is_about_another(sighting.field.record, knowledge.items_of(act, "got")):
+        return None
+    raised = str(act.error).startswith("KeyError") and key in str(act.error)
+    if not raised and VAGUE.issuperset(fact.label) and isinstance(sighting.item.event, Return):
+        return None  # any tool may return a `status` or an `error` of its own
+    sender = route[0].sender
+    is_sure = raised or not (inferred or was_left_behind(history, route, fact))
+    verb = "has code that looks up" if inferred else "looked up"
+    return Loss(
+        severity="error" if is_sure else "warning",
+        route=route,
+        receiver=act,
+        subject=key,
+        name=key,
+        missing=fact.text,
+        message=f"{sender.agent} knew {key} = {preview(value, 60)}, but it did not reach "
+        f"{act.agent}, which {verb} {key!r} and found nothing."
+        + " The look-up is inferred: agtrace.shared() would prove it."
+        * inferred,
+        fix=f"Pass {key!r} on to {act.agent}, or name it in `omits` if it is withheld on purpose.",
+        knew=exhibit_knowing(history, sender, value),
+        needed=Exhibit("needed", event, f"{act.agent} {verb}", key),
+    )

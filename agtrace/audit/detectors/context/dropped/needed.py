@@ -1,0 +1,141 @@
+"""A value known upstream is absent from the receiver's input, and the receiver needed it."""
+
+from collections.abc import Iterator
+
+from agtrace.audit.detectors.context.dropped.loss import (
+    Loss,
+    describe,
+    exhibit_knowing,
+    is_omitted,
+    name_of,
+)
+from agtrace.audit.detectors.context.dropped.needs import Need, needs
+from agtrace.audit.detectors.context.dropped.upstream import (
+    Sighting,
+    Sightings,
+    is_about_another,
+    route_from_knower,
+    was_left_behind,
+)
+from agtrace.audit.finding import Exhibit
+from agtrace.audit.history import History
+from agtrace.audit.text.facts import Fact
+from agtrace.audit.text.fields import field_facts
+from agtrace.audit.text.flow import Route
+from agtrace.audit.text.knowledge import Knowledge, Way
+from agtrace.audit.text.spelling import is_known
+from agtrace.audit.text.words import name_words
+from agtrace.events import Draw, Model
+from agtrace.summary import preview
+
+
+def needed_values(history: History) -> Iterator[Loss]:
+    if len({item.act.agent for item in history.derived(Knowledge).items}) < 2:
+        return
+    for need in needs(history):
+        if loss := _explain(history, need):
+            yield loss
+
+
+def _explain(history: History, need: Need) -> Loss | None:
+    """Return the loss that accounts for a need, if one does."""
+    knowledge, act = history.derived(Knowledge), need.act
+    moment = knowledge.position[need.event.seq]
+    candidates = _candidates(history, need, moment)
+    if not candidates:
+        return None
+    ways: tuple[Way, ...] = ("prompted",) if isinstance(need.event, Model) else ()
+    ever = knowledge.of_agent(act.agent, *ways).until(moment)
+    absent = [sighting for sighting in candidates if not is_known(sighting.fact, ever)]
+    if not absent or knowledge.is_obscure(act):
+        return None
+    given = knowledge.of_act(act, *ways).until(moment)
+    if any(is_known(sighting.fact, given) for sighting in candidates):
+        return None  # it had one, and the others were not for it
+    if need.used and _could_work_it_out(history, need, need.used):
+        return None
+    found: dict[str, tuple[Sighting, Route]] = {}
+    for sighting in absent:
+        route = route_from_knower(history, act, need.event, sighting.fact)
+        if route and _is_lost(history, need, sighting, route):
+            found.setdefault(sighting.fact.identity, (sighting, route))
+    if not found:
+        return None
+    sighting, route = min(found.values(), key=lambda pair: len(pair[1]))
+    # To ask which of several is meant is fair, even though the list was not passed on.
+    is_choice = (
+        need.sign == "asked"
+        and sum(s.fact.kind == sighting.fact.kind for s, _ in found.values()) > 1
+    )
+    is_sure = not is_choice and not was_left_behind(history, route, sighting.fact)
+    return _loss(history, need, sighting.fact, route, is_sure)
+
+
+def _candidates(history: History, need: Need, moment: int) -> list[Sighting]:
+    sightings, wanted = history.derived(Sightings), need.wanted
+    # A bare "date" or "amount" names one thing only as a tool's parameter or in a question.
+    is_named = wanted.words or need.tool or need.sign == "asked"
+    found = sightings.matching(wanted, moment) if is_named else []
+    if need.used and need.used.kind == "id" and need.used.series:
+        found += sightings.of_series(need.used, moment)
+    if need.used:
+        found = [sighting for sighting in found if _is_same_type(need.used, sighting.fact)]
+    return found
+
+
+def _is_same_type(used: Fact, known: Fact) -> bool:
+    return bool(known.forms) and (used.kind != "id" or known.kind != "number" or not used.series)
+
+
+def _is_lost(history: History, need: Need, sighting: Sighting, route: Route) -> bool:
+    knowledge, fact = history.derived(Knowledge), sighting.fact
+    if is_omitted(history, route, fact.text, (*name_words(sighting.field.owner), *fact.label)):
+        return False
+    if is_about_another(sighting.field.record, knowledge.items_of(need.act, "got")):
+        return False
+    if any(link.assumed for link in route) and was_left_behind(history, route, fact):
+        return False
+    first = history.derived(Sightings).first[fact.identity]
+    if need.used and first.item.way == "gave" and fact.kind != "id":
+        return False  # two agents' own estimates are a disagreement at most
+    if need.sign == "asked" and not need.wanted.words:
+        return first.item.way != "gave"
+    return True
+
+
+def _could_work_it_out(history: History, need: Need, used: Fact) -> bool:
+    """Say whether the receiver had the means to compute, or to draw, the value that it used."""
+    items = history.derived(Knowledge).items_of(need.act, "got", "prompted")
+    if any(isinstance(item.event, Draw) for item in items) and not isinstance(need.event, Model):
+        return True
+    if used.kind in ("id", "number", "link", "email"):
+        return False
+    return any(
+        fact.kind == used.kind or (used.kind == "amount" and fact.kind == "number" and fact.key)
+        for item in items
+        for field in item.fields()
+        for line in field.text.splitlines()
+        for fact in field_facts(field, line)
+    )
+
+
+def _loss(history: History, need: Need, fact: Fact, route: Route, is_sure: bool) -> Loss:
+    sender, receiver = route[0].sender, need.act.agent
+    spelled = history.derived(Sightings).first[fact.identity].fact.text
+    did = f"called {need.tool} with" if need.tool else "asked" if need.sign == "asked" else "said"
+    sign = f"{did} {preview(need.shown, 90)}"
+    if need.used:
+        sign += f"; {need.used.text} came from nowhere"
+    whom = f"{receiver}'s model" if isinstance(need.event, Model) else receiver
+    return Loss(
+        severity="error" if is_sure else "warning",
+        route=route,
+        receiver=need.act,
+        subject=fact.key if fact.key and not fact.is_hard else spelled,
+        name=name_of(fact),
+        missing=fact.text,
+        message=f"{sender.agent} knew {describe(fact)}, but it did not reach {whom}, which {sign}.",
+        fix=f"Pass it on to {whom}, or name it in `omits` if it is withheld on purpose.",
+        knew=exhibit_knowing(history, sender, fact.text),
+        needed=Exhibit("needed", need.event, f"{receiver} {did}", need.shown),
+    )

@@ -1,0 +1,116 @@
+"""The signs, in what an agent says and does, that it needed a value."""
+
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from agtrace.audit.detectors.context.dropped.labels import Wanted
+from agtrace.audit.detectors.context.dropped.phrases import asks, blanks, is_placeholder
+from agtrace.audit.history import History
+from agtrace.audit.text.facts import Fact
+from agtrace.audit.text.fields import Field, Seen, field_facts, fields, is_empty
+from agtrace.audit.text.knowledge import Item, Knowledge
+from agtrace.audit.text.spelling import is_known
+from agtrace.audit.text.words import name_words
+from agtrace.events import Agent, Event, Handoff, Model, Return, Tool
+
+_MINTING = re.compile(r"(?i)(?<![a-z])(?:new|creat|open|generat|assign|regist|mint|rais|issued)")
+_RANDOM = re.compile(r"(?i)(?=.*[a-f].*\d.*[a-f])(?:[a-z]+[-_])?[0-9a-f-]{8,}")
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    """One sign. If it is in a model's reply, only what the model was sent counts as known."""
+
+    sign: Literal["asked", "blank", "invented"]
+    act: Agent
+    event: Event
+    wanted: Wanted
+    shown: Any
+    tool: str | None = None
+    used: Fact | None = None
+    """The value that came from nowhere."""
+
+
+def needs(history: History) -> Iterator[Need]:
+    knowledge = history.derived(Knowledge)
+    seen: Seen = {}
+    said: set[tuple[int, str, str]] = set()
+    heard: dict[str, str | None] = {}
+    requested: set[str] = set()
+    for item in knowledge.items:
+        if item.way != "gave":
+            for field in item.fields(seen):  # passing on what one was given shows no need
+                heard.setdefault(field.text, None)
+            continue
+        for event, tool, pieces in _utterances(history, item, requested, seen):
+            known = knowledge.of_run().until(knowledge.position[item.event.seq] - 1)
+            for field in pieces:
+                is_echo = heard.setdefault(field.text, item.act.agent) != item.act.agent
+                if (item.act.seq, field.key, field.text) in said or (is_echo and " " in field.text):
+                    continue
+                said.add((item.act.seq, field.key, field.text))
+                yield from _signs(item.act, event, tool, field, known)
+
+
+def _utterances(
+    history: History, item: Item, requested: set[str], seen: Seen
+) -> Iterator[tuple[Event, str | None, Iterator[Field]]]:
+    """Yield each answer and tool call in an item, credited to the model where one chose it."""
+    event = item.event
+    call = history.by_seq.get(event.of) if isinstance(event, Return) else None
+    if isinstance(call, Model) and isinstance(item.value, dict):
+        yield call, None, fields(item.value.get("content"))
+        for request in item.value.get("tool_calls") or ():
+            requested.add(request.get("name"))
+            yield call, request.get("name"), fields(request.get("arguments"))
+    elif isinstance(event, Tool):
+        if event.name not in requested:
+            yield event, event.name, item.fields()
+    elif not (isinstance(event, Handoff) and event.via == "call"):
+        yield event, None, item.fields(seen)
+
+
+def _signs(
+    act: Agent, event: Event, tool: str | None, field: Field, known: Container[str]
+) -> Iterator[Need]:
+    shown = {field.key: field.value} if field.key else field.value
+    is_scalar = not isinstance(field.value, dict | list | tuple)
+    if field.key and is_scalar and (is_empty(field.value) or is_placeholder(field.value)):
+        if not (field.record and "traceparent" in field.record):
+            yield Need("blank", act, event, _wanted(name_words(field.key), tool), shown, tool)
+        return
+    for wanted, sentence in asks(field.text) if " " in field.text else ():
+        yield Need("asked", act, event, wanted, sentence, tool)
+    for wanted, quote in blanks(field.text):
+        yield Need("blank", act, event, wanted, quote, tool)
+    for line in field.text.splitlines():
+        for fact in field_facts(field, line):
+            if _could_be_invented(fact, tool, line) and not is_known(fact, known):
+                wanted = _wanted(fact.label, tool if fact.key else None)
+                kinds = (fact.kind, "number") if fact.kind in ("id", "amount") else (fact.kind,)
+                if fact.kind == "number":
+                    kinds = wanted.kinds or ("amount", "id", "number")
+                quote = shown if fact.key else line
+                yield Need("invented", act, event, Wanted(wanted.words, kinds), quote, tool, fact)
+
+
+def _wanted(words: tuple[str, ...], tool: str | None) -> Wanted:
+    wanted = Wanted.named(words)
+    if tool and not wanted.words and "id" in wanted.kinds:  # `id` of `cancel_order`
+        return Wanted.named(name_words(tool)[-1:] + words)
+    return wanted
+
+
+def _could_be_invented(fact: Fact, tool: str | None, line: str) -> bool:
+    if fact.kind == "text":
+        return False
+    if fact.kind == "number":
+        return bool(tool and fact.key and "id" in Wanted.named(fact.label).kinds)
+    if fact.kind != "id":
+        return True
+    if _RANDOM.fullmatch(fact.text) or _MINTING.search(fact.key or line[: fact.start][-40:]):
+        return False
+    names_its_product = set(name_words(tool or "")[1:]) & set(Wanted.named(fact.label).words)
+    return not (tool and _MINTING.match(tool) and (names_its_product or len(fact.label) == 1))

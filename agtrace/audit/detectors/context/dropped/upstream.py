@@ -1,0 +1,134 @@
+"""Finds the act upstream that knew a value."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from agtrace.audit.detectors.context.dropped.labels import VAGUE, Wanted, topics_of
+from agtrace.audit.detectors.context.dropped.phrases import is_placeholder, named_values
+from agtrace.audit.history import History
+from agtrace.audit.text.facts import Fact
+from agtrace.audit.text.fields import Field, Seen, field_facts, is_empty
+from agtrace.audit.text.flow import Flow, Route
+from agtrace.audit.text.knowledge import Item, Knowledge
+from agtrace.audit.text.spelling import is_known, same_value
+from agtrace.audit.text.words import name_words, word_set
+from agtrace.events import Agent, Event, Model, Write
+
+_NEAREST = 24
+_IDENTIFYING = word_set("id number name email sku key reference")
+
+
+class Sighting(NamedTuple):
+    """Where a fact or a field first stood in the run."""
+
+    position: int
+    item: Item
+    field: Field
+    fact: Fact
+
+
+class Sightings:
+    """The facts of a run by what they are, and its fields by key."""
+
+    def __init__(self, history: History) -> None:
+        self._by_topic: dict[str, list[Sighting]] = defaultdict(list)
+        self._by_key: dict[tuple[str, ...], list[Sighting]] = defaultdict(list)
+        self.first: dict[str, Sighting] = {}
+        knowledge = history.derived(Knowledge)
+        seen: Seen = {}
+        lines: set[tuple[str, str]] = set()
+        for item in knowledge.items:
+            if isinstance(item.event, Model) and item.value is not item.event.messages:
+                continue  # the examples in a tool's description are nobody's knowledge
+            position = knowledge.position[item.event.seq]
+            for field in item.fields(seen):
+                if is_empty(field.value) or is_placeholder(field.value) or _is_briefing(field):
+                    continue
+                if field.record is None or field.record.get(field.key) is field.value:
+                    whole = Fact("text", field.text, (), name_words(field.key), field.key)
+                    self._by_key[whole.label].append(Sighting(position, item, field, whole))
+                for line in field.text.splitlines():
+                    if (field.key, line) not in lines:
+                        lines.add((field.key, line))
+                        self._add(position, item, field, line)
+
+    def matching(self, wanted: Wanted, before: int) -> list[Sighting]:
+        """Return the latest facts that are what is wanted, the newest first."""
+        near = [s for topic in wanted.topics for s in _latest(self._by_topic.get(topic), before)]
+        found = (sighting for sighting in near if wanted.matches(sighting.fact))
+        return sorted(found, key=lambda sighting: -sighting.position)
+
+    def of_series(self, fact: Fact, before: int) -> list[Sighting]:
+        return _latest(self._by_topic.get(f"{fact.series}-"), before)
+
+    def under(self, key: str, before: int) -> list[Sighting]:
+        return _latest(self._by_key.get(name_words(key)), before) if name_words(key) else []
+
+    def _add(self, position: int, item: Item, field: Field, line: str) -> None:
+        for fact in (*field_facts(field, line), *named_values(line)):
+            if fact.kind != "text" and not Wanted.named(fact.label).words:
+                # `id` in an order, or a bare value from `find_order`, is the order's.
+                above = field.key if field.key and not fact.key else field.owner
+                context = tuple(word for word in name_words(above)[-1:] if word not in VAGUE)
+                fact = replace(fact, label=context + fact.label)
+            sighting = Sighting(position, item, field, fact)
+            self.first.setdefault(fact.identity, sighting)
+            for topic in topics_of(fact):
+                self._by_topic[topic].append(sighting)
+
+
+def route_from_knower(history: History, act: Agent, need: Event, fact: Fact) -> Route | None:
+    """Return the route from the nearest act that knew a fact when it passed the work on."""
+    knowledge = history.derived(Knowledge)
+    for route in history.derived(Flow).upstream(act, need):
+        link = route[0]
+        if link.sender.agent == act.agent:
+            continue
+        # A write is seen when its act has done; a caller knows what it knew at the call.
+        moment = link.arrived if isinstance(link.sent, Write | Agent) else link.sent
+        position = knowledge.position[moment.seq]
+        if is_known(fact, knowledge.of_agent(link.sender.agent).until(position)) and is_known(
+            fact, knowledge.of_act(link.sender).until(position)
+        ):
+            return route
+    return None
+
+
+def was_left_behind(history: History, route: Route, fact: Fact) -> bool:
+    """Say whether an agent on the route knew the fact in an earlier turn, perhaps another job."""
+    knowledge = history.derived(Knowledge)
+    return any(
+        is_known(fact, knowledge.of_agent(act.agent).until(knowledge.position[act.seq]))
+        for act in (link.sender for link in route[1:])
+    )
+
+
+def is_about_another(record: dict[str, Any] | None, given: Iterable[Item]) -> bool:
+    """Say whether a record is of one order or person, and the receiver was given another."""
+    names = {
+        key: value
+        for key, value in (record or {}).items()
+        if type(value) in (str, int) and _IDENTIFYING.intersection(name_words(str(key))[-1:])
+    }
+    if not names:
+        return False
+    others: dict[str, list[Any]] = defaultdict(list)
+    for field in (field for item in given for field in item.fields()):
+        if field.key in names and field.text and not is_placeholder(field.value):
+            others[field.key].append(field.value)
+    return any(not any(same_value(names[k], v) for v in values) for k, values in others.items())
+
+
+def _latest(sightings: list[Sighting] | None, before: int) -> list[Sighting]:
+    if not sightings:
+        return []
+    end = bisect_left(sightings, before, key=lambda sighting: sighting.position)
+    return sightings[max(0, end - _NEAREST) : end][::-1]
+
+
+def _is_briefing(field: Field) -> bool:
+    """Say whether this is a system prompt, which is meant for one agent alone."""
+    return field.record is not None and field.record.get("role") in ("system", "developer")

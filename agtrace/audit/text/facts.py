@@ -1,0 +1,124 @@
+"""Finds the concrete values in a text, each with the words that say what it is."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, cast
+from urllib.parse import unquote
+
+from agtrace.audit.text.numbers import MONTH, NUMBER, SCALE, clock_times, days, number
+from agtrace.audit.text.words import content_words
+from agtrace.tracer.secrets import MASK
+
+Kind = Literal["id", "amount", "date", "time", "link", "email", "number", "text"]
+
+CURRENCY = r"(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|NOK|DKK)"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_FACT = re.compile(
+    rf"""(?P<link>\b(?:https?://|www\.)[^\s<>"'`)\]}}]*[^\s<>"'`)\]}}.,;:!?*])
+    |(?P<email>(?<![\w.+-])[\w.+-]{{1,64}}@[\w-]+(?:\.[\w-]+)+)
+    |(?P<date>(?<![\w./-])(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?(?![\d-])
+        |\d\d?(?P<mark>[-/.])\d\d?(?P=mark)\d{{4}}\b|\d\d?/\d\d?/\d\d\b
+        |{_DAY}(?:\ of)?[ -]{MONTH}(?:,?[ -]\d{{4}}\b)?)
+        |\b{MONTH}\.?\ (?:the\ )?{_DAY}\b(?![:,.]\d)(?:,?\ \d{{4}}\b)?)
+    |(?P<time>(?:(?<![\w:.])|(?<=\dT))(?:\d\d?(?:[:.]\d\d)?\ ?(?i:[ap]m\b|[ap]\.m\.)
+        |\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:[+-]\d\d:\d\d(?<=[:\d]{{8}}[+-]\d\d:\d\d))?(?!\d))
+        |\bnoon\b)
+    |(?P<amount>(?:[$€£¥₹]|\b{CURRENCY})\ ?(?:{NUMBER}){SCALE}?
+        |(?<![\w.,-])(?:{NUMBER}){SCALE}?\ ?(?:[€£]|(?i:{CURRENCY}|dollars?|euros?|pounds?|yen)\b))
+    |(?P<id>\#\d{{3,}}\b|(?<![\w-])(?=[\w-]{{0,40}}\d)(?=[\d_-]{{0,40}}[A-Za-z]|\d+-\d+-\d)
+        (?!\d+(?:{SCALE}|-?[a-z]+(?:-[a-z]+)*\b(?!-)))[A-Za-z\d]+(?:[-_][A-Za-z\d]+)*)
+    |(?P<number>(?<![\w.])(?:{NUMBER}){SCALE}?)""",
+    re.VERBOSE,
+)
+QUANTITY = re.compile(rf"({NUMBER})({SCALE})?")
+_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|([nrt])|(?=[\"'/]))")
+_CLAUSE_END = re.compile(r".*(?:[.!?,;]\s|[\n{}\[\]|]|\b(?:and|but|or)\b)", re.DOTALL)
+_STANDARD = re.compile(r"(?i)(?:iso|utf|sha|rfc|aes|ieee|covid|gpt|claude|gemini|llama)[-_\d]")
+_NAMES_AN_ID = frozenset(content_words("id number code reference ref pin"))
+_LABEL_REACH = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """A concrete value."""
+
+    kind: Kind
+    text: str
+    """As it was spelled."""
+    forms: tuple[str, ...]
+    """A text that has any one of these terms mentions it. None, where it goes by its words."""
+    label: tuple[str, ...] = ()
+    """The stems that say what it is, the nearest last."""
+    key: str | None = None
+    """The field that holds it and nothing else."""
+    start: int = 0
+
+    @property
+    def is_hard(self) -> bool:
+        return self.kind in ("id", "amount", "date", "time", "link")
+
+    @property
+    def identity(self) -> str:
+        return self.forms[0] if self.forms else self.text.casefold()
+
+    @property
+    def series(self) -> str:
+        """What the ids of one series share, such as `ord`; for any other fact, its kind."""
+        prefix = re.match("[A-Za-z]*", self.text) if self.kind == "id" else None
+        return prefix[0].casefold() if prefix else self.kind
+
+
+def readable(text: str) -> str:
+    """Return a text without JSON escapes, and without masks: a secret is never a fact."""
+    if "\\" in text:
+        text = _ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else " " * bool(m[2]), text)
+    return MASK.sub("…", text) if "[masked:" in text else text
+
+
+@lru_cache(maxsize=1 << 14)
+def facts_in(text: str) -> tuple[Fact, ...]:
+    """Return the facts of a text in order, plain numbers included."""
+    if not re.search(r"[\d@]|://|www\.|noon", text):
+        return ()
+    text = readable(text)
+    facts: list[Fact] = []
+    end = 0
+    for match in _FACT.finditer(text):
+        before = text[max(end, match.start() - _LABEL_REACH) : match.start()]
+        label = tuple(content_words(_CLAUSE_END.sub("", before))[-3:])
+        kind = _kind(cast(Kind, match.lastgroup), match[0], label)
+        if kind and (forms := forms_of(kind, match[0])):
+            facts.append(Fact(kind, match[0], forms, label, start=match.start()))
+            end = match.end()
+    return tuple(facts)
+
+
+def forms_of(kind: Kind, text: str) -> tuple[str, ...]:
+    """Return the terms that stand for a fact, the most exact first."""
+    if kind == "link":
+        return (re.sub(r"^(https?://)?(www\.)?", "", unquote(text).casefold()).rstrip("/"),)
+    if kind == "email":
+        return (text.casefold(),)
+    if kind == "date":
+        return days(text)
+    if kind == "time":
+        return clock_times(text)
+    if kind == "id":
+        serials = re.findall(r"\d{3,}", text)
+        whole = re.sub(r"[\W_]", "", text).casefold()
+        return (whole, number(serials[0])) if len(serials) == 1 and len(whole) < 20 else (whole,)
+    quantity = QUANTITY.search(text)
+    return (number(*quantity.groups()),) if quantity else ()
+
+
+def _kind(matched: Kind, text: str, label: tuple[str, ...]) -> Kind | None:
+    """Tell an id from a name with a digit in it, such as Q3, and from a plain number."""
+    if matched == "number" and text.isdigit() and len(text) > 3:
+        is_named = bool(label) and label[-1] in _NAMES_AN_ID
+        return "id" if is_named or (len(text) > 4 and not text.endswith("00")) else "number"
+    if matched != "id":
+        return matched
+    digits = sum(map(str.isdigit, text))
+    is_coded = text.isupper() and (len(text) > 4 or "-" in text or digits > 2)
+    return "id" if (digits > 2 or is_coded) and not _STANDARD.match(text) else None

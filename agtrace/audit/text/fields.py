@@ -1,0 +1,128 @@
+"""Takes a recorded value apart into its named pieces."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import orjson
+
+from agtrace.audit.text.facts import Fact, Kind, facts_in, forms_of, readable
+from agtrace.audit.text.words import name_words, word_set
+
+Seen = dict[int, Any]
+"""The containers already taken apart, by identity. Holding them keeps their ids unique."""
+
+_ENVELOPE_MARKS = frozenset(
+    {"role", "tool_calls", "tool_call_id", "call_id", "traceparent", "response_metadata"}
+    | {"models_usage", "part_kind"}
+)
+_ENVELOPE = _ENVELOPE_MARKS - {"tool_calls"} | {
+    *("id", "type", "name", "sender", "receiver", "source", "status", "usage", "usage_metadata"),
+    *("created_at", "timestamp", "message_id", "extra"),
+}
+_NAMES_MONEY = word_set("amount price cost total budget fee balance salary refund usd eur gbp")
+_NAMES_AN_ID = word_set("id")
+_LONGEST_NAME = 80
+
+
+class Field(NamedTuple):
+    """One piece of a value. The items of a list go by the list's key."""
+
+    key: str
+    value: Any
+    owner: str = ""
+    """The key above, or the tool that returned it."""
+    record: dict[str, Any] | None = None
+
+    @property
+    def text(self) -> str:
+        """The piece as text, unless it is a container or says nothing."""
+        return str(self.value) if type(self.value) in (str, int, float) else ""
+
+
+def fields(value: Any, key: str = "", owner: str = "", seen: Seen | None = None) -> Iterator[Field]:
+    """Yield a value and all that is in it, JSON in text too, but no message's bookkeeping.
+
+    Conversations share their messages from event to event: with `seen`, each is visited once.
+    """
+    seen = {} if seen is None else seen
+    waiting = [Field(key, value, owner)]
+    while waiting:
+        field = waiting.pop()
+        key, value, owner, record = field
+        if isinstance(value, str) and (parsed := _parse(value)) is not None:
+            field, value = field._replace(value=parsed), parsed
+        if isinstance(value, dict | list | tuple):
+            if id(value) in seen:
+                continue
+            seen[id(value)] = value
+        yield field
+        if isinstance(value, dict):
+            skipped = _ENVELOPE if _is_envelope(value) else ()
+            waiting += [
+                Field(str(name), item, key or owner, value)
+                for name, item in reversed(value.items())
+                if name not in skipped
+            ]
+        elif isinstance(value, list | tuple):
+            new = value[_known_start(value, seen) :]
+            waiting += [Field(key, item, owner, record) for item in reversed(new)]
+
+
+def text_of(value: Any) -> str:
+    """Return all the text in a value, a piece a line."""
+    return "\n".join(text for field in fields(value) if (text := field.text))
+
+
+def is_empty(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, dict | list | tuple) and not value)
+
+
+def field_facts(field: Field, line: str) -> tuple[Fact, ...]:
+    """Return the facts in one line of a field. One that is the whole field goes by its key."""
+    facts, words = facts_in(line), name_words(field.key)
+    if not words or len(line) > _LONGEST_NAME or line != field.text or readable(line) != line:
+        return facts
+    if len(facts) == 1 and facts[0].text == line.strip():
+        kind = _kind_by_key(facts[0], words)
+        forms = forms_of(kind, line) if line.isdigit() else facts[0].forms
+        return (replace(facts[0], kind=kind, forms=forms, label=words, key=field.key),)
+    if facts and facts[0].start == 0 and facts[0].kind == "date":  # a timestamp
+        return tuple(replace(fact, label=words, key=field.key) for fact in facts)
+    return (*facts, Fact("text", line, (), words, field.key))
+
+
+def _kind_by_key(fact: Fact, words: tuple[str, ...]) -> Kind:
+    if fact.kind not in ("number", "id") or not fact.text.replace(".", "").isdigit():
+        return fact.kind
+    if words[-1] in _NAMES_MONEY:
+        return "amount"
+    return "id" if words[-1] in _NAMES_AN_ID and len(fact.text) > 2 else "number"
+
+
+def _is_envelope(record: dict[str, Any]) -> bool:
+    if "name" in record and ("arguments" in record or "args" in record):
+        return True
+    marks = _ENVELOPE_MARKS.intersection(record)
+    return bool(marks) and (marks != {"role"} or "content" in record or "parts" in record)
+
+
+def _known_start(items: list[Any] | tuple[Any, ...], seen: Seen) -> int:
+    """Return how much of a list repeats the last one that began alike, as a growing one does."""
+    if len(items) < 8:
+        return 0
+    slot = -id(items[0])
+    earlier, seen[slot] = seen.get(slot, ()), items
+    return len(earlier) if earlier and items[: len(earlier)] == earlier else 0
+
+
+def _parse(text: str) -> Any:
+    text = text.strip().removeprefix("```json").strip("`\n") if text[:1] in "` \n" else text
+    if text[:1] not in ("{", "[") or text.rstrip()[-1] not in "}]":
+        return None
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return None

@@ -1,0 +1,106 @@
+"""How work passed from act to act."""
+
+from bisect import bisect_right
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from agtrace.audit.history import History
+from agtrace.audit.text.knowledge import Knowledge
+from agtrace.audit.text.spelling import essence, share_known
+from agtrace.events import Agent, Event, Handoff, Read, Receive, Return, Write
+
+_FARTHEST = 40
+_RECENT_ACTS = 8
+
+
+class Link(NamedTuple):
+    """Work passed from one act to another."""
+
+    sender: Agent
+    receiver: Agent
+    sent: Event
+    arrived: Event
+    assumed: bool = False
+    """True where nothing is known to have passed: the receiver merely ran next."""
+
+
+Route = tuple[Link, ...]
+
+
+class Flow:
+    """Build it with `history.derived(Flow)`."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self.links: list[Link] = []
+        self._into: dict[int, list[Link]] = defaultdict(list)
+        self._out_of: dict[int, list[Link]] = defaultdict(list)
+        self._pairs: set[tuple[int, int]] = set()
+        messages = {handoff.id: handoff for handoff in history.of(Handoff) if handoff.id}
+        for event in history.events:
+            if isinstance(event, Agent):
+                for seq in event.handoffs:
+                    self._join(history.by_seq.get(seq), event)
+            elif isinstance(event, Receive):
+                self._join(messages.get(event.id), event)
+            elif isinstance(event, Read):
+                version = history.by_seq.get(event.version or 0)
+                self._join(version if isinstance(version, Write) else None, event)
+        self._join_the_rest()
+
+    def into(self, act: Agent) -> list[Link]:
+        return self._into.get(act.seq, [])
+
+    def out_of(self, act: Agent) -> list[Link]:
+        return self._out_of.get(act.seq, [])
+
+    def upstream(self, act: Agent, until: Event) -> Iterator[Route]:
+        """Yield a route from each act whose work had led to this event, the nearest first."""
+        position = self._history.order.position
+        seen = {act.seq}
+        waiting: deque[tuple[Agent, Event, Route]] = deque([(act, until, ())])
+        while waiting and len(seen) < _FARTHEST:
+            receiver, moment, route = waiting.popleft()
+            links = self.into(receiver)
+            arrived = bisect_right(
+                links, position[moment.seq], key=lambda x: position[x.arrived.seq]
+            )
+            for link in reversed(links[max(0, arrived - _FARTHEST) : arrived]):
+                # An agent's earlier turn with nothing to tie it to this one was another job.
+                if link.sender.seq in seen or (link.assumed and link.sender.agent == act.agent):
+                    continue
+                seen.add(link.sender.seq)
+                waiting.append((link.sender, link.sent, (link, *route)))
+                yield (link, *route)
+
+    def _join(self, sent: Event | None, arrived: Event, assumed: bool = False) -> None:
+        sender = self._history.act_of(sent) if sent else None
+        receiver = self._history.act_of(arrived)
+        if not sent or not sender or not receiver or sender is receiver:
+            return
+        if isinstance(arrived, Receive) or (sender.seq, receiver.seq) not in self._pairs:
+            self._pairs.add((sender.seq, receiver.seq))
+            link = Link(sender, receiver, sent, arrived, assumed)
+            self.links.append(link)
+            self._into[receiver.seq].append(link)
+            self._out_of[sender.seq].append(link)
+
+    def _join_the_rest(self) -> None:
+        """Tie each act that was handed nothing to the act before it, or else to its caller."""
+        history = self._history
+        ended: dict[int | None, deque[Return]] = defaultdict(lambda: deque(maxlen=_RECENT_ACTS))
+        for event in history.events:
+            if isinstance(event, Return) and isinstance(act := history.by_seq.get(event.of), Agent):
+                ended[act.parent].appendleft(event)
+            elif isinstance(event, Agent) and not self.into(event):
+                causes = (end for end in ended[event.parent] if history.order.before(end, event))
+                if last := next(causes, None):
+                    self._join(last, event, assumed=not self._builds_on(event, last))
+                elif caller := history.by_seq.get(event.parent or 0):
+                    self._join(caller, event)
+
+    def _builds_on(self, act: Agent, earlier: Return) -> bool:
+        """Say whether an act was given another's result inside a larger value, such as a prompt."""
+        given = self._history.derived(Knowledge).of_act(act, "got", "prompted")
+        return len(essence(earlier.result)) > 1 and share_known(earlier.result, given) == 1

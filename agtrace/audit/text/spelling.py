@@ -1,0 +1,126 @@
+"""Compares values across ordinary respellings: case, spaces, numbers, dates, currency, escapes."""
+
+import re
+from collections.abc import Container, Hashable
+from functools import lru_cache
+from typing import Any
+
+from agtrace.audit.text.facts import QUANTITY, Fact, facts_in, readable
+from agtrace.audit.text.fields import fields
+from agtrace.audit.text.numbers import IN_WORDS, NUMBER, SCALE, number, number_in_words
+from agtrace.audit.text.words import content_words
+
+_CODE = re.compile(r"\b([A-Za-z]{1,6})[ #_-]{0,2}(\d\w*)")
+_GROUPED = re.compile(r"(?<![\d.,])\d{1,4}(?:[ .-]\d{3,4})+(?!\d)")
+_SIGNED = re.compile(rf"(?<![\w.])({NUMBER})({SCALE})?")
+_CURRENCIES = {"$": "dollars?|usd", "€": "euros?|eur", "£": "pounds?|gbp", "¥": "yen|jpy"}
+_GIST = 0.6
+
+
+def mentions(value: Any, wanted: Any) -> bool:
+    """Say whether a value holds every word and fact of another, however it spells them."""
+    return share_known(wanted, terms_of(value)) == 1
+
+
+def same_value(one: Any, other: Any) -> bool:
+    """Say whether two values differ in spelling at most: "$1,200" and "1200 dollars" do."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same_value(one[k], other[k]) for k in one)
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(map(same_value, one, other))
+    first, second = normalise(one), normalise(other)
+    if first == second:
+        return True
+    if not isinstance(first, str) or not isinstance(second, str):
+        return False
+    # A bare number has whatever unit the other value names, and a date whatever year.
+    short, long = sorted((first, second), key=len)
+    more = r" [^\d\s]+" if re.fullmatch(r"-?[\d.]+", short) else r"(?<=\d\d-\d\d) \d{4}"
+    return long.startswith(short) and bool(re.compile(more).fullmatch(long, len(short)))
+
+
+def normalise(value: Any) -> Hashable:
+    """Return one spelling of a value, to compare or to use as a key."""
+    if isinstance(value, dict):
+        return frozenset((key, normalise(item)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(normalise, value))
+    text = readable(f"{value:f}" if isinstance(value, float) and value >= 1e16 else str(value))
+    for fact in facts_in(text):
+        if fact.kind != "number":
+            text = text.replace(fact.text, _respell(fact), 1)
+    text = IN_WORDS.sub(lambda match: number_in_words(match[0]), text.casefold())
+    text = _SIGNED.sub(_plain_number, text)
+    return " ".join(re.sub(r" ?(%|percent\b)", " %", text).split()).rstrip(".!")
+
+
+def terms_of(value: Any) -> set[str]:
+    """Return every term that a value can be found by."""
+    terms: set[str] = set()
+    for field in fields(value):
+        terms.update(*map(line_terms, (field.key, *field.text.splitlines())))
+    return terms
+
+
+@lru_cache(maxsize=1 << 14)
+def line_terms(line: str) -> frozenset[str]:
+    """Return the stems and facts of a text, read in every way: a doubt counts as a mention."""
+    text = readable(line)
+    terms = set(content_words(text))
+    terms.update(map(number_in_words, IN_WORDS.findall(text.casefold())))
+    for fact in facts_in(line):
+        terms.update(fact.forms)
+    if re.search(r"\d", text):
+        terms.update(number(*quantity) for quantity in QUANTITY.findall(text))
+        terms.update(digits.lstrip("0") for digits in re.findall(r"(?<![\d,.])\d{3,}", text))
+        terms.update(re.sub(r"\D", "", digits) for digits in _GROUPED.findall(text))
+        terms.update((letters + rest).casefold() for letters, rest in _CODE.findall(text))
+        terms.update(re.sub("[-_]", "", token).casefold() for token in re.findall(r"[\w-]+", text))
+    return frozenset(terms)
+
+
+def is_known(fact: Fact, terms: Container[str]) -> bool:
+    if fact.forms:
+        return any(form in terms for form in fact.forms)
+    return share_known(fact.text, terms) >= _GIST
+
+
+def share_known(value: Any, terms: Container[str]) -> float:
+    """Return the share of a value's words and facts that are among these terms."""
+    wanted = essence(value)
+    found = sum(any(form in terms for form in forms) for forms in wanted)
+    return found / len(wanted) if wanted else 1.0
+
+
+def essence(value: Any) -> set[tuple[str, ...]]:
+    """Return each word and fact of a value, as the terms that can stand for it."""
+    wanted: set[tuple[str, ...]] = set()
+    for field in fields(value):
+        for line in field.text.splitlines():
+            wanted |= _line_essence(line)
+    return wanted
+
+
+@lru_cache(maxsize=1 << 12)
+def _line_essence(line: str) -> frozenset[tuple[str, ...]]:
+    text, pieces, end = readable(line), [], 0
+    facts = facts_in(line)
+    for fact in facts:
+        pieces.append(text[end : fact.start])
+        end = fact.start + len(fact.text)
+    words = content_words(" ".join((*pieces, text[end:])))
+    return frozenset((*((word,) for word in words), *(fact.forms for fact in facts)))
+
+
+def _respell(fact: Fact) -> str:
+    if fact.kind == "amount":
+        unit = QUANTITY.sub("", fact.text).strip().casefold()
+        signs = (sign for sign, names in _CURRENCIES.items() if re.fullmatch(names, unit))
+        return f"{fact.forms[0]} {next(signs, unit)}"
+    year = re.search(r"\d{4}", fact.text) if fact.kind == "date" else None
+    return f"{fact.forms[0]} {year[0]}" if year else fact.forms[0]
+
+
+def _plain_number(match: re.Match[str]) -> str:
+    # A leading zero belongs to a date, a time or a code.
+    return match[0] if re.match(r"0\d", match[0]) else number(*match.groups())
