@@ -16,7 +16,7 @@ def nearest(start: Path | None = None) -> Path | None:
 
 
 def read_table(file: Path) -> dict[str, Any]:
-    """Return `[tool.agtrace]` as it is written, or an empty table."""
+    """Return `[tool.agtrace]` unchecked, with underscores for any hyphens in its own keys."""
     try:
         table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -29,4 +29,7 @@ def read_table(file: Path) -> dict[str, Any]:
         table = table.get(key, {})
         if not isinstance(table, dict):
             raise AgtraceError(f"{file}: `{key}` must be a table, as in [tool.agtrace].")
-    return table
+    respelled = {key.replace("-", "_"): value for key, value in table.items()}
+    if len(respelled) < len(table):
+        raise AgtraceError(f"{file}: [tool.agtrace] sets a key twice, with `-` and with `_`.")
+    return respelled

@@ -55,6 +55,8 @@ def _settings(table: dict[str, Any], root: Path) -> Settings:
             raise AgtraceError(
                 f"{kind!r} in [{_TOP}.detectors] must name a new kind, in lower case with hyphens."
             )
+    for pattern in settings.secret_patterns:
+        _require_pattern(pattern)
     for kind in settings.severity:
         _require_kind(kind, settings, f"[{_TOP}.severity]")
     return msgspec.structs.replace(
@@ -87,6 +89,15 @@ def _require_kind(kind: str, settings: Settings, where: str) -> None:
         raise AgtraceError(f"{where}: {error}") from None
 
 
+def _require_pattern(pattern: str) -> None:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise AgtraceError(
+            f"{pattern!r} in `secret-patterns` is not a regular expression: {error}."
+        ) from None
+
+
 def _expect(value: Any, form: type, key: str, heading: str) -> Any:
     if not isinstance(value, form):
         raise AgtraceError(f"`{key}` in [{_TOP}] takes one {heading} table for each entry.")
@@ -94,7 +105,7 @@ def _expect(value: Any, form: type, key: str, heading: str) -> Any:
 
 
 def _struct(form: type[S], table: Any, where: str, hidden: Collection[str] = ()) -> S:
-    """Return a table as a struct. Keys are spelled with hyphens or with underscores."""
+    """Return a table as a struct. Messages spell its keys with hyphens, as the docs do."""
     if not isinstance(table, Mapping):
         raise AgtraceError(f"{where} must be a table, and is {preview(table, 60)}.")
     fields = {
@@ -103,12 +114,10 @@ def _struct(form: type[S], table: Any, where: str, hidden: Collection[str] = ())
         if field.name not in hidden
     }
     values = {}
-    for key, value in table.items():
-        field = fields.get(key.replace("_", "-"))
+    for name, value in table.items():
+        field = fields.get(key := name.replace("_", "-"))
         if field is None:
             raise AgtraceError(f"{where} has no key {key!r}. {_suggest(key, fields)}")
-        if field.name in values:
-            raise AgtraceError(f"{where} sets {key!r} twice, in two spellings.")
         values[field.name] = _value(field.type, value, key, where)
     for key, field in fields.items():
         if field.required and field.name not in values:
@@ -138,7 +147,7 @@ def _describe(form: inspect.Type) -> str:
         case inspect.LiteralType():
             return " or ".join(f'"{choice}"' for choice in form.values)
         case inspect.VarTupleType():
-            return 'a list of names, like ["plan", "draft"]'
+            return 'a list of strings, like ["one", "two"]'
         case inspect.DictType():
             return "a table"
         case inspect.StrType():
@@ -147,5 +156,5 @@ def _describe(form: inspect.Type) -> str:
 
 
 def _suggest(word: str, known: Collection[str]) -> str:
-    close = get_close_matches(word.lower().replace("_", "-"), known, n=1)
+    close = get_close_matches(word.lower(), known, n=1)
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}."

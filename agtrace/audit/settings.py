@@ -56,5 +56,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     suppress: tuple[Suppression, ...] = ()
     detectors: dict[str, Reference] = {}
     """For each kind of the project's own, the function that finds it."""
+    secret_fields: tuple[Text, ...] = ()
+    """Names of fields whose values the tracer masks, beside the usual ones such as `password`."""
+    secret_patterns: tuple[Text, ...] = ()
+    """Regular expressions for text that the tracer masks."""
     root: Path | None = None
     """The folder of the file that all this was read from. It is not a key."""

@@ -87,14 +87,14 @@ def test_the_documented_examples_are_valid_and_every_key_is_documented(configure
         ("loop-rounds = 2031-01-01", "must be a whole number from 1"),
         ("loop-similarity = 90", "must be a number from 0 to 1, and is 90"),
         ("loop-similarity = nan", "must be a number from 0 to 1"),
-        ("progress-keys = 'stage'", "must be a list of names"),
+        ("progress-keys = 'stage'", "must be a list of strings"),
         ("severity = 'error'", "`severity` in [tool.agtrace] must be a table"),
         ("severity.stale_read = 'error'", "Did you mean stale-read?"),
         ("severity.loop = 'off'", '`loop` in [tool.agtrace.severity] must be "error" or "warning"'),
         ("agents = ['writer']", "one [tool.agtrace.agents.NAME] table for each"),
         ("agents.writer = 3", "[tool.agtrace.agents.writer] must be a table"),
         ("agents.writer.require = []", "Did you mean 'requires'?"),
-        ("agents.writer.reads = 'goal'", "must be a list of names"),
+        ("agents.writer.reads = 'goal'", "must be a list of strings"),
         ("agents.writer.state = 'app.Model'", 'must be like "package.module:name"'),
         ("suppress = {kind = 'loop'}", "one [[tool.agtrace.suppress]] table for each"),
         ("suppress = ['0123456789']", "number 1 must be a table"),
@@ -105,6 +105,7 @@ def test_the_documented_examples_are_valid_and_every_key_is_documented(configure
         ("suppress = [{id = 1234567890, reason = 'x'}]", "the quoted id"),
         ("detectors = ['checks:find']", "`detectors` in [tool.agtrace] must be a table"),
         ("detectors.loop = 'checks:find'", "must name a new kind"),
+        ("secret-patterns = ['EMP-(']", "is not a regular expression"),
         ("loop-rounds = ", "is not valid TOML"),
     ],
 )
@@ -193,6 +194,12 @@ def test_the_documented_detector_fails_a_check_from_a_subfolder(project):
 
     assert (finding["kind"], finding["agents"]) == ("unapproved-refund", ["cashier"])
     assert finding["location"].startswith("app.py:")
+
+
+def test_the_tracer_reads_the_documented_spelling_too(project):
+    project.write("[tool.agtrace]\nsecret-fields = ['ssn']", "pyproject.toml")
+    project.run("import agtrace\nagtrace.agent(name='clerk')(lambda ssn: None)('078-05-1120')")
+    assert project.events("agent")[0]["arguments"]["ssn"].startswith("[masked")
 
 
 def test_a_bad_file_is_one_message_and_status_2(project):
