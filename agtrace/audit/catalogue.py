@@ -1,11 +1,10 @@
 """A store's runs and their audits, kept for a program that asks again and again."""
 
 import threading
-from collections import deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypeAlias
+from itertools import islice
+from typing import NamedTuple
 
 from agtrace.audit.audit import Audit, audit
 from agtrace.audit.overview import Overview, overview
@@ -18,15 +17,19 @@ from agtrace.store.changes import stamp
 QUICK_EVENTS = 3_000
 """So many events are audited while the caller waits. More are left to `work_on`."""
 _RUNS_HELD = 4
-_RUNS_AT_ONCE = 200
-
-Version: TypeAlias = tuple[str, str, int]
+_RUNS_AT_ONCE = 500
 
 
-@dataclass(frozen=True)
-class _Known:
-    version: Version
-    overview: Overview
+class Version(NamedTuple):
+    """A run as far as it has got."""
+
+    id: str
+    status: str
+    events: int
+
+    @classmethod
+    def of(cls, run: RunInfo) -> "Version":
+        return cls(run.id, run.status, run.events)
 
 
 class Catalogue:
@@ -35,59 +38,51 @@ class Catalogue:
     def __init__(self, store: Store, settings: Settings | None = None) -> None:
         self.store = store
         self._settings = settings
-        self._listing: tuple[object, dict[str, RunInfo]] = (None, {})
-        self._known: dict[str, _Known] = {}
-        self._audits: deque[tuple[Version, Audit]] = deque(maxlen=_RUNS_HELD)
-        self._read = lru_cache(_RUNS_HELD)(lambda version: store.recording(version[0]))
+        self._list = lru_cache(1)(lambda _stamp: store.runs())
+        self._find = lru_cache(_RUNS_HELD)(lambda reference, _stamp: store.find(reference))
+        self._read = lru_cache(_RUNS_HELD)(lambda version: store.recording(version.id))
+        self._overviews: dict[str, tuple[Version, Overview]] = {}
+        self._audits: dict[str, tuple[Version, Audit]] = {}
         self._backlog: Sequence[RunInfo] = ()
         self._working = threading.Lock()
+        self._rounds = 0
 
     def runs(self) -> list[RunInfo]:
-        """Return the runs, newest first. While nothing is recorded, the log stays closed."""
-        now = stamp(self.store)
-        if now != self._listing[0]:
-            self._listing = now, {run.id: run for run in self.store.runs()}
-        return list(self._listing[1].values())
+        """Return the runs, newest first. While nothing is being recorded, the log stays closed."""
+        return self._list(stamp(self.store))
 
     def find(self, reference: str) -> RunInfo:
-        seen, runs = self._listing
-        if seen == stamp(self.store) and reference in runs:
-            return runs[reference]
         return self._find(reference, stamp(self.store))
 
-    @lru_cache(_RUNS_HELD)  # noqa: B019 (a catalogue lives as long as its program)
-    def _find(self, reference: str, _stamp: object) -> RunInfo:
-        return self.store.find(reference)
-
     def recording(self, run: RunInfo) -> Recording:
-        return self._read(_version(run))
+        return self._read(Version.of(run))
 
     def state(self, reference: str | None) -> object:
         """Return something that changes when there is more to say of one run, or of any."""
-        if reference is None:
-            return [(_version(run), self.is_audited(run)) for run in self.runs()]
-        run = self.find(reference)
-        return _version(run), self.is_audited(run), self._latest_audit(run) is None
+        try:
+            runs = [self.find(reference)] if reference else self.runs()
+        except AgtraceError as error:
+            return [str(error)]
+        return [self._rounds, *map(Version.of, runs)]
 
     def is_audited(self, run: RunInfo) -> bool:
-        known = self._known.get(run.id)
-        return known is not None and known.version == _version(run)
+        known = self._overviews.get(run.id)
+        return known is not None and known[0] == (run.id, run.status, run.events)
 
     def overview(self, run: RunInfo) -> Overview | None:
         """Return the latest overview of a run, if it has one yet."""
-        known = self._known.get(run.id)
-        return known.overview if known else None
+        known = self._overviews.get(run.id)
+        return known[1] if known else None
 
     def audit(self, run: RunInfo) -> Audit | None:
         """Return the latest audit of a run. A long run has none until `work_on` has reached it."""
-        latest = self._latest_audit(run)
-        if latest is None or latest[0] != _version(run):
-            if run.events <= QUICK_EVENTS:
-                self._examine(run, self.recording(run), hold=True)
-            elif (known := self._known.get(run.id)) and not known.overview.problem:
-                self._known[run.id] = _Known((run.id, "", 0), known.overview)
-        latest = self._latest_audit(run)
-        return latest[1] if latest else None
+        held, known = self._audits.get(run.id), self.overview(run)
+        if run.events <= QUICK_EVENTS and not (held and held[0] == Version.of(run)):
+            self._examine(run, self.recording(run), hold=True)
+            held = self._audits.get(run.id)
+        elif not held and known and not known.problem:
+            self._overviews.pop(run.id, None)  # its audit was let go, so it is due again
+        return held[1] if held else None
 
     def audit_some(self, runs: Iterable[RunInfo]) -> None:
         """Audit as many of these as can be done while the caller waits."""
@@ -100,43 +95,42 @@ class Catalogue:
 
     def work_on(self, runs: Sequence[RunInfo]) -> None:
         """Audit these runs in the background, in place of any asked for before."""
-        self._backlog = [run for run in runs if not self.is_audited(run)]
-        if self._backlog and self._working.acquire(blocking=False):
+        self._backlog = runs
+        if self._due() and self._working.acquire(blocking=False):
             threading.Thread(target=self._work, name="agtrace-audit", daemon=True).start()
+
+    def _due(self) -> list[RunInfo]:
+        return list(islice((r for r in self._backlog if not self.is_audited(r)), _RUNS_AT_ONCE))
 
     def _work(self) -> None:
         try:
-            while batch := [r for r in self._backlog if not self.is_audited(r)][:_RUNS_AT_ONCE]:
+            while batch := self._due():
                 self._survey(batch, background=True)
         finally:
             self._working.release()
 
     def _survey(self, runs: Sequence[RunInfo], background: bool = False) -> None:
-        recordings = self.store.recordings(run for run in runs if run.events <= QUICK_EVENTS)
+        short = self.store.recordings(run for run in runs if run.events <= QUICK_EVENTS)
         for run in runs:
             if background and not self._backlog:
                 return
-            long = run.events > QUICK_EVENTS
+            is_long = run.events > QUICK_EVENTS
             try:
-                self._examine(run, self.recording(run) if long else next(recordings), hold=long)
+                self._examine(run, self.recording(run) if is_long else next(short), hold=is_long)
             except AgtraceError as error:
-                self._known[run.id] = _Known(_version(run), Overview(problem=str(error)))
-                return
+                self._overviews[run.id] = Version.of(run), Overview(problem=str(error))
+                return  # the error ended `short`, so the rest wait for the next round
+            finally:
+                self._rounds += background
 
     def _examine(self, run: RunInfo, recording: Recording, hold: bool) -> None:
         try:
             result = audit(recording, self._settings)
             summary = overview(result)
-        except Exception as error:  # one run must not take the others, or its own events, with it
-            summary = Overview(problem=f"The audit failed: {error!r}")
+        except Exception as error:  # one run must not hide the others, or its own events
+            summary = Overview(problem=f"The audit failed: {type(error).__name__}: {error}")
         else:
             if hold:
-                self._audits.append((_version(run), result))
-        self._known[run.id] = _Known(_version(run), summary)
-
-    def _latest_audit(self, run: RunInfo) -> tuple[Version, Audit] | None:
-        return next((held for held in list(self._audits)[::-1] if held[0][0] == run.id), None)
-
-
-def _version(run: RunInfo) -> Version:
-    return run.id, run.status, run.events
+                others = [item for item in list(self._audits.items()) if item[0] != run.id]
+                self._audits = dict([*others, (run.id, (Version.of(run), result))][-_RUNS_HELD:])
+        self._overviews[run.id] = Version.of(run), summary

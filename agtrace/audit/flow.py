@@ -1,38 +1,55 @@
-"""Where each handoff arrived, and who handed how much to whom."""
+"""Who handed what to whom: by a handoff, or by writing what another agent then read."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 
-from agtrace.events import Agent, Event, Handoff, Receive
+from agtrace.events import Agent, Event, Handoff, Read, Receive, Write
 from agtrace.recording import Recording
 
 
 @dataclass(frozen=True, slots=True)
 class Delivery:
-    """A handoff, and the event at which it reached one receiver, if it did."""
+    """A handoff or a write, and the event at which it reached one agent, if it did."""
 
-    handoff: Handoff
+    sent: Handoff | Write
     arrival: Event | None
 
     @property
-    def receiver(self) -> str:
-        return (self.arrival and self.arrival.agent) or self.handoff.to
+    def receiver(self) -> str | None:
+        addressee = self.sent.to if isinstance(self.sent, Handoff) else None
+        return (self.arrival and self.arrival.agent) or addressee
+
+    @property
+    def contents(self) -> dict[str, Any]:
+        """The fields that a message really carried, or the key that was read."""
+        if isinstance(self.arrival, Read) and self.arrival.path:
+            return {self.arrival.key: self.arrival.value}
+        if isinstance(self.sent, Write):
+            return {self.sent.key: self.sent.value}
+        fields = {name: getattr(self.sent, name) for name in self.sent.VALUES}
+        return {name: value for name, value in fields.items() if value not in (None, {}, [])}
+
+    @property
+    def size(self) -> int:
+        """The bytes of the contents, as JSON."""
+        return sum(len(msgspec.json.encode(value)) for value in self.contents.values())
 
 
 @dataclass(frozen=True)
 class Route:
-    """All that one agent handed to another."""
+    """All that went from one agent to another."""
 
     sender: str | None
-    receiver: str
+    receiver: str | None
     deliveries: list[Delivery]
     size: int
 
 
-def deliveries(recording: Recording) -> list[Delivery]:
+def handoffs(recording: Recording) -> list[Delivery]:
     """Return each handoff once for each arrival, or once with none."""
     arrivals: dict[int | str, list[Event]] = defaultdict(list)
     transfers: dict[str | None, list[int]] = defaultdict(list)
@@ -44,31 +61,31 @@ def deliveries(recording: Recording) -> list[Delivery]:
         elif isinstance(event, Agent):
             for seq in {*event.handoffs, *transfers.pop(event.agent, ())}:
                 arrivals[seq].append(event)
-    return [
-        Delivery(event, arrival)
-        for event in recording.events
-        if isinstance(event, Handoff)
-        for arrival in arrivals.get(event.id or "") or arrivals.get(event.seq) or [None]
-    ]
+    deliveries = []
+    for event in recording.events:
+        if isinstance(event, Handoff):
+            arrived = arrivals.get(event.id or "") or arrivals[event.seq]
+            deliveries += [Delivery(event, at) for at in arrived] or [Delivery(event, None)]
+    return deliveries
 
 
-def routes(delivered: Iterable[Delivery]) -> list[Route]:
+def through_state(recording: Recording) -> list[Delivery]:
+    """Return each write with the first read of it by each other agent."""
+    first: dict[tuple[int, str], Delivery] = {}
+    for read in recording.events:
+        if isinstance(read, Read) and read.agent and not read.missing:
+            write = recording.by_seq.get(read.version or 0)
+            if isinstance(write, Write) and write.agent not in (None, read.agent):
+                first.setdefault((write.seq, read.agent), Delivery(write, read))
+    return list(first.values())
+
+
+def routes(deliveries: Iterable[Delivery]) -> list[Route]:
     """Return the routes in the order of their first use."""
-    between: dict[tuple[str | None, str], list[Delivery]] = defaultdict(list)
-    for delivery in delivered:
-        between[delivery.handoff.agent, delivery.receiver].append(delivery)
+    between: dict[tuple[str | None, str | None], list[Delivery]] = defaultdict(list)
+    for delivery in deliveries:
+        between[delivery.sent.agent, delivery.receiver].append(delivery)
     return [
-        Route(sender, receiver, own, sum(size(delivery.handoff) for delivery in own))
+        Route(sender, receiver, own, sum(delivery.size for delivery in own))
         for (sender, receiver), own in between.items()
     ]
-
-
-def contents(message: Handoff | Receive) -> dict[str, object]:
-    """Return the fields that a message really carries."""
-    fields = {name: getattr(message, name) for name in message.VALUES}
-    return {name: value for name, value in fields.items() if value not in (None, {}, [])}
-
-
-def size(handoff: Handoff) -> int:
-    """Return the bytes that a handoff carries, as JSON."""
-    return sum(len(msgspec.json.encode(value)) for value in contents(handoff).values())

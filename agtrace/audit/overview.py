@@ -1,6 +1,6 @@
 """A run in a few figures, and what recurs across runs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from agtrace.audit.audit import Audit
 from agtrace.audit.finding import Severity
 from agtrace.audit.usage import usage_by_agent
 from agtrace.events import Agent
-from agtrace.recording import RunInfo
+from agtrace.recording import Recording, RunInfo
 from agtrace.summary import preview
 
 
@@ -44,6 +44,14 @@ def overview(audit: Audit) -> Overview:
         usage.cost,
         tuple(Headline(f.id, f.kind, f.severity, f.agents, f.subject) for f in audit.findings),
     )
+
+
+def tally(recording: Recording) -> dict[str | None, Counter[str]]:
+    """Return each agent's number of events of each kind."""
+    counts: dict[str | None, Counter[str]] = defaultdict(Counter)
+    for (agent, kind), number in Counter((e.agent, e.kind) for e in recording.events).items():
+        counts[agent][kind] = number
+    return dict(counts)
 
 
 def recurring(overviews: Iterable[Overview]) -> list[tuple[Headline, int]]:

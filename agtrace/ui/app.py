@@ -23,17 +23,16 @@ def main() -> None:
     st.html(_STATIC / "style.css")
     links = st.components.v2.component("links", js=(_STATIC / "page.js").read_text())
     links(key="links", on_address_change=lambda: address.go(st.session_state.links.address or ""))
+    catalogue, reference = _catalogue(Store().folder.path), address.text("run")
+    catalogue.work_on(())  # the page comes first
+    state = catalogue.state(reference)
     try:
-        catalogue = _catalogue(Store().folder.path)
-        catalogue.work_on(())  # the page comes first
-        reference = address.text("run")
-        state = catalogue.state(reference)
         waiting = run.page(catalogue, reference) if reference else runs.page(catalogue)
     except AgtraceError as error:
         back = tag("a", "Back to the runs", href=address.link())
-        show(notice("This cannot be shown", tag("p", str(error)), back, tone="bad"))
-    else:
-        _watch(catalogue, reference, state, waiting)
+        show(notice("This cannot be shown", tag("p", str(error)), back))
+        waiting = ()
+    _watch(catalogue, reference, state, waiting)
 
 
 @st.cache_resource(show_spinner=False)
@@ -46,12 +45,8 @@ def _watch(
     catalogue: Catalogue, reference: str | None, shown: object, waiting: Sequence[RunInfo]
 ) -> None:
     """Have the runs that are waiting audited, and draw the page again when there is news."""
-    try:
-        news = catalogue.state(reference) != shown
-    except AgtraceError:
-        news = True
     # The first call is part of drawing the page, which a busy program must not keep from ending.
-    if news and st.session_state.get("watched") is shown:
+    if st.session_state.get("watched") is shown and catalogue.state(reference) != shown:
         st.rerun()
     st.session_state.watched = shown
     catalogue.work_on(waiting)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 from agtrace import events as e
-from agtrace.audit.flow import Delivery, deliveries
+from agtrace.audit.flow import handoffs
 from agtrace.recording import Recording
 
 WINDOW = 90
@@ -24,10 +24,7 @@ class Course:
         self.place = {event.seq: at for at, event in enumerate(self.events)}
         self.acts = [event for event in self.events if isinstance(event, e.Agent)]
         self.drawn = [at for at, event in enumerate(self.events) if self._is_drawn(event)]
-
-    @cached_property
-    def deliveries(self) -> list[Delivery]:
-        return deliveries(self.recording)
+        self.handoffs = handoffs(recording)
 
     @cached_property
     def ends(self) -> dict[int, int]:
@@ -59,7 +56,9 @@ class Course:
     def _is_drawn(self, event: e.Event) -> bool:
         if isinstance(event, e.Return):
             return isinstance(self.recording.by_seq.get(event.of), e.Agent)
-        return not isinstance(event, e.Draw | e.Propose)
+        if isinstance(event, e.Read):
+            return event.agent is not None
+        return not isinstance(event, e.Draw | e.Propose | e.State)
 
 
 class Lanes:
@@ -69,6 +68,7 @@ class Lanes:
         self.course = course
         self.places = places
         self.events = [course.events[place] for place in places]
+        self._shown = {event.seq for event in self.events}
         self.acts = [
             act
             for act in course.acts
@@ -77,29 +77,33 @@ class Lanes:
             and places[bisect_left(places, course.place[act.seq])] <= course.ends[act.seq]
         ][: WINDOW * 2]
         self._columns = list(_spread(self.events, prominent))
-        self.width = self._columns[-1] + 1.5
+        self.width = max(self._columns[-1] + 1.2, 8)
         self._rows = self._stack(self.acts)
         self.arrows = [
             delivery
-            for delivery in course.deliveries
-            if self.shows(delivery.handoff) or (delivery.arrival and self.shows(delivery.arrival))
+            for delivery in course.handoffs
+            if self.shows(delivery.sent) or (delivery.arrival and self.shows(delivery.arrival))
         ][: WINDOW * 2]
 
         depths: dict[str | None, int] = {}
         for event in sorted([*self.acts, *self.events], key=lambda event: course.place[event.seq]):
             depths[event.agent] = max(depths.get(event.agent, 1), self._rows.get(event.seq, 0) + 1)
         for arrow in self.arrows:
-            depths.setdefault(arrow.handoff.agent, 1)
+            depths.setdefault(arrow.sent.agent, 1)
             depths.setdefault(arrow.receiver, 1)
-        self.row_height = 50 if sum(depths.values()) <= 5 else 40
+        self.row_height = 58 if sum(depths.values()) <= 5 else 40
         self.bands: dict[str | None, tuple[int, int]] = {}
         self.height = TOP
         for agent, depth in depths.items():
             self.bands[agent] = self.height, self.height + depth * self.row_height
             self.height += depth * self.row_height
 
+    @property
+    def has_captions(self) -> bool:
+        return self.row_height > 40
+
     def shows(self, event: e.Event) -> bool:
-        return self.x(event) in self._columns
+        return event.seq in self._shown
 
     def x(self, event: e.Event) -> float:
         return self.x_at(self.course.place[event.seq])
@@ -117,14 +121,14 @@ class Lanes:
         return self.lane(event.agent) + row * self.row_height
 
     def lane(self, agent: str | None) -> float:
-        return self.bands[agent][0] + self.row_height / 2
+        return self.bands[agent][0] + self.row_height / 2 - 4 * self.has_captions
 
-    def breaks(self) -> Iterable[tuple[float, int]]:
-        """Yield where a stretch of the run is left out, and its number of events."""
+    def breaks(self) -> Iterable[float]:
+        """Yield where a stretch of the run is left out."""
         drawn = self.course.drawn
         for at, (before, after) in enumerate(zip(self.places, self.places[1:], strict=False)):
             if bisect_left(drawn, after) > bisect_left(drawn, before + 1):
-                yield (self._columns[at] + self._columns[at + 1]) / 2, after - before - 1
+                yield (self._columns[at] + self._columns[at + 1]) / 2
 
     def _stack(self, acts: Iterable[e.Agent]) -> dict[int, int]:
         """Give the acts of one agent that overlap a row each."""

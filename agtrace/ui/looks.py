@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from agtrace.audit.finding import Finding
 from agtrace.ui.markup import Content, Html, tag
 from agtrace.ui.words import NOBODY
 
@@ -9,14 +10,14 @@ from agtrace.ui.words import NOBODY
 class Look(NamedTuple):
     colour: str
     shape: str
-    """A Vega symbol, which the style sheet draws too."""
+    """A name that both the chart and the style sheet can draw."""
 
 
 _HEADLINE_KINDS = {
     "overwrite": Look("#dc3e42", "diamond"),
     "stale-read": Look("#c77700", "triangle"),
     "dropped-context": Look("#8e5ce6", "square"),
-    "unresolved-conflict": Look("#0d9488", "hexagon"),
+    "unresolved-conflict": Look("#0d9488", "saltire"),
 }
 _OTHER = Look("#d6409f", "circle")
 
@@ -32,6 +33,12 @@ def tint(kind: str) -> str:
 
 def symbol(kind: str, text: Content = None) -> Html:
     return tag(f"span.symbol.{look(kind).shape}", text, style=tint(kind))
+
+
+def witness_numbers(finding: Finding) -> dict[int, int]:
+    """Number a finding's events, so that a mark on the chart and its card can be matched."""
+    seqs = dict.fromkeys(exhibit.event.seq for exhibit in finding.witness)
+    return {seq: number for number, seq in enumerate(seqs, 1)}
 
 
 def chip(kind: str, severity: str, text: Content = None, href: str | None = None) -> Html:

@@ -53,8 +53,14 @@ def table(header: Iterable[str], rows: Iterable[Content], classes: str = "") -> 
     return tag(f"table.{classes}", tag("thead", tag("tr", headings)), tag("tbody", rows))
 
 
-def notice(title: Content, *body: Content, tone: str = "") -> Html:
-    return tag(f".notice.{tone}", tag("h2", title), body)
+def figure(amount: int | str) -> Html:
+    """Return a table's cell for a number, with a dash for none."""
+    text = f"{amount:,}" if isinstance(amount, int) else amount
+    return tag("td.number", text if amount else tag("span.faint", "\N{EN DASH}"))
+
+
+def notice(title: Content, *body: Content) -> Html:
+    return tag(".notice", tag("h2", title), body)
 
 
 def command(*words: str) -> Html:
@@ -63,5 +69,6 @@ def command(*words: str) -> Html:
 
 
 def _escape(text: str) -> str:
+    visible = "\t".join(map(printable, text.replace("\r\n", "\n").split("\t")))
     # Streamlit dedents what it is given, which would change a value's own lines.
-    return html.escape(printable(text)).replace("\n", "&#10;")
+    return html.escape(visible).replace("\n", "&#10;")

@@ -9,7 +9,9 @@ import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlencode
 
+from agtrace.audit.configuration import load_settings
 from agtrace.errors import AgtraceError
 from agtrace.store import Store
 
@@ -45,11 +47,10 @@ _OPTIONS = {
 
 def serve(store: Store, run: str | None, port: int | None, ready: Callable[[str], None]) -> None:
     """Serve until interrupted. `ready` gets the page's address once it answers."""
-    if run:
-        query = f"?run={store.find(run).id}"
-    else:
-        query = ""
-        store.runs()  # an unreadable store is refused here, not in the browser
+    # What would spoil every page is refused here, not in the browser.
+    load_settings()
+    store.runs()
+    query = f"?{urlencode({'run': store.find(run).id})}" if run else ""
     port = _free_port(port)
 
     from streamlit import net_util

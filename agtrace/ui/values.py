@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from itertools import islice
 from typing import Any, NamedTuple
 
+from agtrace.summary import preview
 from agtrace.ui.markup import Html, join, tag
 
 Span = tuple[int, int]
@@ -15,7 +16,8 @@ _NOTHING: Any = object()
 _WORD = re.compile(r"\w+|[^\w\s]")
 _LOOKS_LIKE_DATA = re.compile(r"\s*|-?[\d.]+|true|false|null|\[\]|\{\}")
 _MOST_WORDS_ALIGNED = 1500
-_DEEPEST = 12
+_NESTED, _DEEPEST = 2, 12
+"""From these depths on a collection takes one line: if nothing in it is marked, and always."""
 
 
 class Room(NamedTuple):
@@ -35,7 +37,8 @@ def draw(
     value: Any, room: Room = MEDIUM, *, against: Any = _NOTHING, needles: Sequence[str] = ()
 ) -> Html:
     """Return a value, marking what `against` lacks and every occurrence of a needle."""
-    found = re.compile("|".join(map(re.escape, needles)), re.I) if any(needles) else None
+    pattern = "|".join(re.escape(needle) for needle in needles if needle)
+    found = re.compile(pattern, re.I) if pattern else None
     return tag(".value", _draw(value, against, found, room, 0))
 
 
@@ -66,8 +69,12 @@ def _collection(
         for at, (key, item) in enumerate(items)
         if key in counterparts or (needle and needle.search(f"{key} {_spell(item)}"))
     ]
-    shown = sorted(islice(dict.fromkeys([*notable, *range(len(items))]), room.items))
-    inner = room.shared_by(len(shown)) if room != WHOLE else room
+    if room != WHOLE and depth >= _NESTED and not notable:
+        return tag("span.literal", preview(value, 90))
+    # Objects of frameworks have many empty fields, which are the first to be left out.
+    plain = (at for at, (_, item) in enumerate(items) if not _is_filler(item, is_list, room, depth))
+    shown = sorted([*dict.fromkeys([*notable, *islice(plain, room.items)])][: room.items] or [0])
+    inner = room if room == WHOLE else room.shared_by(len(shown))
     rows, following = [], 0
     for at in shown:
         key, item = items[at]
@@ -75,9 +82,17 @@ def _collection(
         is_new = key in counterparts and counterpart is _NOTHING
         drawn = _draw(item, counterpart, needle, inner, depth + 1)
         cells = tag("span.key", key), tag("", drawn)
-        rows += [_left_out(at - following), tag(".entry.marked" if is_new else ".entry", cells)]
+        rows += [
+            _left_out(at - following if is_list else 0),
+            tag(".entry.marked" if is_new else ".entry", cells),
+        ]
         following = at + 1
-    return tag(".list" if is_list else ".dict", rows, _left_out(len(items) - following))
+    rest = len(items) - (following if is_list else len(shown))
+    return tag(".list" if is_list else ".dict", rows, _left_out(rest))
+
+
+def _is_filler(item: Any, in_list: bool, room: Room, depth: int) -> bool:
+    return depth > 0 and not in_list and room != WHOLE and item in (None, "", [], {})
 
 
 def _counterparts(value: Any, other: Any) -> dict[Any, Any]:

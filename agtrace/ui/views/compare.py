@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from agtrace.audit.catalogue import Version
 from agtrace.events import Event
 from agtrace.printable import printable
 from agtrace.recording import RunInfo
@@ -14,7 +15,7 @@ from agtrace.ui import address, looks, values, words
 from agtrace.ui.markup import Content, Html, notice, show, tag
 from agtrace.ui.opened import OpenRun
 
-_OFFERED, _PAIRS, _CONSEQUENCES = 300, 40, 8
+_OFFERED, _PAIRS, _SHOWN, _LISTED = 300, 40, 5, 200
 
 
 def tab(run: OpenRun) -> None:
@@ -29,9 +30,7 @@ def tab(run: OpenRun) -> None:
         return
     right = OpenRun(run.catalogue, other, None)
     with st.spinner("Comparing…"):
-        found = _diff(
-            run, right, [(info.id, info.status, info.events) for info in (run.info, other)]
-        )
+        found = _diff(run, right, (Version.of(run.info), Version.of(other)))
     if found.identical:
         show(
             notice(
@@ -52,7 +51,7 @@ def tab(run: OpenRun) -> None:
 
 
 @st.cache_resource(show_spinner=False, max_entries=2)
-def _diff(_left: OpenRun, _right: OpenRun, versions: object) -> Diff:
+def _diff(_left: OpenRun, _right: OpenRun, versions: tuple[Version, Version]) -> Diff:
     return diff(_left.recording, _right.recording)
 
 
@@ -99,7 +98,7 @@ def _first(left: OpenRun, right: OpenRun, first: Difference) -> Content:
             shown = tag("p.muted", "Absent")
         else:
             shown = values.draw(value) if rival is ABSENT else values.draw(value, against=rival)
-        heading = tag(".line", _title(run), tag("span.grow"), event and run.link_to(event))
+        heading = tag(".line", _title(run), tag("span.grow"), run.link_to(event) if event else None)
         cards.append(tag(".card.exhibit", heading, shown))
     return (
         tag("h3", "First difference"),
@@ -115,18 +114,10 @@ def _title(run: OpenRun) -> Content:
 def _consequences(later: Sequence[Difference]) -> Content:
     # What differs between the runs as wholes, such as their findings, says the most.
     ordered = sorted(later, key=lambda difference: bool(difference.left or difference.right))
-    lines = [
-        tag(
-            ".line",
-            tag("span.aspect", d.aspect),
-            tag("span.clip", d.message[:400], title=d.message[:1000]),
-        )
-        for d in ordered[:_CONSEQUENCES]
-    ]
-    return bool(later) and (
-        tag("h3", "What followed", tag("span.tally", f"{len(later):,}")),
-        tag(".consequences", lines),
-    )
+    lines = [tag(".clip", d.message[:400], title=d.message[:1000]) for d in ordered[:_LISTED]]
+    rest = tag("details", tag("summary", "More"), lines[_SHOWN:]) if lines[_SHOWN:] else None
+    heading = tag("h3", "What followed", tag("span.tally", f"{len(later):,}"))
+    return bool(later) and (heading, tag(".consequences", lines[:_SHOWN], rest))
 
 
 def _aligned(left: OpenRun, right: OpenRun, found: Diff) -> Content:

@@ -1,5 +1,7 @@
 """Model calls as conversations."""
 
+from collections.abc import Iterator
+
 import streamlit as st
 
 from agtrace.audit.conversations import Message, conversation, reply_of, tool_calls_of
@@ -12,7 +14,7 @@ from agtrace.ui.markup import Content, Html, notice, show, tag
 from agtrace.ui.opened import OpenRun
 
 _CALLS, _MESSAGES, _TURNS = 12, 100, 30
-_ROOM = values.Room(6000, 40)
+_ROOM = values.Room(6000, 60)
 
 
 def tab(run: OpenRun) -> None:
@@ -78,7 +80,7 @@ def _tokens(call: Model) -> str:
     return f" · {usage['input']} in, {usage.get('output') or 0} out" if usage and known else ""
 
 
-def _conversation(run: OpenRun, calls: list[Model], at: int) -> Content:
+def _conversation(run: OpenRun, calls: list[Model], at: int) -> Iterator[Content]:
     talk = conversation(calls, at)
     call, earlier = talk.call, talk.earlier
     missing = _missing(run)

@@ -1,6 +1,7 @@
 """One event, whole."""
 
 import json
+import re
 from pathlib import PurePath
 from typing import Any
 
@@ -45,11 +46,7 @@ def whole(run: OpenRun, event: Event, chosen: Finding | None) -> Html:
         and value is not False
         and value not in (None, [], {})
     ]
-    chips = [
-        looks.chip(finding.kind, finding.severity, href=run.link(finding=finding.id))
-        for finding in run.findings
-        if event.seq in finding.events
-    ]
+    chips = [run.chip(finding) for finding in run.findings if event.seq in finding.events]
     close = tag(
         "a", "Back to the finding" if chosen else "Close", href=address.link_here(event=None)
     )
@@ -74,21 +71,17 @@ def whole(run: OpenRun, event: Event, chosen: Finding | None) -> Html:
     )
 
 
-def outcome(run: OpenRun) -> Content:
-    """Return what a run was asked and answered, for when there is no finding to explain."""
-    opened, closed = run.info.opened, run.info.closed
-    parts = {"Goal": opened.goal, "Arguments": opened.arguments, "Result": closed and closed.result}
-    cards = [tag(".card", tag("h3", name), values.draw(v)) for name, v in parts.items() if v]
-    return tag(".exhibits", cards)
-
-
 def source(run: OpenRun, location: str | None) -> Content:
     """Return a place in the user's code, with its line if that is still the one that ran."""
     if not location:
         return None
     code = code_at(location, run.info)
     place = tag(".muted.clip", PurePath(location).name, title=short_location(location))
-    return tag(".source", place, tag("code", code) if code else None)
+    return tag(".source", place, tag("code", _breakable(code)) if code else None)
+
+
+def _breakable(code: str) -> Content:
+    return [(part, Html("<wbr>")) for part in re.split(r"(?<=[(\[])", code)]
 
 
 def _fact(run: OpenRun, name: str, value: Any) -> Content:

@@ -27,8 +27,7 @@ def tab(run: OpenRun) -> None:
         and (not search or search.casefold() in _text_of(event))
     ]
     shown, pager = address.paged(found, _PAGE)
-    flagged = {seq: finding.kind for finding in run.findings[::-1] for seq in finding.events}
-    rows = [_row(run, event, flagged.get(event.seq)) for event in shown]
+    rows = [_row(run, event) for event in shown]
     header = ("Event", "Agent", "Kind", "What")
     show(table(header, rows, "events") if rows else notice("No event matches"), pager)
 
@@ -42,12 +41,12 @@ def _text_of(event: Event) -> str:
     return msgspec.json.encode(event).decode().casefold()
 
 
-def _row(run: OpenRun, event: Event, kind: str | None) -> Html:
-    return tag(
-        "tr.linked.flagged" if kind else "tr.linked",
-        tag("td", run.link_to(event), " ", looks.symbol(kind) if kind else None),
+def _row(run: OpenRun, event: Event) -> Html:
+    finding = run.flagged.get(event.seq)
+    return run.row(
+        event,
+        finding.kind if finding else None,
         tag("td", tag(".clip", looks.agent(event.agent))),
         tag("td.muted", event.kind),
         tag("td", tag("code.clip", summarise(event))),
-        style=kind and looks.tint(kind),
     )

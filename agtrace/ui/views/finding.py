@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from agtrace.audit.finding import Exhibit, Finding
-from agtrace.events import Claim
+from agtrace.audit.kinds import KINDS
+from agtrace.events import Claim, Event, Return
 from agtrace.ui import looks, values
-from agtrace.ui.chart import witness_numbers
 from agtrace.ui.markup import Content, Html, command, tag
 from agtrace.ui.opened import OpenRun
 from agtrace.ui.views.event import source
@@ -40,7 +40,7 @@ def headline(finding: Finding) -> Html:
         tag(
             ".line",
             looks.chip(finding.kind, finding.severity),
-            tag("span.muted.small", finding.severity, " ", tag("code", finding.id)),
+            tag("span.muted.small", finding.severity, " · ", tag("code", finding.id)),
         ),
         tag("h2", _with_names(finding)),
     )
@@ -49,18 +49,25 @@ def headline(finding: Finding) -> Html:
 def explanation(run: OpenRun, finding: Finding) -> Html:
     cards = [_card(run, finding, exhibit) for exhibit in finding.witness[:_MOST_CARDS]]
     more = [[run.link_to(exhibit.event), " "] for exhibit in finding.witness[_MOST_CARDS:][:100]]
-    advice = [("Why it matters", finding.why), ("How to fix it", finding.fix)]
+    quoted = {_location(run, exhibit.event) for exhibit in finding.witness}
+    place = None if finding.location in quoted else source(run, finding.location)
+    advice = [
+        tag("", tag("h3", "Why it matters"), _prose(finding.why or KINDS.get(finding.kind, ""))),
+        tag("", tag("h3", "How to fix it"), _prose(finding.fix), place) if finding.fix else place,
+        tag("", _replay(run)),
+    ]
     return tag(
         ".explanation",
         tag(".exhibits", cards),
         bool(more) and tag("p.muted", "Also ", more),
-        tag(
-            ".advice",
-            [tag("", tag("h3", title), tag("p", text)) for title, text in advice if text],
-            tag("", _replay(run)),
-        ),
+        tag(".advice", advice),
         style=looks.tint(finding.kind),
     )
+
+
+def _prose(text: str) -> Html:
+    parts = re.split(r"`([\w.()=-]+)`", text)
+    return tag("p", (tag("code", part) if at % 2 else part for at, part in enumerate(parts)))
 
 
 def _with_names(finding: Finding) -> Iterator[Content]:
@@ -79,7 +86,7 @@ def _card(run: OpenRun, finding: Finding, exhibit: Exhibit) -> Html:
         value = values.draw(exhibit.value, against=other.value)
     else:
         value = values.draw(exhibit.value, needles=finding.missing * (exhibit.role == "knew"))
-    number = looks.symbol(finding.kind, witness_numbers(finding)[event.seq])
+    number = looks.symbol(finding.kind, looks.witness_numbers(finding)[event.seq])
     return tag(
         f".card.exhibit.is-{re.sub(r'[^a-z]', '', exhibit.role)}",
         tag(
@@ -89,13 +96,18 @@ def _card(run: OpenRun, finding: Finding, exhibit: Exhibit) -> Html:
             tag("span.grow"),
             tag("a.seq", f"#{event.seq}", href=run.link(finding=finding.id, event=event.seq)),
         ),
-        tag("p.muted", exhibit.label),
+        tag("p.muted", exhibit.label.removesuffix(" =")),
         None if exhibit.value is None else value,
         _missing(finding) if exhibit.role == "got" else None,
         _confidence(event) if isinstance(event, Claim) else None,
         tag("span.grow"),
-        source(run, event.location),
+        source(run, _location(run, event)),
     )
+
+
+def _location(run: OpenRun, event: Event) -> str | None:
+    call = run.recording.by_seq.get(event.of) if isinstance(event, Return) else None
+    return event.location or (call.location if call else None)
 
 
 def _missing(finding: Finding) -> Content:

@@ -67,7 +67,7 @@ def _figures(run: OpenRun) -> Content:
     overview = run.catalogue.overview(run.info)
     figures = [
         count(run.info.events, "event"),
-        words.duration(run.info.seconds),
+        words.duration(run.info.seconds or None),
         count(overview.tokens, "token") if overview and overview.tokens else "",
         words.money(overview.cost if overview else None),
         words.moment(run.info.opened.time),

@@ -11,7 +11,7 @@ from agtrace.audit.overview import Headline, Overview, mentions, recurring
 from agtrace.events import Status
 from agtrace.recording import RunInfo
 from agtrace.ui import address, looks, widgets, words
-from agtrace.ui.markup import Content, Html, command, notice, show, table, tag
+from agtrace.ui.markup import Content, Html, command, figure, notice, show, table, tag
 
 _PAGE = 25
 _COLUMNS = (
@@ -73,9 +73,9 @@ def _row(run: RunInfo, overview: Overview | None) -> Html:
     known = overview or Overview()
     target = address.link(run=run.id, finding=address.text("finding"))
     figures = (
-        f"{run.events:,}",
-        words.duration(run.seconds),
-        f"{known.tokens:,}" if known.tokens else "",
+        run.events,
+        words.duration(run.seconds or None),
+        known.tokens,
         words.money(known.cost),
         words.moment(run.opened.time),
     )
@@ -89,7 +89,7 @@ def _row(run: RunInfo, overview: Overview | None) -> Html:
         tag("td", tag(".chips", _verdict(run, overview))),
         tag("td", looks.status(run.status)),
         tag("td.muted", tag(".two-lines", _some(known.agents))),
-        (tag("td.number", figure or tag("span.faint", "\N{EN DASH}")) for figure in figures),
+        map(figure, figures),
     )
 
 

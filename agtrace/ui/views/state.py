@@ -71,7 +71,7 @@ def _row(run: OpenRun, states: States, key: Key, step: int, chosen: bool, severa
         return None
     target = address.link_here(state=key.state, key=key.name)
     return tag(
-        "tr.linked" + ".on" * chosen + ".changed" * (version.step == step),
+        "tr.linked" + ".on" * chosen,
         tag("td", tag("a", tag("code", _name(key, several)), href=target)),
         tag("td", _value(states, key, version, version.step == step, values.MEDIUM)),
         tag("td", _author(version), " ", run.link_to(version.change)),
@@ -82,17 +82,11 @@ def _history(run: OpenRun, states: States, key: Key, step: int) -> Content:
     steps = states.steps[key]
     start = max(0, min(bisect_right(steps, step) - _VERSIONS // 2, len(steps) - _VERSIONS))
     later = len(steps) - start - _VERSIONS
-    flagged = {
-        x.event.seq: f
-        for f in run.findings[::-1]
-        for x in f.witness
-        if not isinstance(x.event, State)
-    }
     cards = []
     for version in filter(
         None, (states.version(key, at) for at in steps[start : start + _VERSIONS])
     ):
-        found = flagged.get(version.change.seq)
+        found = None if isinstance(version.change, State) else run.flagged.get(version.change.seq)
         heading = tag(
             ".line",
             tag(
@@ -102,7 +96,7 @@ def _history(run: OpenRun, states: States, key: Key, step: int) -> Content:
             ),
             tag("span.clip", _author(version)),
             tag("span.grow"),
-            found and looks.chip(found.kind, found.severity, href=run.link(finding=found.id)),
+            run.chip(found) if found else None,
             run.link_to(version.change),
         )
         standing = (

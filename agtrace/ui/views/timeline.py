@@ -13,6 +13,7 @@ from agtrace.ui.markup import Content, notice, show, tag
 from agtrace.ui.opened import OpenRun
 from agtrace.ui.views import event as event_view
 from agtrace.ui.views import finding as finding_view
+from agtrace.ui.views import team
 
 _FINDINGS_LISTED = 12
 
@@ -35,7 +36,7 @@ def tab(run: OpenRun) -> None:
         with st.container(key="main"):
             show(
                 tag("p.ending", unknown) if unknown else None,
-                chosen and finding_view.headline(chosen),
+                finding_view.headline(chosen) if chosen else None,
             )
             _lanes(run, chosen, opened)
             if opened:
@@ -43,7 +44,7 @@ def tab(run: OpenRun) -> None:
             elif chosen:
                 show(finding_view.explanation(run, chosen))
             elif run.recording.events:
-                show(event_view.outcome(run))
+                show(team.summary(run))
 
 
 def _lanes(run: OpenRun, chosen: Finding | None, opened: Event | None) -> None:
@@ -51,7 +52,7 @@ def _lanes(run: OpenRun, chosen: Finding | None, opened: Event | None) -> None:
     focus = [*(chosen.events if chosen else ()), *([opened.seq] if opened else ())]
     start = address.number("from")
     last = max(0, len(course.drawn) - WINDOW)
-    if start is None and not focus and run.info.status == "running":
+    if start is None and not focus and run.info.status == "running":  # follow it
         start = last
     places = course.around(focus) if start is None else course.window(min(max(start, 0), last))
     if not places:
@@ -77,11 +78,13 @@ def _lanes(run: OpenRun, chosen: Finding | None, opened: Event | None) -> None:
         width="stretch",
         alt="The run's timeline, with a lane for each agent",
     )
-    show(chart.legend())
+    first, final = lanes.events[0].seq, lanes.events[-1].seq
+    extent = f"Showing #{first} to #{final}" if last else None
+    show(tag(".line.under", tag("span.muted", extent), tag("span.grow"), chart.legend()))
     if last:
-        label = f"Move through the run ({len(places)} of {len(course.events):,} events are drawn)"
         at = min(bisect_left(course.drawn, places[0]), last)
-        widgets.slider(label, "from", at, (0, last), format=" ")
+        label = "Move through the run"
+        widgets.slider(label, "from", at, (0, last), format=" ", label_visibility="collapsed")
 
 
 def _findings(run: OpenRun, chosen: Finding | None) -> Content:
