@@ -167,6 +167,8 @@ class Return(Event, kw_only=True):
     error: Value = None
     response: Value = None
     """What came over the wire: `{status, headers, body}`."""
+    awaited: bool = False
+    """The function was plain, and gave this through a coroutine that it returned."""
 
 
 class Draw(Event, kw_only=True):
@@ -380,6 +382,8 @@ class Closed(Record, kw_only=True):
     time: float
     status: Status
     exit_code: int | None = None
+    last: int = 0
+    """The last event before it, in the process that opened the run."""
     lost: int = 0
     """At least how many of its records could not be written."""
     result: Value = None

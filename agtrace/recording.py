@@ -71,8 +71,9 @@ class Recording:
     def lost(self) -> int:
         """How many records are known to be missing."""
         last = {event.seq // PART: event.seq % PART for event in self.events}
-        unwritten = self.info.closed.lost if self.info.closed else 0
-        return max(unwritten, sum(last.values()) - len(self.events))
+        closed = self.info.closed
+        last[0] = max(last.get(0, 0), closed.last if closed else 0)
+        return max(closed.lost if closed else 0, sum(last.values()) - len(self.events))
 
 
 def read_recording(

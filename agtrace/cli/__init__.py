@@ -5,7 +5,20 @@ import sys
 
 import typer
 
-from agtrace.cli import blame, check, demo, diff, explore, export, importing, replay, run, runs, ui
+from agtrace.cli import (
+    blame,
+    check,
+    demo,
+    diff,
+    explore,
+    export,
+    importing,
+    replay,
+    run,
+    runs,
+    ui,
+    upkeep,
+)
 from agtrace.cli.terminal import say
 from agtrace.errors import AgtraceError
 
@@ -31,6 +44,8 @@ app.command()(ui.ui)
 app.command()(runs.sql)
 app.command()(export.export)
 app.command("import")(importing.import_files)
+app.command()(upkeep.verify)
+app.command()(upkeep.prune)
 
 
 def main() -> None:

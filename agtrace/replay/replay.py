@@ -7,7 +7,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from agtrace.errors import AgtraceError
@@ -24,6 +23,7 @@ from agtrace.tracer import launch
 from agtrace.tracer.folder import Folder
 from agtrace.tracer.journal import Journal, read_lines
 from agtrace.tracer.masking import Masker
+from agtrace.tracer.scribe import Scribe
 
 
 @dataclass(frozen=True)
@@ -107,11 +107,15 @@ class Replayer:
             if reason := why_untraced(scratch):
                 raise AgtraceError(f"Cannot replay: {reason}")
             verdict = Verdict.load(scratch)
-            lines = b"".join(read_lines(file, 0) for file in segments(Folder(scratch / TRIAL)))
+            lines = bytearray().join(
+                read_lines(file, 0) for file in segments(Folder(scratch / TRIAL))
+            )
         verdict.divergence = verdict.divergence or self._ending(verdict, code)
         if new_run and verdict.began and not verdict.closed:
-            lines += msgspec.json.encode(closing_of(new_run, code)) + b"\n"
-        return Trial(new_run if verdict.began else None, verdict, lines)
+            Scribe(new_run, Masker(self.store.folder.key), lines.extend).write(
+                closing_of(new_run, code)
+            )
+        return Trial(new_run if verdict.began else None, verdict, bytes(lines))
 
     def keep(self, trial: Trial) -> str | None:
         if trial.lines:

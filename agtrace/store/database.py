@@ -9,7 +9,7 @@ from pathlib import Path
 
 import duckdb
 
-from agtrace.errors import AgtraceError
+from agtrace.errors import AgtraceError, DamagedStore
 from agtrace.store import schema
 from agtrace.tracer.folder import Folder
 
@@ -34,7 +34,14 @@ def connect(folder: Folder, *, write: bool = False) -> Iterator[duckdb.DuckDBPyC
     except OSError as error:
         raise AgtraceError(f"Cannot use the store {folder.path}: {error.strerror}.") from None
     except duckdb.Error as error:
-        raise AgtraceError(f"Cannot read the store {folder.path}: {first_line(error)}") from None
+        raise DamagedStore(f"Cannot read the store {folder.path}: {first_line(error)}") from None
+
+
+def compact(folder: Folder) -> None:
+    """Write the log anew, since DuckDB keeps the space of deleted rows."""
+    with connect(folder, write=True) as connection:
+        connection.close()  # which leaves no write-ahead log, while this still has its turn
+        _create(folder.database, copy=True)
 
 
 def first_line(error: Exception) -> str:
@@ -52,13 +59,15 @@ def _turn(folder: Folder, write: bool) -> Iterator[None]:
         os.close(directory)
 
 
-def _create(database: Path) -> None:
+def _create(database: Path, copy: bool = False) -> None:
     """Make the log under another name first, so that a kill cannot leave half of one."""
     draft = database.with_name("new.duckdb")
     for leftover in database.parent.glob("new.duckdb*"):
         leftover.unlink()
-    with duckdb.connect(draft, config=_SETTINGS) as connection:
+    with duckdb.connect(draft, config=_SETTINGS | {"enable_external_access": copy}) as connection:
         schema.create(connection)
+        if copy:
+            schema.copy(connection, database)
     draft.chmod(0o600)
     draft.rename(database)
 

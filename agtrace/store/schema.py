@@ -1,5 +1,7 @@
 """The tables and views of the log."""
 
+from pathlib import Path
+
 import duckdb
 
 from agtrace.events import FORMAT
@@ -77,6 +79,14 @@ COMMIT;
 
 def create(connection: duckdb.DuckDBPyConnection) -> None:
     connection.execute(_SCHEMA)
+
+
+def copy(connection: duckdb.DuckDBPyConnection, source: Path) -> None:
+    """Fill a new log with the rows of another."""
+    connection.execute(f"ATTACH {duckdb.ConstantExpression(str(source))} AS old (READ_ONLY)")
+    for table in ("runs", "events", "attachments", "folded"):
+        columns = "* EXCLUDE (value, replaces, version)" if table == "events" else "*"
+        connection.execute(f"INSERT INTO {table} SELECT {columns} FROM old.{table}")
 
 
 def check(connection: duckdb.DuckDBPyConnection, store: str) -> None:

@@ -73,14 +73,14 @@ class Store:
 
     def recordings(self, runs: Iterable[RunInfo], *, typed: bool = False) -> Iterator[Recording]:
         """Yield these runs with their events, in order, holding only a few at a time."""
-        for batch in _batches(runs):
-            lines = self._lines([run.id for run in batch])
+        for batch in batches(runs):
+            lines = self.lines_of(batch)
             for run in batch:
                 yield read_recording(lines.get(run.id, []), typed=typed, status=run.status)
 
     def lines(self, run: RunInfo) -> list[str]:
         """Return a run as it is stored, one record a line."""
-        return self._lines([run.id]).get(run.id, [])
+        return self.lines_of([run]).get(run.id, [])
 
     def add(self, runs: Iterable[Sequence[Record]]) -> list[RunInfo]:
         """Store whole runs, each starting with its `Opened`, all or none. A known id is skipped."""
@@ -156,9 +156,9 @@ class Store:
                 for opened, closed, status, events in rows
             ]
 
-    def _lines(self, ids: list[str]) -> dict[str, list[str]]:
+    def lines_of(self, runs: Sequence[RunInfo]) -> dict[str, list[str]]:
         with self._reading() as connection:
-            rows = connection.execute(_LINES, [ids]).fetchall()
+            rows = connection.execute(_LINES, [[run.id for run in runs]]).fetchall()
         return {run: [row[1] for row in own] for run, own in groupby(rows, lambda row: row[0])}
 
     def _exists(self) -> bool:
@@ -198,7 +198,8 @@ class _StoredPieces(Assembler):
             self.add(piece["id"], piece.get("base"), piece["value"])
 
 
-def _batches(runs: Iterable[RunInfo]) -> Iterator[list[RunInfo]]:
+def batches(runs: Iterable[RunInfo]) -> Iterator[list[RunInfo]]:
+    """Yield runs in groups that are small enough to load at once."""
     batch, events = [], 0
     for run in runs:
         batch.append(run)

@@ -7,12 +7,16 @@ _warned = False
 
 
 def warn(problem: str) -> None:
+    warn_of(f"{problem}. The program goes on; its run has a gap.")
+
+
+def warn_of(text: str) -> None:
     global _warned
     if not _warned:
         _warned = True
         # Not `warnings.warn`, which a filter can turn into an exception.
         with suppress(Exception):
-            print(f"agtrace: {problem}. The program goes on; its run has a gap.", file=sys.stderr)
+            print(f"agtrace: {text}", file=sys.stderr)
 
 
 def describe(error: BaseException) -> str:

@@ -10,7 +10,9 @@ from typing import Any
 import orjson
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
-from agtrace.tracer import secrets
+from agtrace import pyproject
+from agtrace.errors import AgtraceError
+from agtrace.tracer import faults, secrets
 from agtrace.tracer.secrets import MASK
 from agtrace.values.tags import TAG
 
@@ -20,6 +22,7 @@ _FOLD = bytes.maketrans(
 _LABELS = frozenset({
     "description", "email", "format", "host", "id", "name", "title", "type", "user", "username",
 })  # fmt: skip
+_SETTINGS = ("secret_fields", "secret_patterns")
 _REMEMBERED = 512
 _VARIABLES = getattr(os.environ, "_data", os.environ)  # the same size, and far quicker to ask
 
@@ -51,6 +54,7 @@ class Masker:
 
     def __init__(self, key: Callable[[], bytes]) -> None:
         self._key = cache(key)  # making a key makes the store, so wait until one is needed
+        self._own_fields, self._own_patterns = _configured()
         self._find_known: Any = None
         self._from_environment: dict[str, str] = {}
         self._learnt: dict[str, None] = {}
@@ -65,7 +69,11 @@ class Masker:
         """Say quickly whether a line of JSON may hold a secret."""
         if len(_VARIABLES) != self._variables:
             self.read_environment()
+        if self._own_patterns:  # which may match anything
+            return True
         folded = line.translate(_FOLD)
+        if self._own_fields and any(field in line.lower() for field in self._own_fields):
+            return True
         if (hits := _WORDS.find(folded)) and _WORDS.confirm(line, hits):
             return True
         # `find` is much quicker than `in`, which first tries its operand as a number.
@@ -96,15 +104,22 @@ class Masker:
         return masked if lessons == self._lessons else self._field(name, tree, False)
 
     def mask_text(self, text: str) -> str:
-        spans = sorted(self._spans(text), key=lambda span: (span[0], -span[1]))
-        masks = [match.span() for match in MASK.finditer(text)] if spans else []
         parts: list[str] = []
         done = 0
-        for start, end in spans:
-            if start >= done and not any(start < to and since < end for since, to in masks):
-                parts += text[done:start], self.mask_of(text[start:end])
-                done = end
+        for start, end in self.find(text):
+            parts += text[done:start], self.mask_of(text[start:end])
+            done = end
         return "".join(parts) + text[done:]
+
+    def find(self, text: str) -> Iterator[tuple[int, int]]:
+        """Yield the start and end of each secret in a text that is not masked yet, in order."""
+        spans = sorted(self._spans(text), key=lambda span: (span[0], -span[1]))
+        masks = [match.span() for match in MASK.finditer(text)] if spans else []
+        done = 0
+        for start, end in spans:
+            if done <= start < end and not any(start < to and since < end for since, to in masks):
+                yield start, end
+                done = end
 
     def mask_of(self, secret: str, form: str | None = None) -> str:
         if secret in self._masks:
@@ -158,6 +173,8 @@ class Masker:
         self._find_known = BytesAhoCorasick(patterns).find_matches_as_indexes if patterns else None
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+        for pattern in self._own_patterns:
+            yield from (match.span() for match in pattern.finditer(text))
         if len(text) < 6 or not self.suspects(f' {text}"'.encode(errors="replace")):
             return
         yield from secrets.secrets_in(text)
@@ -169,6 +186,8 @@ class Masker:
 
     def _field(self, name: str, tree: Any, within_secret: bool) -> Any:
         secret = (within_secret and name not in _LABELS) or secrets.names_secret(name, tree)
+        if self._own_fields and name.rpartition(".")[2].lower().encode() in self._own_fields:
+            secret = within_secret = True
         if type(tree) is str:
             if secret and tree and not MASK.search(tree):
                 scheme = re.match(r"(Bearer |Basic )?", tree, re.I)
@@ -176,7 +195,7 @@ class Masker:
                 return prefix + self.mask_of(tree[len(prefix) :])
             return self.mask_text(tree)
         if type(tree) is int:
-            hidden = secret and not within_secret and tree >= 100
+            hidden = secret and (self._own_fields or not within_secret) and tree >= 100
             if hidden or (secrets.names_card(name) and secrets.is_card(str(tree))):
                 return self.mask_of(str(tree), "int")
         elif type(tree) in (list, dict) and not secret and not self.suspects(orjson.dumps(tree)):
@@ -210,6 +229,22 @@ class Masker:
         }
         holder = "secret" if node[TAG] == "secret" else name
         return masked | {"value": self._field(holder, node.get("value"), within_secret)}
+
+
+def _configured() -> tuple[list[bytes], list[re.Pattern[str]]]:
+    """Return the field names and the patterns that `[tool.agtrace]` adds."""
+    try:
+        file = pyproject.nearest()
+        table = pyproject.read_table(file) if file else {}
+        fields, patterns = (_listed(table.get(key, ())) for key in _SETTINGS)
+        return [name.lower().encode() for name in fields], list(map(re.compile, patterns))
+    except (AgtraceError, OSError, re.error, TypeError, AttributeError) as error:
+        faults.warn_of(f"the project's own secrets cannot be masked: {error}")
+        return [], []
+
+
+def _listed(setting: Any) -> list[str]:
+    return [setting] if isinstance(setting, str) else list(setting)
 
 
 def _form(secret: str) -> str:

@@ -49,16 +49,16 @@ class Process:
 
     def open(self, opened: Opened) -> Run:
         """Begin the run of a `trace`."""
-        if os.environ.get("AGTRACE_DIR") != self._setting:
-            self._move()
+        self._follow_setting()
         run = Run(opened, self.masker, self.append)
         launch.mark(launch.TRACED)
         self._announce(run)
-        return self._follow(run)
+        return self._enlist(run)
 
     def open_dormant(self, opened: Opened) -> Run:
         """Begin a run that is stored only if a traced call happens in it."""
-        return self._follow(_DormantRun(opened, self))
+        self._follow_setting()
+        return self._enlist(_DormantRun(opened, self))
 
     def open_implicit(self) -> Run:
         """Begin the run of this whole process, or join that of its command."""
@@ -67,7 +67,7 @@ class Process:
         if not opened.launch:
             return self.open_dormant(opened)
         opened.run = opened.launch
-        return self._follow(_CommandRun(opened, self.masker, self.append))
+        return self._enlist(_CommandRun(opened, self.masker, self.append))
 
     def wake(self, run: Run) -> None:
         """Store the run of this process from here on, with what led up to its first traced call."""
@@ -115,7 +115,7 @@ class Process:
         run = self.open_implicit()
         self.root = Scope(run, run.first_strand)
 
-    def _follow(self, run: Run) -> Run:
+    def _enlist(self, run: Run) -> Run:
         self._runs.add(run)
         for reason in _blind_spots:
             run.emit(Gap(reason=reason), run.first_strand)
@@ -134,8 +134,10 @@ class Process:
         except OSError:  # nothing can be stored either, which the first write reports
             return os.urandom(32)
 
-    def _move(self) -> None:
-        """Follow a change of `AGTRACE_DIR`, as tests make between runs."""
+    def _follow_setting(self) -> None:
+        """Move to another store if `AGTRACE_DIR` has changed, as it does between tests."""
+        if os.environ.get("AGTRACE_DIR") == self._setting:
+            return
         self._journal.close()
         self._setting, self.folder = os.environ.get("AGTRACE_DIR"), Folder.default()
         self.name = launch.new_id()
@@ -242,7 +244,7 @@ def close(scope: Scope, result: object = None, error: BaseException | None = Non
     closed = Closed(run=run.id, time=wall_clock(), status="error" if failed else "ok")
     closed.result, closed.error = snapshot(result), snapshot(error if failed else None)
     with lock:
-        run.closed, closed.lost = True, run.lost
+        run.closed, closed.last, closed.lost = True, run.seq, run.lost
         run.arguments.clear()
         if run.seq < PART:
             run.write(closed)

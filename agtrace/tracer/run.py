@@ -36,7 +36,7 @@ class Run:
     ) -> None:
         self.opened = opened
         self.id = opened.run
-        self.source = source
+        self.source, self.masker = source, masker
         self.replaying = source is not LIVE
         self.seq = 0
         self.awake = True

@@ -23,6 +23,7 @@ class Scope:
         "act",
         "agent",
         "answer",
+        "awaited",
         "call",
         "delivered",
         "ended",
@@ -55,7 +56,7 @@ class Scope:
         """Mutable objects that this code can change unseen, and that are compared to find out."""
         self.delivered: tuple[str, ...] = ()
         """The handoffs that came as arguments."""
-        self.spawned = self.suspended = self.ended = False
+        self.spawned = self.awaited = self.suspended = self.ended = False
         self.was_muted = home.muted
 
     def strand(self) -> Strand:
@@ -140,6 +141,7 @@ class Scope:
         try:
             self.settle()
             event = Return(of=self.seq, outcome=outcome, result=self.stored_result(result))
+            event.awaited = self.awaited
             if error is not None or response is not None:
                 event.error, event.response = snapshot(error), snapshot(response)
             self.emit(event)

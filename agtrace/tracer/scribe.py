@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 import orjson
+from xxhash import xxh3_64_intdigest
 
 from agtrace.events import Piece, Record
 from agtrace.tracer.masking import Masker
@@ -21,6 +22,15 @@ _STRUCTURE = frozenset({
 def snapshot(value: Any) -> msgspec.Raw | None:
     """Return a value as it is at this moment, ready to be a field of a record."""
     return None if value is None else msgspec.Raw(encode(value))
+
+
+def is_intact(line: str) -> bool:
+    """Say whether a stored line still has the checksum that it was written with."""
+    return _sealed(line.rpartition(',"sum":')[0].encode() + b"}") == f"{line}\n".encode()
+
+
+def _sealed(line: bytes) -> bytes:
+    return b'%b,"sum":%d}\n' % (line[:-1], xxh3_64_intdigest(line) >> 32)
 
 
 class Scribe:
@@ -41,7 +51,7 @@ class Scribe:
             for name in fields.keys() & record.VALUES:
                 fields[name] = self._splitter.split(fields[name])
             line = orjson.dumps(fields)
-        self._write(line + b"\n")
+        self._write(_sealed(line))
 
     def _mask(self, record: Record, fields: dict[str, Any]) -> dict[str, Any]:
         # A state key or a claim's subject is the name of the value beside it.
@@ -52,4 +62,4 @@ class Scribe:
         return fields
 
     def _write_piece(self, identity: str, value: Any, base: str | None) -> None:
-        self._write(_to_json(Piece(run=self._run, id=identity, value=value, base=base)) + b"\n")
+        self._write(_sealed(_to_json(Piece(run=self._run, id=identity, value=value, base=base))))

@@ -8,6 +8,9 @@ from typing import Any
 Frontier = dict[str, int]
 """The latest events that a point in the program follows, by strand."""
 
+TRANSPORT = -2
+"""As `Strand.muted`: all that the strand ever does is part of other strands' effects."""
+
 _LONGEST_NAME = 96
 _MOST_CAUSES = 16
 
@@ -51,7 +54,7 @@ class Strand:
         if self.muted:
             label = f"in{self.muted}{label}-"
         name = f"{self.name}.{label}{self.count(label)}"
-        if len(name) > _LONGEST_NAME:
+        if len(name) > _LONGEST_NAME and not self.muted:
             name = f"{zlib.crc32(self.name.encode()):x}{name[len(self.name) :]}"
         child = Strand(name, self.frontier(), self.muted)
         child.gather = self.gather

@@ -4,11 +4,12 @@ import functools
 import inspect
 import sys
 import types
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
 from typing import Any
 
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import Scope, current
+from agtrace.tracer.strands import TRANSPORT
 
 Begin = Callable[[tuple[Any, ...], dict[str, Any]], Scope | None]
 """Starts the scope of one call, or returns None to leave the call untraced. Never raises."""
@@ -41,14 +42,30 @@ def perform(scope: Scope, live: Callable[[], Any]) -> Any:
         raise
     finally:
         current.reset(token)
+    if type(result) is types.CoroutineType:  # as from a coroutine under another decorator
+        scope.home.muted = scope.was_muted
+        return _await_later(scope, result)
     scope.finish(result)
     return result
 
 
-async def perform_async(scope: Scope, live: Callable[[], Awaitable[Any]]) -> Any:
+async def _await_later(scope: Scope, coroutine: Awaitable[Any]) -> Any:
+    scope.home, scope.awaited = scope.strand(), True
+    scope.was_muted, scope.home.muted = (
+        scope.home.muted,
+        scope.seq if scope.call == scope.seq else 0,
+    )
+    return await _perform_awaitable(scope, lambda: coroutine)
+
+
+def perform_async(scope: Scope, live: Callable[[], Awaitable[Any]]) -> Coroutine[Any, Any, Any]:
     """Like `perform`, for a body that is awaited."""
+    return _perform_awaitable(scope, scope.answer.coroutine if scope.answer else live)
+
+
+async def _perform_awaitable(scope: Scope, body: Callable[[], Awaitable[Any]]) -> Any:
     try:
-        result = await within(scope, scope.answer.coroutine() if scope.answer else live())
+        result = await within(scope, body())
     except BaseException as error:
         scope.fail(error)
         raise
@@ -87,7 +104,7 @@ def within(scope: Scope, awaitable: Awaitable[Any]) -> Generator[Any, Any, Any]:
 
 async def arrive() -> None:
     """In replay, wait for this task's next event without holding up the others."""
-    if (scope := observing()) and scope.run.replaying:
+    if (scope := observing()) and scope.run.replaying and scope.strand().muted != TRANSPORT:
         await scope.run.source.arrive(scope.strand())
 
 

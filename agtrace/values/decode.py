@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
+from typing import Any, NoReturn
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -42,11 +42,13 @@ class Unfaithful(Exception):
 class Unrecorded:
     """Takes the place of an object that was not stored, where the program may never touch it."""
 
-    def __init__(self, tree: dict[str, Any]) -> None:
-        self._tree = tree
+    def __init__(self, tree: dict[str, Any], touched: Callable[[Unfaithful], NoReturn]) -> None:
+        self._tree, self._touched = tree, touched
 
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"{name!r} of {self!r} is not available in a replay")
+        if name.startswith("_"):  # only Python asking what it can do
+            raise AttributeError(name)
+        self._touched(_problem(self._tree))
 
     def __repr__(self) -> str:
         return str(self._tree["value"] or f"<unrecorded {self._tree.get('class')}>")
@@ -68,8 +70,6 @@ def decode(tree: Any, known: Callable[[dict[str, Any]], Any] | None = None) -> A
         return {key: decode(item, known) for key, item in tree.items()}
     if tree[TAG] in ("opaque", "cut", "state", "argument"):
         return (known or refuse)(tree)
-    if tree[TAG] == "exception":  # what it carries beside its message is rarely looked at
-        known = Unrecorded
     node = {key: decode(item, known) for key, item in tree.items()}
     try:
         return _build(node[TAG], node["value"], node)
@@ -79,10 +79,14 @@ def decode(tree: Any, known: Callable[[dict[str, Any]], Any] | None = None) -> A
         raise Unfaithful(f"a {node.get('class', node[TAG])} that cannot be rebuilt") from error
 
 
-def refuse(tree: dict[str, Any]) -> Any:
+def refuse(tree: dict[str, Any]) -> NoReturn:
+    raise _problem(tree)
+
+
+def _problem(tree: dict[str, Any]) -> Unfaithful:
     if tree[TAG] == "opaque":
-        raise Unfaithful(f"a {short_name(tree['class'])} object, which cannot be stored")
-    raise Unfaithful(f"a value that was not stored whole ({tree['value']})")
+        return Unfaithful(f"a {short_name(tree['class'])} object, which cannot be stored")
+    return Unfaithful(f"a value that was not stored whole ({tree['value']})")
 
 
 def _build(tag: str, value: Any, node: dict[str, Any]) -> Any:

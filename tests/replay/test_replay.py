@@ -320,3 +320,51 @@ def test_a_step_that_cannot_happen_names_who_is_expected_and_who_waits(project):
     message = project.json("replay", "last", status=1)["divergence"]["message"]
     assert "early does not take it" in message
     assert "late" in message
+
+
+def test_state_shared_before_the_first_call_of_a_whole_process_replays(project):
+    source = TOOLS + "state = agtrace.shared({'a': 1})\nstate['b'] = state['a']\nfetch(state['b'])"
+    replays_alike(project, source)
+
+
+def test_a_coroutine_under_a_plain_decorator_is_followed_to_its_end(project):
+    replays_alike(
+        project,
+        """
+        import asyncio, os, agtrace
+        def plain(function):
+            return lambda *arguments: function(*arguments)
+        @agtrace.tool(name="fetch")
+        @plain
+        async def fetch(state, key):
+            await asyncio.sleep(os.urandom(1)[0] / 50000)
+            state[key] = os.urandom(2).hex()
+            return key
+        @agtrace.agent(name="worker")
+        @plain
+        async def worker(state):
+            return await asyncio.gather(fetch(state, "a"), fetch(state, "b"))
+        with agtrace.trace():
+            state = agtrace.shared({})
+            print(asyncio.run(worker(state)), state)
+        """,
+    )
+    assert [write["agent"] for write in project.events("write")] == ["worker"] * 2
+
+
+def test_touching_what_an_exception_could_not_keep_stops_the_replay(project):
+    source = """
+        import threading, agtrace
+        @agtrace.tool
+        def fail():
+            error = ValueError("no")
+            error.event = threading.Event()
+            raise error
+        try:
+            fail()
+        except ValueError as error:
+            print(error{})
+    """
+    replays_alike(project, source.format(""))
+    project.write(source.format(".event.is_set()"))
+    assert "Cannot serve fail: it raised" in project.agtrace("replay", "last", status=1).stdout

@@ -148,7 +148,7 @@ def test_a_full_disk_gives_one_warning_and_a_run_that_is_never_called_clean(proj
     )
     assert (done.stdout, done.stderr.count("agtrace:")) == ("finished\n", 1)
     assert Store(project.path / ".agtrace").recording("last").lost == 3
-    assert "lost" in str(project.json("check")["coverage"])
+    assert "missing" in str(project.json("check")["coverage"])
 
 
 def test_a_newer_format_is_refused_and_left_as_it_is(project, store):

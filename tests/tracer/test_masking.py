@@ -2,6 +2,9 @@
 
 import pytest
 
+from agtrace.adapters.http.split_secrets import join_split_secrets
+from agtrace.adapters.models import openai_chat
+from agtrace.adapters.models.wire import event_stream, parts_of
 from agtrace.events import Write
 from agtrace.recording import read_record
 from agtrace.tracer.masking import Masker
@@ -113,3 +116,22 @@ def test_no_file_of_the_store_holds_a_secret_and_the_run_replays(project):
     project.assert_replays()
     assert store.stat().st_mode & 0o077 == 0
     assert (store / ".gitignore").read_text() == "*\n"
+
+
+def test_a_project_can_add_fields_and_patterns(project):
+    settings = "[tool.agtrace]\nsecret_fields = ['ssn']\nsecret_patterns = ['EMP-\\d+']"
+    project.write(settings, "pyproject.toml")
+    project.run("import agtrace\nagtrace.claim('who', {'SSN': 123456789, 'note': 'ask EMP-77'})")
+    [claim] = project.events("claim")
+    assert claim["value"]["SSN"].startswith("[masked:")
+    assert claim["value"]["note"].startswith("ask [masked:")
+
+
+def test_a_secret_that_a_model_streams_in_pieces_is_masked():
+    text, masker = f"Use {KEY}, or 4111 1111 1111 1111.", Masker(lambda: b"key")
+    deltas = [{"content": text[at : at + 5]} for at in range(0, len(text), 5)]
+    body = event_stream([{"choices": [{"delta": delta}]} for delta in deltas])
+    on_disk = stored(join_split_secrets(body, masker), masker=masker)
+    said = openai_chat.reply(parts_of(on_disk))["content"]
+    assert said == stored(text, masker=masker) != text
+    assert len(parts_of(on_disk)) == len(deltas)

@@ -12,13 +12,16 @@ from urllib.parse import urlsplit
 
 from agtrace import usercode
 from agtrace.adapters import models
+from agtrace.adapters.http.split_secrets import join_split_secrets
 from agtrace.adapters.models.wire import Api, json_or_text, parts_of
 from agtrace.adapters.patching import shield
 from agtrace.events import Call, Http, Model, Outcome
 from agtrace.tracer.effects import begin_request
 from agtrace.tracer.process import observing
+from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.scribe import snapshot
+from agtrace.tracer.strands import TRANSPORT
 
 T = TypeVar("T")
 
@@ -154,6 +157,9 @@ class Exchange:
                 )
                 if self._api and reply.status < 400 and isinstance(stored["body"], str):
                     result = self._api.reply(parts_of(stored["body"]))
+                    with lock:
+                        if scope.run.masker.mask(result) != result:
+                            stored["body"] = join_split_secrets(stored["body"], scope.run.masker)
         scope.home = scope.strand()
         scope.was_muted = scope.home.muted
         scope.end(outcome, result, error, stored)
@@ -227,7 +233,7 @@ def begin(method: str, url: str, content_type: str, body: bytes | None) -> Excha
     Request headers are not stored: they hold credentials, and values that differ on every run.
     """
     outer = observing()
-    if outer is None:
+    if outer is None or outer.strand().muted == TRANSPORT:
         return None
     try:
         if body is None:

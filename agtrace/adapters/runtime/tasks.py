@@ -18,6 +18,9 @@ from agtrace.usercode import is_users_file, is_users_frame
 
 Method = Callable[..., Any]
 
+TRANSPORTS: set[str] = set()
+"""Packages whose tasks only carry the bytes of effects that are recorded at a higher level."""
+
 _holders: WeakKeyDictionary[asyncio.Lock, int | None] = WeakKeyDictionary()
 
 
@@ -34,6 +37,8 @@ class Task(asyncio.Task[Any]):
         scope.spawned = True
         self._run: Run = scope.run
         self._strand = scope.strand().spawn("" if users else getattr(code, "co_name", "task"))
+        if TRANSPORTS and _started_by_transport():
+            self._strand.muted = strands.TRANSPORT
         self._awaiting: list[tuple[Any, Strand]] = []
         scope.run.strands[self] = self._strand
         super().__init__(coroutine, **options)
@@ -88,6 +93,13 @@ def install(module: ModuleType) -> None:
     _blocks(asyncio.Lock, "acquire", "lock", asyncio.Lock.locked)
     _blocks(asyncio.Queue, "get", "queue", asyncio.Queue.empty)
     _blocks(asyncio.Event, "wait", "event", lambda event: not event._value)
+
+
+def _started_by_transport() -> bool:
+    frame = sys._getframe(2).f_back
+    while frame and str(frame.f_globals.get("__name__")).startswith(("asyncio", "anyio")):
+        frame = frame.f_back
+    return frame is not None and str(frame.f_globals.get("__name__")).startswith((*TRANSPORTS,))
 
 
 def _create_task(original: Method) -> Method:

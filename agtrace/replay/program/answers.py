@@ -32,6 +32,8 @@ class Served:
             self._ending = edited(call, self._ending, player.plan.edits[call.seq])
 
     def function(self) -> Any:
+        if self._ending and self._ending.awaited:
+            return self.coroutine()
         for event in self._body:
             self._redo(event)
         return self._conclude()
@@ -122,7 +124,7 @@ class Served:
             effect.call = self._renumbered.get(event.call or 0)
             try:
                 if state and isinstance(event, Write):
-                    reapply(effect, state, event, self._value(event.value, "wrote", Unrecorded))
+                    reapply(effect, state, event, self._value(event.value, "wrote", stand_in=True))
                 elif state and isinstance(event, State):
                     state.enter(effect)
                 else:
@@ -153,20 +155,25 @@ class Served:
         unmet = (state for state in roots if state not in run.states.values())
         return next((state for state in unmet if state.name == name.partition("#")[0]), None)
 
-    def _value(self, tree: Any, verb: str, otherwise: Any = refuse) -> Any:
+    def _value(self, tree: Any, verb: str, stand_in: bool = False) -> Any:
         def known(node: dict[str, Any]) -> Any:
             if node[TAG] == "argument" and node["name"] in self._effect.arguments:
                 return self._effect.arguments[node["name"]]
             if node[TAG] == "state" and (state := self._state(node["value"])):
                 return state.root.obj if state.root.stand_in is None else state.root.stand_in
-            return otherwise(node)
+            # What a tool left in state, or put on an exception, may never be looked at.
+            if stand_in or verb == "raised":
+                return Unrecorded(node, lambda problem: self._cannot_serve(verb, problem))
+            return refuse(node)
 
         try:
             with lock:
                 return decode(self._player.masker.unmask(tree), known)
         except Unfaithful as problem:
-            name = getattr(self._call, "name", self._call.kind)
-            self._stop(f"Cannot serve {name}: it {verb} {problem}.")
+            self._cannot_serve(verb, problem)
+
+    def _cannot_serve(self, verb: str, problem: Unfaithful) -> NoReturn:
+        self._stop(f"Cannot serve {getattr(self._call, 'name', 'it')}: it {verb} {problem}.")
 
     def _stop(self, because: str) -> NoReturn:
         self._player.report.stop(explain.about(self._call, because))

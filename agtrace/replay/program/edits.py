@@ -11,7 +11,8 @@ from agtrace.values.tags import tag_of
 
 def edited(call: Call, recorded: Return | None, value: Any) -> Return:
     if isinstance(call, Tool):
-        return Return(of=call.seq, result=_as_recorded(call.result, to_tree(value)))
+        result = _as_recorded(call.result, to_tree(value))
+        return Return(of=call.seq, result=result, awaited=bool(recorded and recorded.awaited))
     headers = ((recorded and recorded.response) or {}).get("headers", [])
     streamed = any("event-stream" in text for _, text in headers)
     body = value if isinstance(value, str) else json.dumps(value)

@@ -1,11 +1,14 @@
 """A recording, arranged for playing: what replay serves, and what must happen in which order."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from agtrace.events import Agent, Event, Return, Tool, Turn, Yield
+from agtrace.events import Agent, Event, Return, Tool, Turn
 from agtrace.recording import Recording
+
+_STARTED_IN = re.compile(r"\.in(\d+)")
 
 
 @dataclass(slots=True)
@@ -46,12 +49,15 @@ class Script:
             turns[turn.follows].append(turn)
         yield from map(_cue, turns[0])
         for event in self.recording.events:
-            host = self._host.get(event.call or 0)
-            # The strand that waits for a tool plays the events of the tool's own threads too.
-            # A generator's items go to whichever strand asks for them.
-            handed_over = host and isinstance(event, Yield | Return) and event.of == host.seq
-            yield Cue(host.strand if host and not handed_over else event.strand, event)
+            yield Cue(self._playing_strand(event), event)
             yield from map(_cue, turns[event.seq])
+
+    def _playing_strand(self, event: Event) -> str:
+        """The strand that waits for a served tool also plays the events of the tool's threads."""
+        for match in _STARTED_IN.finditer(event.strand):
+            if int(match[1]) in self._host:
+                return event.strand[: match.start()]
+        return event.strand
 
     def _tools_with_agents(self) -> set[int]:
         found = set()

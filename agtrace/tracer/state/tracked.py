@@ -78,7 +78,7 @@ class Tracked:
             if not self._bystander.run.closed:
                 return self._bystander
             self._bystander = None
-        return scope if scope and scope.run.awake else None
+        return scope
 
     def close(self) -> None:
         """Record no more accesses."""
@@ -129,7 +129,7 @@ class Tracked:
         run = scope.run
         name = run.name_state(self.name)
         run.states[name] = self
-        self._bystander = Scope(run, run.first_strand)
+        self._bystander = Scope(run, run.first_strand) if run.awake else self._bystander
         event = State(state=name, value=Raw(encode(self.root.obj)), inherited=dict(self._writers))
         event.inherited |= self.root.survey(run)
         event.call = scope.call

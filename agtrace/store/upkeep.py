@@ -1,0 +1,76 @@
+"""Checks that a store is whole and unaltered, and frees its disk."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+import orjson
+
+from agtrace.errors import AgtraceError, DamagedStore
+from agtrace.recording import RunInfo, read_recording
+from agtrace.store import database
+from agtrace.store.store import Store, batches
+from agtrace.tracer.scribe import is_intact
+
+_COLUMNS_CHANGED = """
+SELECT run, seq FROM events
+WHERE [run, seq::VARCHAR, kind, agent, act::VARCHAR, location, name, key] IS DISTINCT FROM
+      json_extract_string(data, ['run', 'seq', 'kind', 'agent', 'act', 'location', 'name', 'key'])
+UNION ALL SELECT id, NULL FROM runs
+WHERE [id, name] IS DISTINCT FROM json_extract_string(opened, ['run', 'name'])
+   OR status <> coalesce(json_extract_string(closed, 'status'), status)
+"""
+_ORPHANS = "SELECT DISTINCT run FROM events WHERE run NOT IN (SELECT id FROM runs)"
+
+
+def verify(store: Store) -> Iterator[str]:
+    """Yield each thing that is wrong with a store."""
+    try:
+        store.require_runs()
+        for run, seq in store.query(_COLUMNS_CHANGED)[1]:
+            yield f"Run {run}: {f'event {seq}' if seq else 'its row'} was changed."
+        for (run,) in store.query(_ORPHANS)[1]:
+            yield f"Run {run}: the record that opens it is missing."
+        for batch in batches(store.runs()):
+            stored = store.lines_of(batch)
+            for run in batch:
+                yield from (f"Run {run.id}: {fault}" for fault in _faults(run, stored[run.id]))
+    except DamagedStore as error:
+        yield str(error)
+
+
+def _faults(run: RunInfo, lines: list[str]) -> Iterator[str]:
+    for line in lines:
+        if not is_intact(line):
+            fields = orjson.loads(line)
+            what = (
+                f"event {fields['seq']}" if "seq" in fields else f"a `{fields.get('kind')}` record"
+            )
+            yield f"{what} was changed."
+    try:
+        recording = read_recording(lines, status=run.status)
+    except AgtraceError as error:
+        yield str(error)
+        return
+    # A running run may have grown since it was listed.
+    if missing := max(recording.lost, run.events - len(recording.events)):
+        yield f"{missing} of its records are missing or cut short."
+
+
+def prune(
+    store: Store, references: Sequence[str], older_than: float | None, keep: int | None
+) -> tuple[list[RunInfo], list[RunInfo]]:
+    """Delete the runs named, or else all that pass both limits. Return them, and those spared.
+
+    A run that is still running is spared.
+    """
+    store.require_runs()
+    if references:
+        chosen = list({run.id: run for run in map(store.find, references)}.values())
+    else:
+        newest_to_go = time.time() - (older_than or 0)
+        chosen = [run for run in store.runs()[keep or 0 :] if run.opened.time <= newest_to_go]
+    deleted = [run for run in chosen if run.status != "running"]
+    if deleted:
+        store.delete([run.id for run in deleted])
+        database.compact(store.folder)
+    return deleted, [run for run in chosen if run.status == "running"]
