@@ -12,9 +12,8 @@ from google.adk.agents.invocation_context import InvocationContext
 from google.adk.workflow import BaseNode
 from google.adk.workflow._graph import Graph
 
-from agtrace.adapters.frameworks.adk import sessions, stages, tools
+from agtrace.adapters.frameworks.adk import locations, sessions, stages, tools
 from agtrace.adapters.frameworks.adk.stages import active
-from agtrace.adapters.frameworks.common import remember_where_built
 from agtrace.adapters.frameworks.relay import aside, top_level_stream
 from agtrace.adapters.patching import patch, shield
 from agtrace.tracer.process import observing
@@ -28,7 +27,7 @@ def install(runners: Any) -> None:
     patch(BaseNode, "run")(_run_node)
     patch(Graph, "get_next_pending_nodes")(_next_nodes)
     patch(InvocationContext, "_enqueue_event")(_enqueue)
-    remember_where_built(BaseAgent, "model_post_init")
+    locations.install()
     sessions.install()
     tools.install()
 

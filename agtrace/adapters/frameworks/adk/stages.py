@@ -17,14 +17,14 @@ from google.adk.agents.sequential_agent import SequentialAgent
 from google.adk.workflow import JoinNode, Workflow
 from google.adk.workflow._parallel_worker import _ParallelWorker
 
+from agtrace.adapters.frameworks.adk import locations
 from agtrace.adapters.frameworks.adk.contents import input_of, simplified, text_of
 from agtrace.adapters.frameworks.adk.state import SessionState, Visit, visiting
-from agtrace.adapters.frameworks.common import built_at, fail_turn, finish_turn, on_strand
+from agtrace.adapters.frameworks.common import fail_turn, finish_turn, on_strand
 from agtrace.adapters.frameworks.relay import Arrival, new_step, setting, take_over
 from agtrace.adapters.patching import shield
 from agtrace.events import Decide
 from agtrace.tracer.acts import Act
-from agtrace.tracer.arguments import Definition
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.scribe import snapshot
@@ -99,7 +99,11 @@ class Stage:
             setting(visiting, self.visit),
             on_strand(self.outer, self.strand),
         ):
-            return await (within(self.act, step) if self.act else step)
+            if self.act is None:
+                return await step
+            event = await within(self.act, step)
+            self.act.look()  # before the event carries off what was changed in place
+            return event
 
 
 class Invocation(Stage):
@@ -195,8 +199,7 @@ class Turn(Stage):
     _route: Any = None
 
     async def begin(self, node: Any, given: Any) -> None:
-        function = getattr(node, "_func", None)
-        location = Definition(function).location if function else built_at(node)
+        location = locations.of(node)
         with on_strand(self.outer, self.strand):
             await arrive()
             self.act = take_over(self.outer, self.name, {"input": given}, self._arrival, location)

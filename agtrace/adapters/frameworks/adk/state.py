@@ -68,7 +68,7 @@ class SessionState(Store):
         self, scope: Scope, path: Path, value: bytes | None, location: str | None, **flags: Any
     ) -> int:
         if visit := visiting.get():
-            visit.note_read(scope, path)
+            visit.note_read(path)
         return super().read(scope, path, value, location or scope.location, **flags)
 
     def write(
@@ -104,16 +104,16 @@ class Visit:
         self.open_turns: dict[Scope, Callable[[], None]] = {}
         self.paused = False
         """Whether the caller holds the last event, and may never ask for another."""
-        self._uncommitted: dict[str, set[int | None]] = {}
+        self._uncommitted: dict[str, list[int | None]] = {}
+        """For each key, the acts whose writes no event has carried yet, the latest last."""
+        self._reverted: set[str] = set()
         self._unread: dict[str, tuple[Scope, str | None]] = {}
 
-    def note_read(self, scope: Scope, path: Path) -> None:
-        for key in map(str, path[:1]) if path else list(self._unread):
-            if key in self._unread and self._unread[key][0].act != scope.act:
-                del self._unread[key]
+    def note_read(self, path: Path) -> None:
+        self._unread.pop(str(path[0]), None) if path else self._unread.clear()
 
     def note_write(self, scope: Scope, key: str, location: str | None) -> None:
-        self._uncommitted.setdefault(key, set()).add(scope.act)
+        self._uncommitted[key] = [*self._others(key, scope), scope.act]
         if scope.agent and not key.startswith(_TEMPORARY) and not self.state.is_bookkeeping(key):
             self._unread[key] = scope, location
 
@@ -121,17 +121,29 @@ class Visit:
         """Record what an event wrote, apart from what had been seen to be written already."""
         author = self.authors.get(event.id) or self.authors.get(event.node_info.path) or scope
         strand = scope.strand() if author is scope else author.home
-        from_tools = bool(event.get_function_responses())
         for key in keys:
-            text, writers = encode(self.place.obj[key]), self._uncommitted.get(key, set())
+            text = encode(self.place.obj[key])
             repeats = key in before and text == encode(before[key])
-            if not (repeats and (from_tools or author.act in writers)):
+            if not self._is_old(key, author, repeats, bool(event.get_function_responses())):
                 location, existed = author.location, key in before
                 self.state.write(author, (key,), text, location, "commit", existed, strand)
-            self._uncommitted.get(key, set()).discard(author.act)
+            self._uncommitted[key] = self._others(key, author)
             self._unread.pop(key, None)
         self.place.refresh()
         scope.strand().follow(strand.frontier())
+
+    def _is_old(self, key: str, author: Scope, repeats: bool, from_tools: bool) -> bool:
+        writers = self._uncommitted.get(key, [])
+        if author.act in writers[:-1]:
+            # It undoes a later write only until that one's own event arrives.
+            self._reverted.add(key)
+            return True
+        restores = key in self._reverted and author.act in writers
+        self._reverted.discard(key)
+        return restores or (repeats and (from_tools or author.act in writers))
+
+    def _others(self, key: str, writer: Scope) -> list[int | None]:
+        return [act for act in self._uncommitted.get(key, ()) if act != writer.act]
 
     def conclude(self) -> None:
         """Record as lost what was written past the session's service and used by nobody."""

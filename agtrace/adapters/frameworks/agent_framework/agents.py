@@ -1,5 +1,7 @@
 """An agent's runs, whole or streamed, with their tools and their session's state."""
 
+import inspect
+import weakref
 from collections.abc import Awaitable, Callable, Generator
 from contextlib import suppress
 from contextvars import ContextVar
@@ -115,7 +117,10 @@ def _run(original: Method) -> Method:
             outcome = original(self, messages, **options)
         turn = _Turn(self, messages)
         if not isinstance(outcome, ResponseStream):
-            return _whole(turn, outcome)
+            whole = _whole(turn, outcome)
+            if inspect.iscoroutine(outcome):  # or cancelling it unstarted would give a warning
+                weakref.finalize(whole, outcome.close).atexit = False
+            return whole
         _streams[outcome] = turn
         return outcome
 
