@@ -17,8 +17,12 @@ def install(random: Any) -> None:
     # Every other function is a method of one hidden generator, and draws through these three.
     # So `from random import choice` is covered too, and a choice is stored as its index.
     generator = random.seed.__self__
-    generator.random, generator.getrandbits = random.random, random.getrandbits
-    generator._randbelow = partial(drawn("random.below"), generator._randbelow)
+    for name, label in (
+        ("random", "random"),
+        ("getrandbits", "getrandbits"),
+        ("_randbelow", "below"),
+    ):
+        setattr(generator, name, partial(drawn(f"random.{label}"), partial(_ask, generator, name)))
 
     @patch(random.Random, "seed")
     def _(original: Callable[..., None]) -> Callable[..., None]:
@@ -28,3 +32,9 @@ def install(random: Any) -> None:
             original(self, a, *args, **kwargs)
 
         return seed
+
+
+def _ask(generator: Any, name: str, *args: Any) -> Any:
+    """Call a generator's method as its class has it now, which a test may have mocked."""
+    method = getattr(type(generator), name)
+    return method(generator, *args) if hasattr(type(method), "__get__") else method(*args)
