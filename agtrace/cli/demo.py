@@ -18,6 +18,7 @@ def demo() -> None:
         say(Styled(f"{run.name} ({run.id})", bold=True), f": {verdict}\n")
         for finding in findings:
             say_finding(finding, run)
+            say()
     say(Styled("Try next", bold=True))
     for command, purpose in (
         (f"show {runs[-1].id}", "the timeline of the last run"),

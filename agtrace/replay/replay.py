@@ -110,6 +110,7 @@ class Replayer:
             lines = bytearray().join(
                 read_lines(file, 0) for file in segments(Folder(scratch / TRIAL))
             )
+        verdict.wrote = [file for file in verdict.wrote if _is_left_behind(file)]
         verdict.divergence = verdict.divergence or self._ending(verdict, code)
         if new_run and verdict.began and not verdict.closed:
             Scribe(new_run, Masker(self.store.folder.key), lines.extend).write(
@@ -160,6 +161,12 @@ class Replayer:
         if gap := next((e for e in self.recording.events if isinstance(e, Gap)), None):
             return Divergence(f"The recording has a gap, so this is unsure: {gap.reason}.", gap.seq)
         return None
+
+
+def _is_left_behind(file: str) -> bool:
+    """Say whether a file is more than a library's lock, or its test of a folder."""
+    hidden_or_lock = os.path.basename(file).startswith(".") or file.endswith(".lock")
+    return not hidden_or_lock or (os.path.isfile(file) and os.path.getsize(file) > 0)
 
 
 def _require_replayable(recording: Recording) -> None:

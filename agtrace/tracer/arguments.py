@@ -1,8 +1,10 @@
 """Snapshots the arguments of a call by name, and watches those that it could change."""
 
 import inspect
+import linecache
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
+from types import CodeType
 from typing import Any
 
 from msgspec import Raw
@@ -14,6 +16,8 @@ from agtrace.tracer.state.code import Usage, usage_of
 from agtrace.tracer.state.place import IMMUTABLE, places, watched_root
 from agtrace.values.encode import Verbatim, encode
 from agtrace.values.tags import tagged
+
+_MOST_DECORATOR_LINES = 40
 
 
 class Definition:
@@ -29,7 +33,7 @@ class Definition:
         self.code = getattr(inner, "__code__", None)
         self.location = None
         if self.code and usercode.is_users_file(self.code.co_filename):
-            self.location = f"{self.code.co_filename}:{self.code.co_firstlineno}"
+            self.location = f"{self.code.co_filename}:{_def_line(self.code)}"
 
     @cached_property
     def usage(self) -> Usage | None:
@@ -51,6 +55,15 @@ class Definition:
         if len(args) > len(names):
             bound |= {f"{rest}[{at}]": value for at, value in enumerate(args[len(names) :])}
         return bound | kwargs if kwargs else bound
+
+
+@lru_cache(maxsize=1024)
+def _def_line(code: CodeType) -> int:
+    """Return the line of a function's `def`. Its code only knows that of its first decorator."""
+    lines = range(code.co_firstlineno, code.co_firstlineno + _MOST_DECORATOR_LINES)
+    wanted = f"def {code.co_name}"
+    found = (line for line in lines if wanted in linecache.getline(code.co_filename, line))
+    return next(found, code.co_firstlineno)
 
 
 def take(scope: Scope, arguments: dict[str, Any]) -> tuple[dict[str, Raw], dict[str, str]]:

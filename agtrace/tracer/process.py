@@ -154,6 +154,13 @@ class _DormantRun(Run):
         self.prelude: bytearray | None = bytearray()
         self._process = process
 
+    def emit(self, event: Event, strand: Strand) -> int:
+        with lock:
+            # A test is watched whole. A process is not, or any framework call would be stored.
+            if not self.awake and not self.opened.implicit and _is_teamwork(event):
+                self._process.wake(self)
+            return super().emit(event, strand)
+
     def _keep(self, line: bytes) -> None:
         if self.awake:
             self._process.append(line)
@@ -170,12 +177,17 @@ class _CommandRun(Run):
 
     def emit(self, event: Event, strand: Strand) -> int:
         with lock:
-            if not self._kept and not isinstance(event, Draw | Http | Return | Gap):
+            if not self._kept and _is_teamwork(event):
                 self._kept = True
                 launch.mark(launch.KEPT)
             if not self.seq and not launch.claim_first_part():
                 self.seq = os.getpid() * PART
             return super().emit(event, strand)
+
+
+def _is_teamwork(event: Event) -> bool:
+    """Say whether an event makes a run worth keeping. Any program reads clocks and the web."""
+    return not isinstance(event, Draw | Http | Return | Gap)
 
 
 make_process: Callable[[], Process] = Process

@@ -164,6 +164,11 @@ def one_worker_two_jobs():
         pool.submit(second)
 
 
+def jobs_of_unrelated_threads():
+    with futures.ThreadPoolExecutor() as pool:
+        in_threads(lambda: pool.submit(first), lambda: (time.sleep(0.02), pool.submit(second)))
+
+
 async def gathered():
     await asyncio.gather(do(first), do(pause, second))
 
@@ -176,7 +181,14 @@ async def task_not_yet_awaited():
 
 
 @pytest.mark.parametrize(
-    "program", [sleeping_thread, one_worker_two_jobs, gathered, task_not_yet_awaited]
+    "program",
+    [
+        sleeping_thread,
+        one_worker_two_jobs,
+        jobs_of_unrelated_threads,
+        gathered,
+        task_not_yet_awaited,
+    ],
 )
 def test_merely_happening_earlier_orders_nothing(program):
     assert not is_ordered(program)

@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -28,7 +28,7 @@ def install(module: ModuleType) -> None:
     patch(threading.Event, "is_set")(_is_set)
     patch(threading.Event, "wait")(_event_wait)
     for cls in (threading.Semaphore, threading.BoundedSemaphore):
-        signals.before(cls, "release", signals.give)
+        patch(cls, "release")(_release)
     for name in ("acquire", "__enter__"):
         patch(threading.Semaphore, name)(_acquire)
     patch(threading.Barrier, "wait")(_barrier_wait)
@@ -40,7 +40,7 @@ def _start(original: Method) -> Method:
     def start(self: threading.Thread) -> None:
         caller = sys._getframe(1)
         # A pool's workers serve many jobs, and each job is a strand of its own.
-        pooled = caller.f_globals.get("__name__", "").startswith("concurrent.futures")
+        pooled = _is_pool(caller)
         users = is_users_frame(caller)
         job = None if pooled or self.ident else spawn("" if users else type(self).__name__, users)
         if job and type(self).__hash__ is object.__hash__:
@@ -131,6 +131,19 @@ def _acquire(original: Method) -> Method:
         return taken
 
     return acquire
+
+
+def _release(original: Method) -> Method:
+    def release(self: Any, n: int = 1) -> None:
+        if not _is_pool(sys._getframe(1)):  # which only counts its idle workers
+            signals.give(self)
+        original(self, n)
+
+    return release
+
+
+def _is_pool(caller: FrameType) -> bool:
+    return str(caller.f_globals.get("__name__")).startswith("concurrent.futures")
 
 
 def _barrier_wait(original: Method) -> Method:
