@@ -39,6 +39,11 @@ class Field(NamedTuple):
         """The piece as text, unless it is a container or says nothing."""
         return str(self.value) if type(self.value) in (str, int, float) else ""
 
+    @property
+    def is_briefing(self) -> bool:
+        """Whether this is a system prompt, which is meant for one agent alone."""
+        return self.record is not None and self.record.get("role") in ("system", "developer")
+
 
 def fields(value: Any, key: str = "", owner: str = "", seen: Seen | None = None) -> Iterator[Field]:
     """Yield a value and all that is in it, JSON in text too, but no message's bookkeeping.

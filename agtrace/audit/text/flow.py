@@ -8,7 +8,7 @@ from typing import NamedTuple
 from agtrace.audit.history import History
 from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.spelling import essence, share_known
-from agtrace.events import Agent, Event, Handoff, Read, Receive, Return, Write
+from agtrace.events import Agent, Event, Handoff, Read, Receive, Return, State, Write
 
 _FARTHEST = 40
 _RECENT_ACTS = 8
@@ -38,16 +38,24 @@ class Flow:
         self._out_of: dict[int, list[Link]] = defaultdict(list)
         self._pairs: set[tuple[int, int]] = set()
         messages = {handoff.id: handoff for handoff in history.of(Handoff) if handoff.id}
+        # Reads of a plain object cannot be seen: being given it stands for reading it.
+        plain = {state.state for state in history.of(State) if not state.watched}
+        last_writes: dict[str, Write] = {}
         for event in history.events:
             if isinstance(event, Agent):
                 for seq in event.handoffs:
                     self._join(history.by_seq.get(seq), event)
+                for state in event.states.values():
+                    self._join(last_writes.get(state), event)
+            elif isinstance(event, Write) and event.state in plain:
+                last_writes[event.state] = event
             elif isinstance(event, Receive):
                 self._join(messages.get(event.id), event)
             elif isinstance(event, Read):
                 version = history.by_seq.get(event.version or 0)
                 self._join(version if isinstance(version, Write) else None, event)
         self._join_the_rest()
+        self.routes = {(x.sender.agent, x.receiver.agent) for x in self.links if not x.assumed}
 
     def into(self, act: Agent) -> list[Link]:
         return self._into.get(act.seq, [])
@@ -73,6 +81,19 @@ class Flow:
                 seen.add(link.sender.seq)
                 waiting.append((link.sender, link.sent, (link, *route)))
                 yield (link, *route)
+
+    def returns_to_sender(self, link: Link) -> bool:
+        """Say whether the receiver's work comes back to the agent that gave it out."""
+        reached, seen = [link.receiver], {link.receiver.seq}
+        for act in reached:
+            onward = [each.receiver for each in self.out_of(act) if not each.assumed]
+            caller = self._history.by_seq.get(act.parent or 0)
+            if any(other and other.agent == link.sender.agent for other in (caller, *onward)):
+                return True
+            if len(seen) < _FARTHEST:
+                reached += [other for other in onward if other.seq not in seen]
+                seen.update(other.seq for other in onward)
+        return False
 
     def _join(self, sent: Event | None, arrived: Event, assumed: bool = False) -> None:
         sender = self._history.act_of(sent) if sent else None

@@ -9,7 +9,7 @@ from agtrace import events as e
 from agtrace.audit.history import History
 from agtrace.audit.text.fields import Field, Seen, fields
 from agtrace.audit.text.spelling import line_terms
-from agtrace.audit.text.states import States
+from agtrace.audit.text.states import CurrentStates
 
 Way = Literal["got", "prompted", "gave"]
 _KEPT_BY_VENDOR = ("previous_response_id", "conversation", "prompt", "cachedContent")
@@ -74,7 +74,7 @@ class Knowledge:
         self._by_act: dict[int, list[Item]] = defaultdict(list)
         self._by_agent: dict[str | None, list[Item]] = defaultdict(list)
         self._lexicons: dict[tuple[object, ...], Lexicon] = {}
-        states = States()
+        states = CurrentStates()
         for event in history.events:
             states.apply(event)
             for item in _items(history, event, states):
@@ -91,8 +91,8 @@ class Knowledge:
     def of_agent(self, agent: str | None, *ways: Way) -> Lexicon:
         return self._lexicon(("agent", agent), self._by_agent.get(agent, []), ways)
 
-    def of_run(self) -> Lexicon:
-        return self._lexicon(("run",), self.items, ())
+    def of_run(self, *ways: Way) -> Lexicon:
+        return self._lexicon(("run",), self.items, ways)
 
     def known_to(self, act: e.Agent) -> Lexicon:
         """Return what an act knew: where it calls a model, that is what was really sent."""
@@ -125,7 +125,7 @@ def content_of(message: e.Handoff | e.Receive) -> dict[str, Any]:
     return {name: part for name in message.VALUES if (part := getattr(message, name)) is not None}
 
 
-def _items(history: History, event: e.Event, states: States) -> Iterator[Item]:
+def _items(history: History, event: e.Event, states: CurrentStates) -> Iterator[Item]:
     act = history.act_of(event)
     if act is None:
         return

@@ -5,7 +5,7 @@ from typing import Any
 from agtrace.events import Event, State, Write
 
 
-class States:
+class CurrentStates:
     """Follows a run's events in order. A value that it has handed out never changes."""
 
     def __init__(self) -> None:

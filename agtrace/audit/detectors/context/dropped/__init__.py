@@ -7,12 +7,15 @@ from agtrace.audit.detectors.context.dropped.goal import lost_goals
 from agtrace.audit.detectors.context.dropped.lookups import absent_keys
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_input
 from agtrace.audit.detectors.context.dropped.needed import needed_values
+from agtrace.audit.detectors.context.dropped.prompts import empty_prompts, unread_results
 from agtrace.audit.detectors.context.dropped.required import unmet_requirements
+from agtrace.audit.detectors.context.dropped.unsent import unsent_request
 from agtrace.audit.finding import Finding
 from agtrace.audit.history import History
 from agtrace.events import Agent, Handoff
 
 _RULES = (unmet_requirements, absent_keys, needed_values, lost_goals)
+_RULES_WITHOUT_A_NEED = (unsent_request, empty_prompts, unread_results)
 _OTHERS_NAMED = 4
 
 
@@ -21,13 +24,17 @@ def dropped_context(history: History) -> Iterator[Finding]:
     # In a transcript every agent is taken to know every earlier message.
     if history.info.opened.source == "transcript" or not history.of(Agent):
         return
-    at_handoff: dict[object, list[Loss]] = defaultdict(list)
-    reported: dict[object, object] = {}
-    for loss in (loss for rule in _RULES for loss in rule(history)):
-        sender, receiver = loss.route[0][:2] if loss.route else (loss.receiver, loss.receiver)
-        # An agent that lacks the same thing turn after turn shows one fault.
-        cause = sender.agent, receiver.agent, loss.missing
-        at_handoff[reported.setdefault(cause, (sender.seq, receiver.seq))].append(loss)
+    at_handoff: dict[tuple[int, int], list[Loss]] = defaultdict(list)
+    reported: dict[object, tuple[int, int]] = {}
+    for rule in (*_RULES, *_RULES_WITHOUT_A_NEED):
+        for loss in rule(history):
+            sender, receiver = loss.route[0][:2] if loss.route else (loss.receiver, loss.receiver)
+            handoff = reported.setdefault(sender.seq, (sender.seq, receiver.seq))
+            if rule in _RULES:  # else it reached none of the sender's receivers
+                handoff = sender.seq, receiver.seq
+            # An agent that lacks the same thing turn after turn shows one fault.
+            cause = sender.agent, receiver.agent, loss.missing
+            at_handoff[reported.setdefault(cause, handoff)].append(loss)
     for losses in at_handoff.values():
         yield _finding(history, losses)
 

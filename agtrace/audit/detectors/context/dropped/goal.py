@@ -16,7 +16,6 @@ from agtrace.summary import preview
 _DIRECTIONS = word_set("goal objective instruction task question query request brief prompt")
 _KNEW = 0.8
 _LEARNED = 0.5
-_FARTHEST_RETURN = 40
 
 
 def lost_goals(history: History) -> Iterator[Loss]:
@@ -28,7 +27,7 @@ def lost_goals(history: History) -> Iterator[Loss]:
         if goal is None or is_omitted(history, (link,), goal, name_words("original_goal")):
             continue
         learned = share_known(goal, knowledge.of_agent(link.receiver.agent)) >= _LEARNED
-        if learned or returns_to_sender(history, link):
+        if learned or history.derived(Flow).returns_to_sender(link):
             continue
         sender, receiver = link.sender.agent, link.receiver.agent
         yield Loss(
@@ -43,24 +42,6 @@ def lost_goals(history: History) -> Iterator[Loss]:
             fix="Give the handoff `original_goal=` or `instructions=`.",
             knew=exhibit_knowing(history, link.sender, goal),
         )
-
-
-def returns_to_sender(history: History, link: Link) -> bool:
-    """Say whether the receiver's work comes back to the agent that gave it out."""
-    flow = history.derived(Flow)
-    reached, seen = [link.receiver], {link.receiver.seq}
-    for act in reached:
-        caller = history.by_seq.get(act.parent or 0)
-        if caller and caller.agent == link.sender.agent:
-            return True
-        for onward in flow.out_of(act):
-            if onward.receiver.agent == link.sender.agent and not onward.assumed:
-                return True
-            is_new = onward.receiver.seq not in seen and len(seen) < _FARTHEST_RETURN
-            if is_new and not onward.assumed:
-                seen.add(onward.receiver.seq)
-                reached.append(onward.receiver)
-    return False
 
 
 def _is_undirected(link: Link) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from agtrace.audit.detectors.context.dropped.labels import VAGUE
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted
 from agtrace.audit.detectors.context.dropped.upstream import (
     Sighting,
@@ -17,6 +16,7 @@ from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.fields import text_of
 from agtrace.audit.text.knowledge import Knowledge
+from agtrace.audit.text.labels import VAGUE
 from agtrace.audit.text.spelling import essence, is_known
 from agtrace.audit.text.words import name_words
 from agtrace.events import Agent, Event, Path, Propose, Read, Return, Write

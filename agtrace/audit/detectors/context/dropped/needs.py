@@ -5,12 +5,12 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from agtrace.audit.detectors.context.dropped.labels import Wanted
 from agtrace.audit.detectors.context.dropped.phrases import asks, blanks, is_placeholder
 from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.fields import Field, Seen, field_facts, fields, is_empty
 from agtrace.audit.text.knowledge import Item, Knowledge
+from agtrace.audit.text.labels import Wanted
 from agtrace.audit.text.spelling import is_known
 from agtrace.audit.text.words import name_words
 from agtrace.events import Agent, Event, Handoff, Model, Return, Tool

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from agtrace.audit.detectors.context.dropped.labels import Wanted
 from agtrace.audit.text.facts import Fact, Kind, readable
+from agtrace.audit.text.labels import Wanted
 from agtrace.audit.text.words import FILLER, content_words, name_words, sentences, word_set
 
 _GIVE = r"(?:tell|give|send|provide|share|confirm|specify|supply|resend|remind|enter|state|clarify)"

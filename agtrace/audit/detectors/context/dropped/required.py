@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from agtrace.audit.detectors.context.dropped.labels import Wanted
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing
+from agtrace.audit.detectors.context.dropped.upstream import Sightings, route_from_knower
 from agtrace.audit.finding import Exhibit
 from agtrace.audit.history import History
 from agtrace.audit.text.fields import field_facts, is_empty, text_of
 from agtrace.audit.text.flow import Flow, Route
 from agtrace.audit.text.knowledge import Knowledge, content_of
-from agtrace.audit.text.states import States
+from agtrace.audit.text.labels import Wanted
+from agtrace.audit.text.states import CurrentStates
 from agtrace.audit.text.words import name_words
 from agtrace.events import Agent, Handoff, Read, Receive
 
@@ -19,7 +20,7 @@ def unmet_requirements(history: History) -> Iterator[Loss]:
     if not any(history.contract_of(act).requires for act in history.of(Agent)):
         return
     messages = {handoff.id: handoff for handoff in history.of(Handoff)}
-    states = States()
+    states = CurrentStates()
     for act in history.events:
         states.apply(act)
         if isinstance(act, Agent) and (names := history.contract_of(act).requires):
@@ -101,4 +102,12 @@ def _last_holder(history: History, routes: list[Route], name: str) -> tuple[Rout
             for field in item.fields():
                 if field.key == name and not is_empty(field.value):
                     return route, field.value
+    wanted = Wanted.named(name_words(name))
+    for route in routes[:1]:
+        arrival = route[0].arrived
+        for sighting in history.derived(Sightings).matching(
+            wanted, knowledge.position[arrival.seq]
+        ):
+            if found := route_from_knower(history, route[0].receiver, arrival, sighting.fact):
+                return found, sighting.fact.text
     return routes[0] if routes else (), None

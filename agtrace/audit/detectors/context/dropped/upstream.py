@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from agtrace.audit.detectors.context.dropped.labels import VAGUE, Wanted, topics_of
 from agtrace.audit.detectors.context.dropped.phrases import is_placeholder, named_values
 from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.fields import Field, Seen, field_facts, is_empty
 from agtrace.audit.text.flow import Flow, Route
 from agtrace.audit.text.knowledge import Item, Knowledge
+from agtrace.audit.text.labels import VAGUE, Wanted, topics_of
 from agtrace.audit.text.spelling import is_known, same_value
 from agtrace.audit.text.words import name_words, word_set
 from agtrace.events import Agent, Event, Model, Write
@@ -45,7 +45,7 @@ class Sightings:
                 continue  # the examples in a tool's description are nobody's knowledge
             position = knowledge.position[item.event.seq]
             for field in item.fields(seen):
-                if is_empty(field.value) or is_placeholder(field.value) or _is_briefing(field):
+                if is_empty(field.value) or is_placeholder(field.value) or field.is_briefing:
                     continue
                 if field.record is None or field.record.get(field.key) is field.value:
                     whole = Fact("text", field.text, (), name_words(field.key), field.key)
@@ -127,8 +127,3 @@ def _latest(sightings: list[Sighting] | None, before: int) -> list[Sighting]:
         return []
     end = bisect_left(sightings, before, key=lambda sighting: sighting.position)
     return sightings[max(0, end - _NEAREST) : end][::-1]
-
-
-def _is_briefing(field: Field) -> bool:
-    """Say whether this is a system prompt, which is meant for one agent alone."""
-    return field.record is not None and field.record.get("role") in ("system", "developer")

@@ -1,0 +1,86 @@
+"""`bloat`: a handoff or the state grows too large to be of use to a model."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from agtrace.audit.finding import Exhibit, Finding
+from agtrace.audit.history import History
+from agtrace.audit.markers import is_progress_marker
+from agtrace.audit.text.fields import fields
+from agtrace.audit.text.knowledge import content_of
+from agtrace.audit.text.states import CurrentStates
+from agtrace.events import Handoff, State, Write
+
+_CHARACTERS_A_TOKEN = 4
+
+
+def bloat(history: History) -> Iterator[Finding]:
+    """Find the first handoff or state that passes the limit."""
+    if history.info.opened.source == "transcript":
+        return
+    limit = history.settings.bloat_tokens
+    states = CurrentStates()
+    at_most: Counter[str] = Counter()  # a cheap bound, so that a state is seldom measured
+    for event in history.events:
+        states.apply(event)
+        sizes: Counter[str] = Counter()
+        if isinstance(event, Handoff) and _bound(content := content_of(event)) > limit:
+            payload = content.pop("payload", None)
+            parts = payload if isinstance(payload, dict) else {"payload": payload}
+            sizes = _sizes(history, parts) + _sizes(history, content)
+        elif isinstance(event, State | Write):
+            at_most[event.state] += _bound(event.value)
+            is_work = isinstance(event, Write) and not is_progress_marker(history, event.key)
+            if is_work and event.agent and at_most[event.state] > limit:
+                value = states.value(event.state)
+                sizes = _sizes(history, value if isinstance(value, dict) else {event.state: value})
+                at_most[event.state] = sizes.total()
+        if sizes.total() > limit and isinstance(event, Handoff | Write):
+            yield _finding(event, sizes, limit)
+            return
+
+
+def _bound(value: Any) -> int:
+    return len(msgspec.json.encode(value)) // _CHARACTERS_A_TOKEN + 1
+
+
+def _sizes(history: History, parts: dict[str, Any]) -> Counter[str]:
+    """Return the tokens under each key, estimated from the length of its text."""
+    return Counter(
+        {
+            key: _characters(value) // _CHARACTERS_A_TOKEN
+            for key, value in parts.items()
+            if not is_progress_marker(history, str(key))
+        }
+    )
+
+
+def _characters(value: Any) -> int:
+    if isinstance(value, str):
+        return len(value)
+    if isinstance(value, list):  # an item that recurs is sent each time
+        return sum(map(_characters, value))
+    return sum(len(field.key) + len(field.text) for field in fields(value) if field.text)
+
+
+def _finding(event: Handoff | Write, sizes: Counter[str], limit: int) -> Finding:
+    ((key, size),) = sizes.most_common(1)
+    sender, amount = event.agent or "the program", f"about {sizes.total():,} tokens"
+    if isinstance(event, Handoff):
+        agents, what = (event.agent, event.to), f"{sender} handed {event.to} {amount}"
+    else:
+        agents, what = (event.agent, None), f"{sender}'s write left {event.state} at {amount}"
+    return Finding(
+        kind="bloat",
+        severity="warning",
+        agents=tuple(dict.fromkeys(filter(None, agents))),
+        subject=key,
+        message=f"{what}, over the limit of {limit:,}. {key!r} holds {size:,} of them.",
+        witness=(Exhibit("large", event, what),),
+        location=event.location,
+        why="Every later model call pays for it, and what matters gets lost in it.",
+        fix="Pass on a summary or a reference, or raise `bloat_tokens` in [tool.agtrace].",
+    )

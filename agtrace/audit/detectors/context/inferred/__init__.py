@@ -1,0 +1,205 @@
+"""`unresolved-conflict`, inferred from what agents say where they make no `claim`."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+
+from agtrace.audit.detectors.context.claims import WHY
+from agtrace.audit.detectors.context.inferred.statements import (
+    VERDICT,
+    Statement,
+    entities_in,
+    statements,
+)
+from agtrace.audit.finding import Exhibit, Finding
+from agtrace.audit.history import History
+from agtrace.audit.markers import is_progress_marker
+from agtrace.audit.text.fields import Seen, fields, text_of
+from agtrace.audit.text.knowledge import Knowledge
+from agtrace.audit.text.request import request_of
+from agtrace.audit.text.speech import Speech, speeches
+from agtrace.audit.text.spelling import mentions, normalise, same_value, share_known
+from agtrace.audit.text.words import word_set
+from agtrace.events import Claim, Decide, Resolve
+from agtrace.summary import preview
+
+_OF_ANYTHING = word_set(
+    """price cost total amount sum subtotal fee value score rating count number size length duration
+    quantity offer bid quote balance remaining left result item row record word line page hit match
+    second minute hour day night step point date time take took process pay charge spend file issue
+    error test task source document"""
+)
+"""Each specialist has its own price or score, and each step of a calculation its own total."""
+_CHOOSES = re.compile(
+    r"(?i)\b(?:rather than|instead|not|correct|wrong|outdated|go(?:ing)? with|use|using|prefer|trust"
+    r"|choose|chose|pick|settle|final|outranks?|overrul|overrid)"
+)
+_MOST_AGENTS = 8
+_FARTHEST_SETTLEMENT = 200
+
+Topic = tuple[tuple[str, ...], frozenset[str]]
+
+
+def inferred_conflicts(history: History) -> Iterator[Finding]:
+    """Find two agents that give one thing different values, which no later agent settles."""
+    said = history.derived(speeches)
+    if len({speech.act.agent for speech in said}) < 2:
+        return
+    claimed = {normalise(event.value) for event in (*history.of(Claim), *history.of(Resolve))}
+    reported: set[tuple[int, int]] = set()
+    for stated in _by_topic(history).values():
+        latest = list({each.speech.act.agent: each for each in stated}.values())[-_MOST_AGENTS:]
+        latest.sort(key=lambda statement: history.order.position[statement.speech.event.seq])
+        for first, second in combinations(latest, 2):
+            acts = first.speech.act.seq, second.speech.act.seq
+            if same_value(first.value, second.value) or acts in reported:
+                continue
+            if _is_claimed(history, first, second, claimed) or not _disagree(
+                history, first, second
+            ):
+                continue
+            if not _is_settled(history, first, second, stated):
+                reported.add(acts)
+                yield _finding(first, second)
+            break
+
+
+def _by_topic(history: History) -> dict[Topic, list[Statement]]:
+    topics: dict[Topic, list[Statement]] = defaultdict(list)
+    request = {field.text for field in history.derived(request_of)}
+    seen: Seen = {}
+    for speech in history.derived(speeches):
+        own: dict[Topic, list[Statement]] = defaultdict(list)
+        if not (speech.key and is_progress_marker(history, speech.key)):
+            for statement in statements(speech, seen):
+                own[statement.subject, statement.entity].append(statement)
+        for topic, (first, *more) in own.items():
+            is_single = all(same_value(first.value, other.value) for other in more)
+            is_quoted = isinstance(first.quote, str) and any(first.quote in t for t in request)
+            if is_single and not is_quoted and not is_progress_marker(history, first.name):
+                topics[topic].append(first)
+    # "It has 800 employees" is about Acme, if nothing else in the run has employees.
+    named: dict[tuple[str, ...], list[Topic]] = defaultdict(list)
+    for topic in topics:
+        named[topic[0]].append(topic)
+    for alike in named.values():
+        widest = max(alike, key=lambda topic: len(topic[1]))
+        if len(alike) == 2 and not any(term.isdigit() and len(term) == 4 for term in widest[1]):
+            (other,) = (topic for topic in alike if topic is not widest)
+            if other[1] < widest[1]:
+                topics[widest] += topics.pop(other)
+                topics[widest].sort(key=lambda s: history.order.position[s.speech.event.seq])
+    return topics
+
+
+def _is_claimed(
+    history: History, first: Statement, second: Statement, claimed: set[object]
+) -> bool:
+    """Say whether `claim` or `resolve` speaks for these values, and so has the last word."""
+    if first.subject == VERDICT:
+        return bool(history.of(Resolve)) or any(
+            isinstance(event, Claim) for event in history.events_of(second.speech.act)
+        )
+    return normalise(first.value) in claimed or normalise(second.value) in claimed
+
+
+def _disagree(history: History, first: Statement, second: Statement) -> bool:
+    if first.speech.key and first.speech.key == second.speech.key and isinstance(first.quote, dict):
+        if not isinstance(first.speech.value, dict):
+            return False  # one value replaced the other, which is for `overwrite` to judge
+    is_named = bool(first.entity and second.entity)
+    if not is_named and _had_different_jobs(history, first.speech, second.speech):
+        return False
+    if first.subject == VERDICT:
+        return not _was_reworked(history, first.speech, second.speech)
+    if _OF_ANYTHING.issuperset(first.subject) and (
+        not is_named or _saw(history, second.speech, first)
+    ):
+        return False
+    return not mentions(second.speech.value, first.value)  # else it corrects the other
+
+
+def _had_different_jobs(history: History, first: Speech, second: Speech) -> bool:
+    def job(speech: Speech) -> set[str]:
+        items = history.derived(Knowledge).items_of(speech.act, "got", "prompted")
+        given = [item.value for item in items if item.event.kind != "return"]
+        texts = [field.text for field in fields(given) if field.text and not field.is_briefing]
+        short = {text.casefold() for text in texts if len(text.split()) < 4}
+        return short.union(*map(entities_in, texts))
+
+    one, other = job(first), job(second)
+    return bool(one - other and other - one)
+
+
+def _was_reworked(history: History, first: Speech, second: Speech) -> bool:
+    """Say whether another agent worked between two verdicts, which are then on two versions."""
+    order = history.order
+    return any(
+        between.act.agent not in (first.act.agent, second.act.agent)
+        and order.before(first.event, between.act)
+        and order.before(between.event, second.act)
+        and not any(each.subject == VERDICT for each in statements(between, {}))
+        and between.act.arguments  # a moderator that is given nothing changes nothing
+        for between in _after(history, first)
+    )
+
+
+def _is_settled(
+    history: History, first: Statement, second: Statement, stated: list[Statement]
+) -> bool:
+    disputants = first.speech.act.agent, second.speech.act.agent
+    for speech in _after(history, second.speech):
+        if speech.act.agent in disputants or not all(
+            _saw(history, speech, s) for s in (first, second)
+        ):
+            continue
+        own = [each for each in statements(speech, {}) if each.subject == first.subject]
+        named = sum(mentions(speech.value, side.value) for side in (first, second))
+        if len({normalise(each.value) for each in own}) == 1 or named == 1:
+            return True
+        if named == 2 and _CHOOSES.search(text_of(speech.value)):
+            return True
+    return any(
+        event.agent not in disputants
+        and history.order.before(second.speech.event, event)
+        and any(mentions(event.choice, side.value) for side in (first, second))
+        for event in history.of(Decide)[-_FARTHEST_SETTLEMENT:]
+    )
+
+
+def _after(history: History, speech: Speech) -> list[Speech]:
+    said, position = history.derived(speeches), history.order.position
+    start = bisect_right(said, position[speech.event.seq], key=lambda s: position[s.event.seq])
+    return said[start : start + _FARTHEST_SETTLEMENT]
+
+
+def _saw(history: History, later: Speech, statement: Statement) -> bool:
+    if not history.order.before(statement.speech.event, later.event):
+        return False
+    if history.info.opened.source == "transcript":
+        return True
+    knowledge = history.derived(Knowledge)
+    given = knowledge.of_act(later.act, "prompted" if knowledge.prompts(later.act) else "got")
+    shown = statement.quote if statement.subject == VERDICT else statement.value
+    return share_known(shown, given) > 0.9 or knowledge.is_obscure(later.act)
+
+
+def _finding(first: Statement, second: Statement) -> Finding:
+    one, other = first.speech.act.agent, second.speech.act.agent
+    return Finding(
+        kind="unresolved-conflict",
+        severity="warning",
+        agents=tuple(filter(None, (one, other))),
+        subject=first.name,
+        message=f"{one} says {preview(first.quote, 80)} and {other} says "
+        f"{preview(second.quote, 80)}. No later agent that saw both picked one.",
+        witness=tuple(
+            Exhibit("claim", side.speech.event, f"{side.speech.act.agent} said", side.quote)
+            for side in (first, second)
+        ),
+        location=second.speech.event.location or second.speech.act.location,
+        why=WHY,
+        fix="Have one agent see both and pick. agtrace.claim() and resolve() would prove this.",
+    )

@@ -1,0 +1,147 @@
+"""One agent sends nearly the same message again and again."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from agtrace.audit.detectors.context.loop.report import loop_finding
+from agtrace.audit.finding import Exhibit, Finding
+from agtrace.audit.history import History
+from agtrace.audit.markers import is_progress_marker
+from agtrace.audit.text.facts import facts_in
+from agtrace.audit.text.fields import fields, text_of
+from agtrace.audit.text.flow import Flow
+from agtrace.audit.text.knowledge import Knowledge
+from agtrace.audit.text.speech import Speech, speeches
+from agtrace.audit.text.words import name_words, word_set
+from agtrace.events import Handoff
+from agtrace.summary import preview
+
+_COUNTERS = word_set("attempt try retry round iteration turn revision")
+_ACKNOWLEDGES = re.compile(
+    r"(?i)\b(?:ok|okay|done|success\w*|complete[d]?|finished|approved?|accepted|passed|saved|stored"
+    r"|sent|handled|processed|recorded|received|noted|looks good|lgtm|thanks?|no (?:issue|problem)s?)\b"
+)
+_COMPLAINS = re.compile(r"(?i)\b(?:not|cannot|please|but|yet|again|until)\b|n't\b")
+_RECENT = 16
+
+Pairs = frozenset[tuple[str, str]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Message:
+    speech: Speech
+    wordings: tuple[Pairs, Pairs]
+    """Of its content and of its instructions: either may be what changes."""
+    particulars: frozenset[str]
+
+
+def repeated_messages(history: History) -> Iterator[Finding]:
+    settings = history.settings
+    groups: dict[tuple[str | None, str | None], list[list[_Message]]] = defaultdict(list)
+    repeated: list[list[_Message]] = []
+    for speech in history.derived(speeches):
+        if not (message := _message(history, speech)):
+            continue
+        recent = groups[speech.act.agent, speech.to]
+        alike = (group for group in recent if _repeats(history, group, message))
+        group = next(alike, [])
+        group.append(message)
+        recent[:] = [group, *(other for other in recent[:_RECENT] if other is not group)]
+        if len(group) == settings.loop_repeats:
+            repeated.append(group)
+    for group in repeated:
+        said = [message.speech for message in group]
+        if not _answers_new_work(history, said):
+            yield _finding(history, said)
+
+
+def _message(history: History, speech: Speech) -> _Message | None:
+    if speech.key and is_progress_marker(history, speech.key):
+        return None
+    text = "\n".join(
+        field.text
+        for field in fields(speech.value)
+        if field.text
+        and not is_progress_marker(history, field.key)
+        and _COUNTERS.isdisjoint(name_words(field.key))
+    )
+    told = text_of(speech.event.instructions) if isinstance(speech.event, Handoff) else ""
+    wordings = _pairs(text), _pairs(told)
+    # A bare word that an agent returns or writes is a label; one that it sends is a message.
+    if sum(map(len, wordings)) < (1 if isinstance(speech.event, Handoff) else 3):
+        return None
+    facts = (fact for line in f"{text}\n{told}".splitlines() for fact in facts_in(line))
+    particulars = {fact.identity for fact in facts if _COUNTERS.isdisjoint(fact.label[-1:])}
+    return _Message(speech, wordings, frozenset(particulars))
+
+
+def _pairs(text: str) -> Pairs:
+    words = re.findall(r"[\u3040-\u9fff]|[^\W\d]+", text.casefold())
+    return frozenset(pairwise(["", *words]))
+
+
+def _repeats(history: History, group: list[_Message], message: _Message) -> bool:
+    """Say whether a message repeats a group's. Another id or number is another piece of work."""
+    first, least = group[0], history.settings.loop_similarity
+    return (
+        first.particulars == message.particulars
+        and all(
+            2 * len(one & other) >= least * (len(one) + len(other))
+            for one, other in zip(first.wordings, message.wordings, strict=True)
+        )
+        and history.order.before(group[-1].speech.event, message.speech.event)
+    )
+
+
+def _answers_new_work(history: History, said: list[Speech]) -> bool:
+    """Say whether these are like replies to different jobs, rather than rounds of one."""
+    if history.info.opened.source == "transcript":
+        return False
+    sent = [speech.event for speech in said if isinstance(speech.event, Handoff)]
+    if len({message.task_id for message in sent}) == len(said):
+        return True
+    knowledge, flow = history.derived(Knowledge), history.derived(Flow)
+    inputs = [
+        text_of([item.value for item in knowledge.items_of(speech.act, "got")])
+        for speech in said[: history.settings.loop_repeats]
+    ]
+    text = text_of(said[0].value)
+    is_receipt = len(text) < 120 and _ACKNOWLEDGES.search(text) and not _COMPLAINS.search(text)
+    is_one_act = said[0].act is said[1].act
+    if is_receipt and (is_one_act or len(set(inputs)) > 1):
+        return True
+    ids = [{fact.identity for fact in facts_in(given) if fact.kind == "id"} for given in inputs]
+    if all(later - earlier for earlier, later in pairwise(ids)):
+        return True
+    # What is only returned or written is a message if it goes round and comes back.
+    agent = said[0].act.agent
+    return (
+        not sent
+        and not any(
+            (link.receiver.agent, agent) in flow.routes or flow.returns_to_sender(link)
+            for link in flow.out_of(said[0].act)
+        )
+        and not (said[0].act.parent and len(set(inputs)) == 1)
+    )
+
+
+def _finding(history: History, said: list[Speech]) -> Finding:
+    first = said[0]
+    onward = (link.receiver.agent for link in history.derived(Flow).out_of(first.act))
+    receiver = first.to or next(onward, None)
+    shown: Any = first.value or getattr(first.event, "instructions", None)
+    return loop_finding(
+        (first.act.agent, receiver),
+        preview(text_of(shown), 60).strip('"'),
+        f"{first.act.agent} sent{f' {receiver}' if receiver else ''} nearly the same message "
+        f"{len(said)} times: {preview(shown, 80)}.",
+        (
+            Exhibit("repeat", speech.event, f"{first.act.agent} sent", speech.value or shown)
+            for speech in said[: history.settings.loop_repeats]
+        ),
+        stable_subject="message",
+    )

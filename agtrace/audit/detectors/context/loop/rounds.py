@@ -1,0 +1,75 @@
+"""Work goes round a cycle of agents more often than the cap allows."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+
+from agtrace.audit.detectors.context.loop.report import loop_finding
+from agtrace.audit.finding import Exhibit, Finding
+from agtrace.audit.history import History
+from agtrace.audit.text.flow import Flow, Link
+from agtrace.audit.text.speech import is_aside
+from agtrace.events import Agent, Write
+
+Hop = tuple[str | None, str | None]
+
+
+def long_cycles(history: History) -> Iterator[Finding]:
+    cap, links = history.settings.loop_rounds, _links(history)
+    taken: dict[Hop, list[Link]] = defaultdict(list)
+    for link in links:
+        taken[link.sender.agent, link.receiver.agent].append(link)
+    frequent = {hop for hop, own in taken.items() if len(own) > cap and hop[0] != hop[1]}
+    rounds = _rounds(history, links, frequent) if frequent else Counter()
+    for hop, count in rounds.most_common():
+        if count > cap:
+            # The hop that closes a cycle is taken once less than the others.
+            cycle = _agents_on(hop, {other for other, n in rounds.items() if n >= cap})
+            first, last = taken[hop][0], taken[hop][-1]
+            yield loop_finding(
+                cycle,
+                " -> ".join(map(str, (*cycle, cycle[0]))),
+                f"Work went from {hop[0]} to {hop[1]} and back for {count} rounds, past the cap of "
+                f"{cap}.",
+                (
+                    Exhibit("repeat", first.arrived, f"{hop[1]} began the first round"),
+                    Exhibit("repeat", last.arrived, f"{hop[1]} began the last round"),
+                ),
+                stable_subject="rounds",
+            )
+
+
+def _links(history: History) -> list[Link]:
+    if history.info.opened.source == "transcript":
+        turns = [act for act in history.of(Agent) if not is_aside(history, act)]
+        return [Link(sender, receiver, sender, receiver) for sender, receiver in pairwise(turns)]
+    links = [link for link in history.derived(Flow).links if not link.assumed]
+    return sorted(links, key=lambda link: history.order.position[link.arrived.seq])
+
+
+def _rounds(history: History, links: list[Link], hops: set[Hop]) -> Counter[Hop]:
+    """Return how often each hop lies on one chain of causes. A fan-out is no chain."""
+    position = history.order.position
+    behind: dict[int, list[tuple[int, Counter[Hop]]]] = defaultdict(lambda: [(-1, Counter())])
+    most: Counter[Hop] = Counter()
+    for link in links:
+        sender, receiver = behind[link.sender.seq], behind[link.receiver.seq]
+        moment = position[(link.arrived if isinstance(link.sent, Write) else link.sent).seq]
+        chain = sender[bisect_right(sender, moment, key=lambda entry: entry[0]) - 1][1].copy()
+        if (hop := (link.sender.agent, link.receiver.agent)) in hops:
+            chain[hop] += 1
+        elif len(chain) == 0:
+            continue
+        receiver.append((position[link.arrived.seq], receiver[-1][1] | chain))
+        most |= chain
+    return most
+
+
+def _agents_on(hop: Hop, hops: set[Hop]) -> list[str | None]:
+    cycle = list(hop)
+    while onward := sorted(str(to) for at, to in hops if at == cycle[-1] and to not in cycle):
+        if (cycle[-1], cycle[0]) in hops:
+            break
+        cycle.append(onward[0])
+    return cycle
