@@ -1,5 +1,6 @@
 """`pytest --agtrace`, on real suites in real processes."""
 
+import os
 import re
 import sys
 from xml.etree import ElementTree
@@ -9,7 +10,9 @@ import pytest
 from agtrace.replay.replay import Replayer
 from agtrace.store import Store
 from support.faulty_team import TEAM
-from support.project import Project
+from support.model import mock_model
+from support.needs import need_module
+from support.project import APPS, Project
 
 SUITE = """
     import multiprocessing, random, threading, unittest
@@ -169,8 +172,7 @@ class Suite(Project):
         return {run.name: run for run in Store(self.path / ".agtrace").runs()}
 
     def divergence(self, name, monkeypatch):
-        for variable in ("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "PYTEST_ADDOPTS"):
-            monkeypatch.setenv(variable, self.env[variable])
+        monkeypatch.setattr(os, "environ", self.env)
         replayer = Replayer.of(Store(self.path / ".agtrace"), self.runs()[name].id)
         return replayer.replay().verdict.divergence
 
@@ -326,3 +328,20 @@ def test_the_fixture_replays_a_checked_in_run_and_fails_when_the_code_departs(tm
     assert "Cannot read" in outcomes["test_no_file"][0][1]
     assert "Name the program too" in outcomes["test_no_command"][0][1]
     assert "LIVE" not in output
+
+
+@pytest.mark.slow
+def test_a_framework_team_with_no_decorator_is_judged_and_replays(tmp_path, monkeypatch):
+    need_module("langgraph")
+    tests = f"""
+        import runpy
+        def test_ok(): runpy.run_path("{APPS}/langgraph_inplace_ok.py")
+        def test_bad(): runpy.run_path("{APPS}/langgraph_inplace_bad.py")
+    """
+    suite = Suite(tmp_path, tests)
+    with mock_model() as url:
+        suite.use_model(url)
+        _, outcomes = suite.pytest("--agtrace", status=1)
+    assert outcomes["test_ok"] == []
+    assert "error[discarded-write]" in outcomes["test_bad"][0][1]
+    assert suite.divergence("tests/test_team.py::test_bad", monkeypatch) is None

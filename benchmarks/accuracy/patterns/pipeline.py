@@ -12,11 +12,13 @@ from ..parts import cast, tool
 
 _ID_LOST = ("required", "looked-up", "asked-for", "placeholder", "in-answer", "made-up")
 FAULTS = (*_ID_LOST, "all-facts", "date", "constraint", "huge", "card", "payload-model")
+_NEAR_MISSES = ("finds-it-itself", "omitted", "used-on-the-way", "new-id", "blank-option")
 _CARD = "4111 1111 1111 1111"
 
 
 def play(case: Case) -> Planted | None:
     story, fault = case.story, case.fault
+    twist = fault or case.either(None, None, None, *_NEAR_MISSES)
     *senders, last = names = story.roles[: case.either(2, 3, 3, 4, 5)]
     # A payload model is the receiver's, and a card is unused by whoever gets it: one hop each.
     hop = len(senders) - 1
@@ -27,13 +29,14 @@ def play(case: Case) -> Planted | None:
     card = f"Use card {_CARD}." if fault == "card" or (not fault and case.coin()) else ""
     request = " ".join(filter(None, (story.request, constraint, card)))
     goal = request if not fault and not card and case.coin() else None
+    omitted = [story.spell_date()] if twist == "omitted" else None
 
     def content(at: int) -> Any:
-        lost = fault if at >= hop else None
+        lost = twist if at >= hop else None
         facts = story.record()
-        if lost in (*_ID_LOST, "all-facts"):
+        if lost in (*_ID_LOST, "all-facts", "finds-it-itself"):
             del facts[story.key]
-        if lost in ("date", "all-facts"):
+        if lost in ("date", "all-facts", "omitted", "used-on-the-way"):
             del facts["due"]
         if lost == "all-facts":
             del facts["amount"]
@@ -57,6 +60,8 @@ def play(case: Case) -> Planted | None:
                 agtrace.receive(work)
             if fault == "card" and at:
                 tool(f"verify_{at}")(card=_CARD)
+            if twist == "used-on-the-way" and at == hop:
+                tool("set_reminder")(day=story.spell_date())
             if not by_message:
                 return content(at)
             instructions = story.say("instructions")
@@ -65,7 +70,7 @@ def play(case: Case) -> Planted | None:
             )
             return message.model_dump_json() if case.coin() and names[at + 1] != last else message
 
-        return cast(names[at], send)
+        return cast(names[at], send, omits=omitted if at == hop else None)
 
     def finish(work: Any) -> str:
         if fault == "asked-for":
@@ -77,16 +82,23 @@ def play(case: Case) -> Planted | None:
             used = story.say("placeholders")
         if fault == "in-answer":
             return story.say("answers", id=used or "[ID]")
-        if by_message and as_fields and fault in (None, "looked-up"):
+        if twist == "finds-it-itself":
+            used = tool(f"latest_{story.thing}", story.id)()
+        elif by_message and as_fields and fault in (None, "looked-up"):
             used = work.payload.get(story.key)
             work.payload.get("attachments")  # an optional field, which nobody ever had
-        tool(f"{story.action}_{story.thing}")(**{story.key: used, "amount": story.amount})
+        arguments = {story.key: used, "amount": story.amount}
+        arguments |= {"comment": case.either("", None)} if twist == "blank-option" else {}
+        successor = tool(f"{story.action}_{story.thing}", story.another_id())(**arguments)
+        if twist == "new-id":
+            return story.say("answers", id=successor)
         return json.dumps({"done": True}) if case.coin() else story.pick("closings")
 
     contract: dict[str, Any] = {}
-    if fault == "required" or (not fault and as_fields and case.coin()):
+    complete = not fault and as_fields and twist != "finds-it-itself"
+    if fault == "required" or (complete and case.coin()):
         contract["requires"] = [story.key]
-    if fault == "payload-model" or (not fault and as_fields and by_message and case.coin()):
+    if fault == "payload-model" or (complete and by_message and case.coin()):
         contract["payload"] = create_model("Job", **{story.key: (str, ...)})
     with case.trace(request):
         work = request
