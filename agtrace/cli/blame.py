@@ -1,5 +1,29 @@
 """`blame`."""
 
+from typing import Annotated
 
-def blame() -> None:
-    raise NotImplementedError
+import typer
+
+from agtrace.cli.terminal import JsonOption, RunArgument, Styled, say, say_json, say_table
+
+SubjectArgument = Annotated[
+    str, typer.Argument(metavar="KEY_OR_TEXT", help="A key such as plan.steps[2], or any text.")
+]
+
+
+def blame(run: RunArgument, subject: SubjectArgument, as_json: JsonOption = False) -> None:
+    """Show who wrote a key and who saw it, or where a fact entered and where it stopped."""
+    from agtrace.audit.blame import blame as follow
+    from agtrace.audit.configuration import load_settings
+    from agtrace.audit.history import History
+    from agtrace.store import Store
+    from agtrace.store.export import open_run
+
+    trail = follow(History(open_run(Store(), run), load_settings()), subject)
+    if as_json:
+        say_json(trail.to_json())
+        return
+    say_table(("seq", "agent", "location", "what"), (step.to_row() for step in trail.steps))
+    if trail.lost_at:
+        lost = f"Lost at {trail.lost_at}"
+        say("\n", Styled(lost, "red", bold=True), f": it never reached {trail.never_reached}.")

@@ -63,6 +63,11 @@ class Fact:
         return self.forms[0] if self.forms else self.text.casefold()
 
     @property
+    def shape(self) -> str:
+        """Its pattern of letters and digits: `AAA-99999`."""
+        return re.sub(r"\d", "9", re.sub(r"[A-Za-z]", "A", self.text))
+
+    @property
     def series(self) -> str:
         """What the ids of one series share, such as `ord`; for any other fact, its kind."""
         prefix = re.match("[A-Za-z]*", self.text) if self.kind == "id" else None

@@ -63,6 +63,10 @@ class Flow:
     def out_of(self, act: Agent) -> list[Link]:
         return self._out_of.get(act.seq, [])
 
+    def fans_out(self, act: Agent) -> bool:
+        links = self.out_of(act)
+        return any(link.receiver is not links[0].receiver for link in links)
+
     def upstream(self, act: Agent, until: Event) -> Iterator[Route]:
         """Yield a route from each act whose work had led to this event, the nearest first."""
         position = self._history.order.position

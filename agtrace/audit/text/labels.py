@@ -23,7 +23,7 @@ _SYNONYMS = (
     "budget spend",
     "phone telephone mobile",
     "delivery shipping",
-    "parcel package shipment",
+    "parcel package shipment tracking",
     "lot batch",
     "postcode zip postal",
 )
@@ -92,7 +92,7 @@ class Wanted:
 
 def topics_of(fact: Fact) -> set[str]:
     topics = {f"<{fact.kind}>", *_telling(fact.label)[-2:]}
-    return topics | {f"{fact.series}-"} if fact.kind == "id" else topics
+    return topics | {f"{fact.series}-", fact.shape} if fact.kind == "id" else topics
 
 
 def _telling(words: tuple[str, ...]) -> tuple[str, ...]:

@@ -101,15 +101,18 @@ def essence(value: Any) -> set[tuple[str, ...]]:
     return wanted
 
 
-@lru_cache(maxsize=1 << 12)
-def _line_essence(line: str) -> frozenset[tuple[str, ...]]:
+def words_between_facts(line: str) -> list[str]:
     text, pieces, end = readable(line), [], 0
-    facts = facts_in(line)
-    for fact in facts:
+    for fact in facts_in(line):
         pieces.append(text[end : fact.start])
         end = fact.start + len(fact.text)
-    words = content_words(" ".join((*pieces, text[end:])))
-    return frozenset((*((word,) for word in words), *(fact.forms for fact in facts)))
+    return content_words(" ".join((*pieces, text[end:])))
+
+
+@lru_cache(maxsize=1 << 12)
+def _line_essence(line: str) -> frozenset[tuple[str, ...]]:
+    words = ((word,) for word in words_between_facts(line))
+    return frozenset((*words, *(fact.forms for fact in facts_in(line))))
 
 
 def _respell(fact: Fact) -> str:

@@ -14,35 +14,45 @@ from agtrace.audit.finding import Finding
 from agtrace.audit.history import History
 from agtrace.events import Agent, Handoff
 
-_RULES = (unmet_requirements, absent_keys, needed_values, lost_goals)
-_RULES_WITHOUT_A_NEED = (unsent_request, empty_prompts, unread_results)
+_RULES = (
+    unmet_requirements,
+    absent_keys,
+    needed_values,
+    lost_goals,
+    unsent_request,
+    empty_prompts,
+    unread_results,
+)
 _OTHERS_NAMED = 4
 
 
 def dropped_context(history: History) -> Iterator[Finding]:
     """Find what was lost at each handoff."""
-    # In a transcript every agent is taken to know every earlier message.
-    if history.info.opened.source == "transcript" or not history.of(Agent):
-        return
     at_handoff: dict[tuple[int, int], list[Loss]] = defaultdict(list)
     reported: dict[object, tuple[int, int]] = {}
-    for rule in (*_RULES, *_RULES_WITHOUT_A_NEED):
-        for loss in rule(history):
-            sender, receiver = loss.route[0][:2] if loss.route else (loss.receiver, loss.receiver)
-            handoff = reported.setdefault(sender.seq, (sender.seq, receiver.seq))
-            if rule in _RULES:  # else it reached none of the sender's receivers
-                handoff = sender.seq, receiver.seq
-            # An agent that lacks the same thing turn after turn shows one fault.
-            cause = sender.agent, receiver.agent, loss.missing
-            at_handoff[reported.setdefault(cause, handoff)].append(loss)
-    for losses in at_handoff.values():
-        yield _finding(history, losses)
+    for loss in losses(history):
+        sender, receiver = loss.route[0][:2] if loss.route else (loss.receiver, loss.receiver)
+        handoff = reported.setdefault(sender.seq, (sender.seq, receiver.seq))
+        if loss.needed or loss.name == "original_goal":  # else it reached none of the receivers
+            handoff = sender.seq, receiver.seq
+        # An agent that lacks the same thing turn after turn shows one fault.
+        cause = sender.agent, receiver.agent, loss.missing
+        at_handoff[reported.setdefault(cause, handoff)].append(loss)
+    for together in at_handoff.values():
+        yield _finding(history, together)
 
 
-def _finding(history: History, losses: list[Loss]) -> Finding:
-    main = min(losses, key=lambda loss: loss.severity)
-    missing = tuple(dict.fromkeys(loss.missing for loss in (main, *losses)))
-    named = {loss.missing: loss.subject for loss in reversed(losses)}
+def losses(history: History) -> Iterator[Loss]:
+    # In a transcript every agent is taken to know every earlier message.
+    if history.info.opened.source != "transcript" and history.of(Agent):
+        for rule in _RULES:
+            yield from rule(history)
+
+
+def _finding(history: History, together: list[Loss]) -> Finding:
+    main = min(together, key=lambda loss: loss.severity)
+    missing = tuple(dict.fromkeys(loss.missing for loss in (main, *together)))
+    named = {loss.missing: loss.subject for loss in reversed(together)}
     others = [repr(named[text]) for text in missing[1 : 1 + _OTHERS_NAMED]]
     if len(missing) > 1 + _OTHERS_NAMED:
         others.append(f"{len(missing) - 1 - _OTHERS_NAMED} more")

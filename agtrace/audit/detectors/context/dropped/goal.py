@@ -8,14 +8,14 @@ from agtrace.audit.history import History
 from agtrace.audit.text.fields import fields, is_empty, text_of
 from agtrace.audit.text.flow import Flow, Link
 from agtrace.audit.text.knowledge import Knowledge
-from agtrace.audit.text.spelling import essence, share_known
+from agtrace.audit.text.spelling import essence, share_known, words_between_facts
 from agtrace.audit.text.words import name_words, word_set
 from agtrace.events import Handoff, Receive
 from agtrace.summary import preview
 
 _DIRECTIONS = word_set("goal objective instruction task question query request brief prompt")
 _KNEW = 0.8
-_LEARNED = 0.5
+_LEARNED = 0.6
 
 
 def lost_goals(history: History) -> Iterator[Loss]:
@@ -26,7 +26,10 @@ def lost_goals(history: History) -> Iterator[Loss]:
         goal = _goal_of_sender(history, link)
         if goal is None or is_omitted(history, (link,), goal, name_words("original_goal")):
             continue
-        learned = share_known(goal, knowledge.of_agent(link.receiver.agent)) >= _LEARNED
+        # Its ids and amounts do not say what is to be done with them.
+        told = knowledge.of_agent(link.receiver.agent, "got", "prompted")
+        words = {word for line in text_of(goal).splitlines() for word in words_between_facts(line)}
+        learned = sum(word in told for word in words) >= _LEARNED * len(words)
         if learned or history.derived(Flow).returns_to_sender(link):
             continue
         sender, receiver = link.sender.agent, link.receiver.agent

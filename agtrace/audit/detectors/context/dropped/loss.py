@@ -37,7 +37,7 @@ class Loss:
 
 
 def exhibit_knowing(history: History, act: Agent, value: Any) -> Exhibit:
-    """Return the event that shows an act knew a value: where it gave it out, else got it."""
+    """Return the event that shows an act knew a value: the first that holds the most of it."""
     items = history.derived(Knowledge).items_of(act)
     item = max(items, key=lambda item: round(share_known(value, terms_of(item.value)), 1))
     return Exhibit("knew", item.event, f"{act.agent} {_verb(history, item)}", _about(item, value))
@@ -50,7 +50,7 @@ def exhibit_input(history: History, loss: Loss) -> Exhibit:
         model = loss.needed.event if loss.needed else None
         model = model if isinstance(model, Model) else prompts[0]
         said = [m.get("content") for m in model.messages or () if m.get("role") != "system"]
-        return Exhibit("got", model, f"{act.agent}'s model got", list(filter(None, said)))
+        return Exhibit("got", model, f"the model of {act.agent} got", list(filter(None, said)))
     got = [item for item in knowledge.items_of(act, "got") if item.value]
     arrival = loss.route[-1].arrived if loss.route else None
     got.sort(key=lambda item: not (item.event is arrival and isinstance(arrival, Receive)))

@@ -23,6 +23,7 @@ from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.fields import field_facts
 from agtrace.audit.text.flow import Route
 from agtrace.audit.text.knowledge import Knowledge, Way
+from agtrace.audit.text.labels import Wanted
 from agtrace.audit.text.spelling import is_known
 from agtrace.audit.text.words import name_words
 from agtrace.events import Draw, Model
@@ -74,10 +75,13 @@ def _explain(history: History, need: Need) -> Loss | None:
 def _candidates(history: History, need: Need, moment: int) -> list[Sighting]:
     sightings, wanted = history.derived(Sightings), need.wanted
     # A bare "date" or "amount" names one thing only as a tool's parameter or in a question.
-    is_named = wanted.words or need.tool or need.sign == "asked"
+    is_named = wanted.words or need.sign == "asked" or (need.tool and "id" not in wanted.kinds)
     found = sightings.matching(wanted, moment) if is_named else []
-    if need.used and need.used.kind == "id" and need.used.series:
+    if need.used and need.used.kind == "id":
         found += sightings.of_series(need.used, moment)
+    if not found and need.tool and "id" in wanted.kinds and not need.has_other_id:
+        # The only id that `cancel_booking` takes is the booking's, whatever it is called.
+        found = sightings.matching(Wanted.named(name_words(need.tool)[-1:], ("id",)), moment)
     if need.used:
         found = [sighting for sighting in found if _is_same_type(need.used, sighting.fact)]
     return found
@@ -126,7 +130,7 @@ def _loss(history: History, need: Need, fact: Fact, route: Route, is_sure: bool)
     sign = f"{did} {preview(need.shown, 90)}"
     if need.used:
         sign += f"; {need.used.text} came from nowhere"
-    whom = f"{receiver}'s model" if isinstance(need.event, Model) else receiver
+    whom = f"the model of {receiver}" if isinstance(need.event, Model) else receiver
     return Loss(
         severity="error" if is_sure else "warning",
         route=route,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from agtrace.audit.detectors.context.dropped.phrases import asks, blanks, is_placeholder
@@ -31,6 +32,8 @@ class Need:
     tool: str | None = None
     used: Fact | None = None
     """The value that came from nowhere."""
+    has_other_id: bool = False
+    """Whether the same call has another parameter for an id."""
 
 
 def needs(history: History) -> Iterator[Need]:
@@ -75,32 +78,32 @@ def _utterances(
 def _signs(
     act: Agent, event: Event, tool: str | None, field: Field, known: Container[str]
 ) -> Iterator[Need]:
+    others = (name_words(key) for key in field.record or () if key != field.key) if tool else ()
+    has_other_id = any("id" in Wanted.named(words).kinds for words in others)
+    need = partial(Need, act=act, event=event, tool=tool, has_other_id=has_other_id)
     shown = {field.key: field.value} if field.key else field.value
     is_scalar = not isinstance(field.value, dict | list | tuple)
     if field.key and is_scalar and (is_empty(field.value) or is_placeholder(field.value)):
         if not (field.record and "traceparent" in field.record):
-            yield Need("blank", act, event, _wanted(name_words(field.key), tool), shown, tool)
+            yield need("blank", wanted=Wanted.named(name_words(field.key)), shown=shown)
         return
     for wanted, sentence in asks(field.text) if " " in field.text else ():
-        yield Need("asked", act, event, wanted, sentence, tool)
+        yield need("asked", wanted=wanted, shown=sentence, has_other_id=True)
     for wanted, quote in blanks(field.text):
-        yield Need("blank", act, event, wanted, quote, tool)
+        yield need("blank", wanted=wanted, shown=quote, has_other_id=True)
     for line in field.text.splitlines():
         for fact in field_facts(field, line):
             if _could_be_invented(fact, tool, line) and not is_known(fact, known):
-                wanted = _wanted(fact.label, tool if fact.key else None)
-                kinds = (fact.kind, "number") if fact.kind in ("id", "amount") else (fact.kind,)
-                if fact.kind == "number":
-                    kinds = wanted.kinds or ("amount", "id", "number")
-                quote = shown if fact.key else line
-                yield Need("invented", act, event, Wanted(wanted.words, kinds), quote, tool, fact)
+                yield need(
+                    "invented", wanted=_like(fact), shown=shown if fact.key else line, used=fact
+                )
 
 
-def _wanted(words: tuple[str, ...], tool: str | None) -> Wanted:
-    wanted = Wanted.named(words)
-    if tool and not wanted.words and "id" in wanted.kinds:  # `id` of `cancel_order`
-        return Wanted.named(name_words(tool)[-1:] + words)
-    return wanted
+def _like(used: Fact) -> Wanted:
+    words = Wanted.named(used.label).words
+    if used.kind in ("id", "number"):
+        return Wanted(words, ("id", "number"))
+    return Wanted(words, ("amount", "number") if used.kind == "amount" else (used.kind,))
 
 
 def _could_be_invented(fact: Fact, tool: str | None, line: str) -> bool:

@@ -56,7 +56,7 @@ _BLANK_WORD = (
     r"n/a|unknown|none|null|nil|undefined|tbd|tba|tbc|todo|unspecified|missing|placeholder"
     r"|not[ _](?:provided|specified|given|available|known)|\?{2,}|x{3,}"
 )
-_SLOT = r"\[[a-z][a-z _'-]{2,40}\](?![(\[])|<[a-z][a-z _-]{2,40}>|\{\{? ?[a-z][a-z_. ]{2,40}\}\}?"
+_SLOT = r"\[[a-z][a-z #_'-]{1,40}\](?![(\[])|<[a-z][a-z _-]{1,40}>|\{\{? ?[a-z][a-z_. ]{1,40}\}\}?"
 _PLACEHOLDER = re.compile(
     rf"(?i)[(<\[]?(?:{_BLANK_WORD}|na|\?|-+|\.\.\.)[)>\]]?|{_SLOT}|(?:your|insert)_\w+"
     r"|(?:[a-z]{1,5}[-_#])?(?:0{3,}|x{3,}|\?+|unknown)|(?:unknown|no|missing)[ _-][a-z]+"
@@ -105,11 +105,11 @@ def blanks(text: str) -> Iterator[tuple[Wanted, str]]:
     for blank in _BLANK_IN_PROSE.finditer(text):
         before = text[max(0, blank.start() - 50) : blank.start()].rpartition("\n")[2]
         quote = before.split(". ")[-1] + blank[0]
-        if blank["slot"]:
-            inside = re.sub(r"(?i)\b(?:insert|enter|here)\b", "", blank[0])
-            yield Wanted.named(name_words(inside)), quote
-        else:
-            yield Wanted.named(_last_phrase(re.sub(r"(?: is|[\"']?[:=#])? ?$", "", before))), quote
+        inside = name_words(re.sub(rf"(?i)\b(?:insert|enter|here|{_BLANK_WORD})\b", "", blank[0]))
+        if not blank["slot"] or not Wanted.named(inside).words:
+            lead = _last_phrase(re.sub(r"(?: is|[\"']?[:=#])? ?$", "", before))
+            inside = lead + inside if blank["slot"] else lead
+        yield Wanted.named(inside), quote
 
 
 def named_values(line: str) -> Iterator[Fact]:

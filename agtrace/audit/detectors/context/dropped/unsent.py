@@ -14,7 +14,7 @@ from agtrace.audit.text.flow import Flow, Link
 from agtrace.audit.text.knowledge import Item, Knowledge, Lexicon
 from agtrace.audit.text.labels import VAGUE, Wanted
 from agtrace.audit.text.request import request_of
-from agtrace.audit.text.spelling import essence, is_known, line_terms, share_known
+from agtrace.audit.text.spelling import essence, is_known, line_terms, share_known, terms_of
 from agtrace.audit.text.words import name_words, sentences, word_set
 from agtrace.events import Agent, Handoff, Http, Return, Tool
 from agtrace.summary import preview
@@ -116,7 +116,7 @@ def _dead_end(history: History, part: Part) -> Link | None:
             links = [link for link in onward if not link.assumed]
             if any(knowledge.is_obscure(link.receiver) for link in links):
                 return None
-            was_assigned = any(len(flow.out_of(link.sender)) > 1 for link in flow.into(last))
+            was_assigned = any(flow.fans_out(link.sender) for link in flow.into(last))
             return links[0] if links and not was_assigned else None
         last = knower
     return None
@@ -224,5 +224,6 @@ def _author(history: History, sender: Agent, part: Part) -> str | None:
     """Return who had put it in the sender's prompt: no model can be relied on to repeat it."""
     knowledge = history.derived(Knowledge)
     earlier = (link.sender for link in history.derived(Flow).into(sender))
-    authors = (act for act in earlier if part.is_in(knowledge.of_act(act, "gave")))
+    replies = ((act, model.result) for act in earlier for model in knowledge.prompts(act)[-1:])
+    authors = (act for act, reply in replies if part.is_in(terms_of(reply)))
     return next((act.agent for act in authors), None) if knowledge.prompts(sender) else None

@@ -62,6 +62,10 @@ class Sightings:
         return sorted(found, key=lambda sighting: -sighting.position)
 
     def of_series(self, fact: Fact, before: int) -> list[Sighting]:
+        """Return the latest ids with the same prefix or, lacking one, the same telling shape."""
+        if fact.text.startswith(("#", *"0123456789")) or len(fact.series) < 2:
+            is_telling = len(fact.text) > 5 and not fact.text.lstrip("#").isdigit()
+            return _latest(self._by_topic.get(fact.shape), before) if is_telling else []
         return _latest(self._by_topic.get(f"{fact.series}-"), before)
 
     def under(self, key: str, before: int) -> list[Sighting]:

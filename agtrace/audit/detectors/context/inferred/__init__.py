@@ -21,20 +21,20 @@ from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.request import request_of
 from agtrace.audit.text.speech import Speech, speeches
 from agtrace.audit.text.spelling import mentions, normalise, same_value, share_known
-from agtrace.audit.text.words import word_set
-from agtrace.events import Claim, Decide, Resolve
+from agtrace.audit.text.words import sentences, word_set
+from agtrace.events import Access, Claim, Decide, Resolve
 from agtrace.summary import preview
 
 _OF_ANYTHING = word_set(
     """price cost total amount sum subtotal fee value score rating count number size length duration
-    quantity offer bid quote balance remaining left result item row record word line page hit match
-    second minute hour day night step point date time take took process pay charge spend file issue
-    error test task source document"""
+    quantity offer bid quote balance remaining left result item row record word line page hit
+    match second minute hour day night step point date time take took process pay charge spend
+    file issue error test task source document"""
 )
 """Each specialist has its own price or score, and each step of a calculation its own total."""
 _CHOOSES = re.compile(
-    r"(?i)\b(?:rather than|instead|not|correct|wrong|outdated|go(?:ing)? with|use|using|prefer|trust"
-    r"|choose|chose|pick|settle|final|outranks?|overrul|overrid)"
+    r"(?i)\b(?:rather than|instead|not|(?:in)?correct|wrong|outdated|go(?:ing)? with|use|using"
+    r"|prefer|trust|choose|chose|pick|settled?|final|overrule[ds]?|overrides?)\b"
 )
 _MOST_AGENTS = 8
 _FARTHEST_SETTLEMENT = 200
@@ -106,9 +106,8 @@ def _is_claimed(
 
 
 def _disagree(history: History, first: Statement, second: Statement) -> bool:
-    if first.speech.key and first.speech.key == second.speech.key and isinstance(first.quote, dict):
-        if not isinstance(first.speech.value, dict):
-            return False  # one value replaced the other, which is for `overwrite` to judge
+    if _keys_holding(history, first) & _keys_holding(history, second):
+        return False  # two versions of one key, which are for `overwrite` to judge
     is_named = bool(first.entity and second.entity)
     if not is_named and _had_different_jobs(history, first.speech, second.speech):
         return False
@@ -119,6 +118,17 @@ def _disagree(history: History, first: Statement, second: Statement) -> bool:
     ):
         return False
     return not mentions(second.speech.value, first.value)  # else it corrects the other
+
+
+def _keys_holding(history: History, statement: Statement) -> set[tuple[str, str]]:
+    """Return the keys of the state from which an act read a value, or to which it wrote it."""
+    return {
+        (event.state, event.key)
+        for event in history.events_of(statement.speech.act)
+        if isinstance(event, Access)
+        and isinstance(statement.quote, dict)
+        and event.value in statement.quote.values()
+    }
 
 
 def _had_different_jobs(history: History, first: Speech, second: Speech) -> bool:
@@ -159,7 +169,8 @@ def _is_settled(
         named = sum(mentions(speech.value, side.value) for side in (first, second))
         if len({normalise(each.value) for each in own}) == 1 or named == 1:
             return True
-        if named == 2 and _CHOOSES.search(text_of(speech.value)):
+        choices = filter(_CHOOSES.search, sentences(text_of(speech.value)))
+        if any(mentions(choice, side.value) for choice in choices for side in (first, second)):
             return True
     return any(
         event.agent not in disputants

@@ -17,7 +17,8 @@ _NEUTRAL = word_set(
     """approximately roughly nearly almost exactly currently today total count number estimate say
     report show find found according source record data research analysis check figure list put
     believe think confirm indicate suggest state stand come employ company firm actually really
-    overall latest answer result note appear seem look like"""
+    overall latest answer result note appear seem look like hold own operate run maintain boast see
+    tell give reach sit presently still already about strong"""
 )
 _NAMES_A_THING = word_set(
     """id name company entity subject topic item product city country sku ticker symbol customer
@@ -25,8 +26,8 @@ _NAMES_A_THING = word_set(
 )
 _QUALIFIES = word_set("year quarter month period region currency unit aspect category type kind")
 _OF_THE_SPEAKER = word_set(
-    """confidence agent author reviewer by from role worker analyst source model sender time timestamp
-    latency elapsed token index rank attempt round version priority weight"""
+    """confidence agent author reviewer by from role worker analyst source model sender time
+    timestamp latency elapsed token index rank attempt round version priority weight"""
 )
 _NOT_A_STATEMENT = re.compile(
     r"(?i)\?|\b(?:if|unless|whether|would|could|might|suppose|assum\w+|example|between|either|or"

@@ -23,7 +23,8 @@ from agtrace.summary import preview
 _COUNTERS = word_set("attempt try retry round iteration turn revision")
 _ACKNOWLEDGES = re.compile(
     r"(?i)\b(?:ok|okay|done|success\w*|complete[d]?|finished|approved?|accepted|passed|saved|stored"
-    r"|sent|handled|processed|recorded|received|noted|looks good|lgtm|thanks?|no (?:issue|problem)s?)\b"
+    r"|sent|handled|processed|recorded|received|noted"
+    r"|looks good|lgtm|thanks?|no (?:issue|problem)s?)\b"
 )
 _COMPLAINS = re.compile(r"(?i)\b(?:not|cannot|please|but|yet|again|until)\b|n't\b")
 _RECENT = 16
@@ -90,7 +91,7 @@ def _repeats(history: History, group: list[_Message], message: _Message) -> bool
     return (
         first.particulars == message.particulars
         and all(
-            2 * len(one & other) >= least * (len(one) + len(other))
+            len(one & other) >= least * max(len(one), len(other))
             for one, other in zip(first.wordings, message.wordings, strict=True)
         )
         and history.order.before(group[-1].speech.event, message.speech.event)
@@ -110,7 +111,9 @@ def _answers_new_work(history: History, said: list[Speech]) -> bool:
         for speech in said[: history.settings.loop_repeats]
     ]
     text = text_of(said[0].value)
-    is_receipt = len(text) < 120 and _ACKNOWLEDGES.search(text) and not _COMPLAINS.search(text)
+    is_receipt = (
+        len(text.split()) < 9 and _ACKNOWLEDGES.search(text) and not _COMPLAINS.search(text)
+    )
     is_one_act = said[0].act is said[1].act
     if is_receipt and (is_one_act or len(set(inputs)) > 1):
         return True
