@@ -15,7 +15,7 @@ from agtrace.ui.markup import notice, show, tag
 from agtrace.ui.views import run, runs
 
 _STATIC = Path(__file__).with_name("static")
-_POLL_SECONDS = 1.5
+_POLL_SECONDS = 1.0
 
 
 def main() -> None:

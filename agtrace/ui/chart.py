@@ -14,7 +14,10 @@ from agtrace.ui.marks import BLUE, INK, Row
 from agtrace.ui.markup import Html, tag
 
 PICK = "pick"
+_PICK = alt.selection_point(PICK, fields=["seq", "finding"], toggle=False)
+_HINT = [alt.Tooltip("title:N"), alt.Tooltip("what:N", title=" ")]
 _FONT = '"Source Sans", sans-serif'  # the page's own
+_LITERAL = {"shape": alt.Shape, "fill": alt.Fill, "stroke": alt.Stroke, "size": alt.Size}
 _LEGEND = {"call": "tool or model", "other": "other event"}
 
 
@@ -53,15 +56,15 @@ class _Canvas:
         name = f"layer{len(self.datasets)}"
         self.datasets[name] = list(rows)
         for field in literal:
-            channels[field] = {"field": field, "type": "nominal", "scale": None, "legend": None}
+            channels[field] = _LITERAL[field](field, type="ordinal", scale=None, legend=None)
         return alt.Chart(alt.NamedData(name)).encode(**(self._place | channels))
 
 
 def _backdrop(canvas: _Canvas, lanes: Lanes) -> Iterator[alt.Chart]:
     bands = [{"y": top, "y2": end} for top, end in lanes.bands.values()]
-    stripes = canvas.layer(bands[::2], x=alt.value(0), x2=alt.value("width"), y2="y2")
+    stripes = canvas.layer(bands[::2], x=alt.XValue(0), x2=alt.X2Value("width"), y2="y2")
     yield stripes.mark_rect(fill=INK, opacity=0.04, cornerRadius=6)
-    names = canvas.layer(marks.labels(lanes), x=alt.value(10), text="text:N")
+    names = canvas.layer(marks.labels(lanes), x=alt.XValue(10), text="text:N")
     yield names.mark_text(align="left", fill=INK, fontSize=14, fontWeight=600)
     ticks = canvas.layer(marks.ticks(lanes), text="text:N")
     yield ticks.mark_text(fill=INK, opacity=0.55, fontSize=12)
@@ -70,11 +73,12 @@ def _backdrop(canvas: _Canvas, lanes: Lanes) -> Iterator[alt.Chart]:
 
 
 def _acts(canvas: _Canvas, lanes: Lanes) -> Iterator[alt.Chart]:
-    bars = canvas.layer(marks.bars(lanes), "fill", x2="x2", y2="y2")
-    yield bars.mark_rect(cornerRadius=7, opacity=0.24)
+    bars = canvas.layer(marks.bars(lanes), "fill", x2="x2", y2="y2", tooltip=_HINT)
+    yield bars.mark_rect(cornerRadius=7, opacity=0.28, cursor="pointer").add_params(_PICK)
     corners, heads = marks.arrows(lanes)
     paths = canvas.layer(corners, detail="path:N", order="order:Q")
-    yield paths.mark_line(stroke=INK, opacity=0.5, strokeWidth=1.3, strokeJoin="round")
+    faintness = 0.3 if len(lanes.bands) > 5 else 0.5  # long arrows cross many lanes
+    yield paths.mark_line(stroke=INK, opacity=faintness, strokeWidth=1.3, strokeJoin="round")
     yield canvas.layer(heads, "shape").mark_point(fill=INK, opacity=0.65, size=55, strokeWidth=0)
 
 
@@ -91,10 +95,8 @@ def _events(
     if opened and lanes.shows(opened):
         ring = canvas.layer([marks.point(lanes, opened)])
         yield ring.mark_point(size=1000 if chosen else 560, stroke=BLUE, strokeWidth=2, opacity=1)
-    rows = [*(marks.mark(lanes, event) for event in lanes.events), *flags]
-    hint = [alt.Tooltip("title:N"), alt.Tooltip("what:N", title=" ")]
-    points = canvas.layer(rows, "shape", "fill", "stroke", "size", tooltip=hint)
-    pick = alt.selection_point(PICK, fields=["seq", "finding"], toggle=False)
-    yield points.mark_point(opacity=1, strokeWidth=1.6, cursor="pointer").add_params(pick)
+    rows = [*marks.points(lanes), *flags]
+    points = canvas.layer(rows, "shape", "fill", "stroke", "size", tooltip=_HINT)
+    yield points.mark_point(opacity=1, strokeWidth=1.6, cursor="pointer").add_params(_PICK)
     numbers = canvas.layer(numbered, text="text:N")
     yield numbers.mark_text(fill="white", fontSize=12, fontWeight=700, dy=1)

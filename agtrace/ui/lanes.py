@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from math import inf
 
 from agtrace import events as e
 from agtrace.audit.flow import handoffs
@@ -13,6 +14,8 @@ WINDOW = 90
 """How many events the timeline shows at once."""
 TOP = 24
 _MOST_ROWS = 6
+_ROW_HEIGHTS = ((5, 58), (9, 40), (inf, 34))
+"""By the number of rows in all."""
 
 
 class Course:
@@ -24,6 +27,7 @@ class Course:
         self.place = {event.seq: at for at, event in enumerate(self.events)}
         self.acts = [event for event in self.events if isinstance(event, e.Agent)]
         self.drawn = [at for at, event in enumerate(self.events) if self._is_drawn(event)]
+        self.last_start = max(0, len(self.drawn) - WINDOW)
         self.handoffs = handoffs(recording)
 
     @cached_property
@@ -37,11 +41,12 @@ class Course:
 
     def window(self, start: int) -> list[int]:
         """Return the places of the drawn events from one on."""
+        start = min(max(start, 0), self.last_start)
         return self.drawn[start : start + WINDOW]
 
     def around(self, seqs: Collection[int]) -> list[int]:
         """Return the places of these events and of those nearest to them, however far apart."""
-        places = sorted(self.place[seq] for seq in seqs if seq in self.place)[: WINDOW // 2]
+        places = [self.place[seq] for seq in seqs if seq in self.place][: WINDOW // 2]
         if len(self.drawn) <= WINDOW or not places:
             return sorted({*self.window(0), *places})
         chosen = set(places)
@@ -90,8 +95,10 @@ class Lanes:
             depths[event.agent] = max(depths.get(event.agent, 1), self._rows.get(event.seq, 0) + 1)
         for arrow in self.arrows:
             depths.setdefault(arrow.sent.agent, 1)
-            depths.setdefault(arrow.receiver, 1)
-        self.row_height = 58 if sum(depths.values()) <= 5 else 40
+            depths.setdefault(arrow.arrival.agent if arrow.arrival else arrow.receiver, 1)
+        self.row_height = next(
+            height for most, height in _ROW_HEIGHTS if sum(depths.values()) <= most
+        )
         self.bands: dict[str | None, tuple[int, int]] = {}
         self.height = TOP
         for agent, depth in depths.items():

@@ -31,7 +31,7 @@ _MARKS: dict[type, tuple[str, str, str]] = {
     e.Read: ("circle", _CLEAR, BLUE),
     e.Write: ("circle", BLUE, BLUE),
     **dict.fromkeys((e.Tool, e.Http, e.Model), (_CALL, INK, _CLEAR)),
-    **dict.fromkeys((e.Agent, e.Return, e.Handoff, e.Receive), ("circle", _CLEAR, _CLEAR)),
+    **dict.fromkeys((e.Handoff, e.Receive), ("circle", _CLEAR, _CLEAR)),
 }
 
 
@@ -43,15 +43,19 @@ def point(lanes: Lanes, event: e.Event) -> Row:
     return {"x": lanes.x(event), "y": lanes.y(event)}
 
 
-def mark(lanes: Lanes, event: e.Event) -> Row:
+def points(lanes: Lanes) -> list[Row]:
+    """Return a mark for each event that a bar does not stand for."""
+    return [_mark(lanes, one) for one in lanes.events if not isinstance(one, e.Agent | e.Return)]
+
+
+def _mark(lanes: Lanes, event: e.Event) -> Row:
     shape, fill, stroke = _MARKS.get(type(event), (_SAID, INK, _CLEAR))
-    seq = event.of if isinstance(event, e.Return) else event.seq
     return point(lanes, event) | {
         "shape": shape,
         "fill": _RED if isinstance(event, e.Call) and event.error and fill == INK else fill,
         "stroke": stroke,
         "size": 260 if fill == stroke == _CLEAR else 90 if len(lanes.events) < 50 else 48,
-        "seq": str(seq),
+        "seq": str(event.seq),
         "finding": "",
         "title": f"#{event.seq} {event.kind}",
         "what": _text(summarise(event), 160),
@@ -84,7 +88,7 @@ def bars(lanes: Lanes) -> Iterator[Row]:
         middle, end = lanes.y(act), lanes.x_at(lanes.course.ends[act.seq])
         fill = _RED if act.outcome == "error" else "#7c8db0"
         box = {"x": lanes.x(act) - 0.25, "x2": end + 0.25, "y": middle - _BAR, "y2": middle + _BAR}
-        yield box | {"fill": fill}
+        yield _mark(lanes, act) | box | {"fill": fill}
 
 
 def arrows(lanes: Lanes) -> tuple[list[Row], list[Row]]:
@@ -92,9 +96,10 @@ def arrows(lanes: Lanes) -> tuple[list[Row], list[Row]]:
     paths, heads = [], []
     for number, arrow in enumerate(lanes.arrows):
         start_x, start_y = lanes.x(arrow.sent), lanes.y(arrow.sent)
-        end_x, end_y = start_x, lanes.lane(arrow.receiver)
         if arrow.arrival:
             end_x, end_y = lanes.x(arrow.arrival), lanes.y(arrow.arrival)
+        else:
+            end_x, end_y = start_x, lanes.lane(arrow.receiver)
         side = 1 if end_y < start_y else -1  # of the receiver's bar
         turn, tip = end_y + side * (_BAR + 12), end_y + side * (_BAR + 4)
         leaving = start_y + (_BAR if turn > start_y else -_BAR)

@@ -1,5 +1,6 @@
 """Serves the viewer to this machine only."""
 
+import gc
 import os
 import socket
 import sys
@@ -61,6 +62,7 @@ def serve(store: Store, run: str | None, port: int | None, ready: Callable[[str]
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
     # Audits run beside the server, which otherwise waits 5 ms for them after each system call.
     sys.setswitchinterval(0.0005)
+    gc.set_threshold(50_000)  # else collecting takes as long as reading a long run
 
     def announce() -> None:
         while not _answers(port):

@@ -70,7 +70,7 @@ def _collection(
         if key in counterparts or (needle and needle.search(f"{key} {_spell(item)}"))
     ]
     if room != WHOLE and depth >= _NESTED and not notable:
-        return tag("span.literal", preview(value, 90))
+        return tag(".literal.clip", preview(value, 160), title=preview(value, 1000))
     # Objects of frameworks have many empty fields, which are the first to be left out.
     plain = (at for at, (_, item) in enumerate(items) if not _is_filler(item, is_list, room, depth))
     shown = sorted([*dict.fromkeys([*notable, *islice(plain, room.items)])][: room.items] or [0])

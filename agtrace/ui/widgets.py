@@ -1,13 +1,25 @@
-"""The inputs that narrow a list."""
+"""The Streamlit containers and inputs that several views use."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import streamlit as st
 
 from agtrace.printable import printable
 from agtrace.ui import address
+from agtrace.ui.markup import Content, show
 from agtrace.ui.words import cut
+
+
+@contextmanager
+def beside(*listing: Content) -> Iterator[None]:
+    """Put a narrow list on the left of whatever is drawn within."""
+    with st.container(horizontal=True, gap="medium"):
+        with st.container(width=250):
+            show(listing)
+        with st.container(key="main"):
+            yield
 
 
 def search(hint: str, key: str) -> str:

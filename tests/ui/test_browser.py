@@ -112,6 +112,9 @@ class TestRecordedRuns:
             page.get_by_role("link", name="Back to the finding").click()
             expect(card(page, "Value lost")).to_be_visible()
 
+        page.locator("svg.marks path[aria-label*='planner(s']").click()
+        expect(page.locator(".event")).to_contain_text("Booked. $1050 is left.")
+
         with page.expect_download() as download:
             page.get_by_role("button", name="Export").click()
         exported = export_text(Store(stocked.path / ".agtrace"), ids["trip-budget"])

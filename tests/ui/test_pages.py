@@ -8,11 +8,13 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
+from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.testing.v1 import AppTest
 
 import agtrace
 from agtrace.audit import catalogue
 from agtrace.ui.server import SCRIPT
+from support.project import Project
 
 VIEWS = ("timeline", "state", "handoffs", "conversation", "events", "compare")
 
@@ -32,11 +34,19 @@ class Page:
         return self
 
     def all(self, pattern):
-        return [unescape(found) for found in re.findall(pattern, self.html)]
+        return re.findall(pattern, self.html)
 
     @property
     def runs(self):
         return self.all('class="name[^>]*>([^<]*)')
+
+
+@pytest.fixture(autouse=True)
+def _no_search_for_components(monkeypatch):
+    """Each AppTest would scan every installed package, which takes longer than drawing a page."""
+    monkeypatch.setattr(
+        BidiComponentManager, "discover_and_register_components", lambda *_, **__: None
+    )
 
 
 @pytest.fixture
@@ -48,13 +58,13 @@ def store(stocked, monkeypatch):
 @pytest.fixture
 def empty(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("AGTRACE_DIR", str(tmp_path / "store"))
+    monkeypatch.setenv("AGTRACE_DIR", str(tmp_path / ".agtrace"))
     return tmp_path
 
 
 def test_an_empty_store_says_how_to_record_and_is_left_uncreated(empty):
     assert "agtrace run -- python app.py" in Page().text
-    assert not (empty / "store").exists()
+    assert not (empty / ".agtrace").exists()
 
 
 def test_the_list_gives_findings_agents_tokens_and_cost(store):
@@ -96,8 +106,8 @@ def test_a_wrong_link_gets_a_clear_message(store, query, message):
 
 
 def test_an_unreadable_store_gets_a_clear_message(empty):
-    (empty / "store").mkdir()
-    (empty / "store" / "log.duckdb").write_text("not a database")
+    (empty / ".agtrace").mkdir()
+    (empty / ".agtrace" / "log.duckdb").write_text("not a database")
     assert "Cannot read the store" in Page().text
 
 
@@ -108,7 +118,7 @@ def test_a_link_names_a_finding_or_an_event(store, ids):
 
     [claim, _] = [e for e in agtrace.load(ids["company-profile"]).events if e.kind == "claim"]
     [whole] = Page(run=ids["company-profile"], event=claim.seq).all("<pre>(.*)</pre>")
-    assert json.loads(whole)["value"] == 500
+    assert json.loads(unescape(whole))["value"] == 500
 
 
 @pytest.mark.parametrize("view", VIEWS)
@@ -141,8 +151,8 @@ def test_the_graph_has_handoffs_and_what_went_through_the_state(store, ids):
     def graph(name):
         return Page(run=ids[name], view="handoffs").app.get("graphviz_chart")[0].proto.spec
 
-    assert re.search(r'0 -> 1 \[label="1 handoff\\n\d+ B"', graph("refund-desk"))
-    assert r'0 -> 1 [label="1 write\n3 B"' in graph("quotes")
+    assert re.search(r'0 -> 1 \[label="1 handoff · \d+ B"', graph("refund-desk"))
+    assert r'0 -> 1 [label="1 write · 3 B"' in graph("quotes")
 
 
 def test_events_are_searched_by_their_values(store, ids):
@@ -193,7 +203,17 @@ def test_a_run_whose_audit_fails_is_never_called_clean(empty, monkeypatch):
 def test_the_projects_suppressions_apply(empty):
     suppression = '[[tool.agtrace.suppress]]\nkind = "overwrite"\nreason = "on purpose"'
     Path("pyproject.toml").write_text(suppression)
-    assert "None found" in Page(run=race(1)).text
+    text = Page(run=race(1)).text
+    assert "1 suppressed" in text
+    assert "Value lost" not in text
+
+
+def test_a_transcript_reads_as_a_conversation(empty):
+    said = [("user", "Plan a picnic."), ("cook", "Bring bread."), ("driver", "We leave at noon.")]
+    Path("chat.json").write_text(json.dumps([{"name": n, "content": text} for n, text in said]))
+    Project(empty).agtrace("import", "chat.json")
+    page = Page(run="last", view="conversation")
+    assert page.all('class="agent">([^<]*).*?class="prose">([^<]*)') == said
 
 
 def test_a_run_with_no_events_shows_every_tab(empty):

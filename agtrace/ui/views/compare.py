@@ -21,12 +21,8 @@ _OFFERED, _PAIRS, _SHOWN, _LISTED = 300, 40, 5, 200
 def tab(run: OpenRun) -> None:
     other = _choose(run)
     if other is None:
-        show(
-            notice(
-                "There is no other run to compare with",
-                tag("p", "Record the program again, or fork this run with agtrace replay."),
-            )
-        )
+        hint = "Choose one above, record the program again, or fork this run with agtrace replay."
+        show(notice("No other run has this name", tag("p", hint)))
         return
     right = OpenRun(run.catalogue, other, None)
     with st.spinner("Comparing…"):
@@ -61,18 +57,22 @@ def _choose(run: OpenRun) -> RunInfo | None:
     others = [other for other in run.catalogue.runs() if other.id != info.id]
     others.sort(key=lambda other: (other.id != info.opened.parent, other.name != info.name))
     named = address.text("other")
-    chosen = run.catalogue.find(named) if named else next(iter(others), None)
-    if chosen:
-        offered = {other.id: other for other in (*others[:_OFFERED], chosen)}
-        st.session_state.other = chosen.id
-        st.selectbox(
-            "Compare with",
-            offered,
-            format_func=lambda key: _describe(offered[key]),
-            key="other",
-            width=480,
-            on_change=lambda: address.go(run.link(view="compare", other=st.session_state.other)),
-        )
+    related = (
+        other for other in others if other.id == info.opened.parent or other.name == info.name
+    )
+    chosen = run.catalogue.find(named) if named else next(related, None)
+    offered = {other.id: other for other in (*others[:_OFFERED], chosen) if other}
+    st.session_state.other = chosen.id if chosen else None
+    st.selectbox(
+        "Compare with",
+        offered,
+        None,
+        lambda key: _describe(offered[key]),
+        key="other",
+        placeholder="Choose a run",
+        width=480,
+        on_change=lambda: address.go(run.link(view="compare", other=st.session_state.other)),
+    )
     return chosen
 
 
@@ -98,7 +98,10 @@ def _first(left: OpenRun, right: OpenRun, first: Difference) -> Content:
             shown = tag("p.muted", "Absent")
         else:
             shown = values.draw(value) if rival is ABSENT else values.draw(value, against=rival)
-        heading = tag(".line", _title(run), tag("span.grow"), run.link_to(event) if event else None)
+        which = tag("span.muted.fixed", "this run" if run is left else "the other")
+        heading = tag(
+            ".line", _title(run), which, tag("span.grow"), run.link_to(event) if event else None
+        )
         cards.append(tag(".card.exhibit", heading, shown))
     return (
         tag("h3", "First difference"),

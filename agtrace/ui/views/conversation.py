@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-import streamlit as st
-
 from agtrace.audit.conversations import Message, conversation, reply_of, tool_calls_of
 from agtrace.events import Model
 from agtrace.recording import Recording
 from agtrace.summary import count
-from agtrace.ui import address, looks, values
+from agtrace.ui import address, looks, values, widgets
 from agtrace.ui.lanes import Course
 from agtrace.ui.markup import Content, Html, notice, show, tag
 from agtrace.ui.opened import OpenRun
@@ -22,15 +20,14 @@ def tab(run: OpenRun) -> None:
     if not calls:
         show(_transcript(run))
         return
-    seq = address.number("call")
+    seq = address.number("call") or next((c.seq for c in calls if c.seq in run.flagged), None)
     at = next((at for at, call in enumerate(calls) if call.seq == seq), 0)
     shown, pager = address.paged(calls, _CALLS, at)
-    with st.container(horizontal=True, gap="medium", key="split"):
-        with st.container(width=250):
-            cards = [_card(run, call, call is calls[at]) for call in shown]
-            show(tag("h3", "Calls", tag("span.tally", f"{len(calls):,}")), cards, pager)
-        with st.container(key="main"):
-            show(tag(".conversation", _conversation(run, calls, at)))
+    cards = [_card(run, call, call is calls[at]) for call in shown]
+    with widgets.beside(
+        tag("h3", "Model calls", tag("span.tally", f"{len(calls):,}")), cards, pager
+    ):
+        show(tag(".conversation", _conversation(run, calls, at)))
 
 
 def _model_calls(recording: Recording) -> list[Model]:
@@ -61,11 +58,13 @@ def _missing(run: OpenRun) -> list[str]:
 
 
 def _card(run: OpenRun, call: Model, chosen: bool) -> Html:
+    finding = run.flagged.get(call.seq)
     return tag(
         "a.card.call.on" if chosen else "a.card.call",
         tag(
             ".line",
             tag("span.clip", looks.agent(call.agent)),
+            looks.symbol(finding.kind) if finding else None,
             tag("span.grow"),
             tag("span.muted", f"#{call.seq}"),
         ),
@@ -109,7 +108,9 @@ def _conversation(run: OpenRun, calls: list[Model], at: int) -> Iterator[Content
         yield _message(reply, "reply", [])
     else:
         yield tag(
-            "p.ending", "No reply: ", values.draw(call.error or call.outcome or "it never ended")
+            "p.ending",
+            "No reply: ",
+            tag("code", str(call.error or call.outcome or "it never ended")[:1000]),
         )
     if earlier and talk.unseen:
         yield tag("h3.as-typed", "Not passed on from ", looks.agent(earlier.agent), "'s call")

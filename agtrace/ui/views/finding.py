@@ -35,33 +35,33 @@ _CARDS: dict[str, dict[str, tuple[str, str | None]]] = {
 
 
 def headline(finding: Finding) -> Html:
+    times = f", {finding.times:,} times" if finding.times > 1 else ""
     return tag(
         ".headline",
         tag(
             ".line",
             looks.chip(finding.kind, finding.severity),
-            tag("span.muted.small", finding.severity, " · ", tag("code", finding.id)),
+            tag("span.muted.small", finding.severity, times, " · ", tag("code", finding.id)),
         ),
         tag("h2", _with_names(finding)),
     )
 
 
-def explanation(run: OpenRun, finding: Finding) -> Html:
+def exhibits(run: OpenRun, finding: Finding) -> Html:
     cards = [_card(run, finding, exhibit) for exhibit in finding.witness[:_MOST_CARDS]]
     more = [[run.link_to(exhibit.event), " "] for exhibit in finding.witness[_MOST_CARDS:][:100]]
+    rest = tag("p.muted", "Also ", more) if more else None
+    return tag("", tag(".exhibits", cards), rest, style=looks.tint(finding.kind))
+
+
+def advice(run: OpenRun, finding: Finding) -> Html:
     quoted = {_location(run, exhibit.event) for exhibit in finding.witness}
     place = None if finding.location in quoted else source(run, finding.location)
-    advice = [
+    return tag(
+        ".advice",
         tag("", tag("h3", "Why it matters"), _prose(finding.why or KINDS.get(finding.kind, ""))),
         tag("", tag("h3", "How to fix it"), _prose(finding.fix), place) if finding.fix else place,
         tag("", _replay(run)),
-    ]
-    return tag(
-        ".explanation",
-        tag(".exhibits", cards),
-        bool(more) and tag("p.muted", "Also ", more),
-        tag(".advice", advice),
-        style=looks.tint(finding.kind),
     )
 
 

@@ -15,9 +15,9 @@ from agtrace.ui.opened import OpenRun
 
 _PAGE, _MOST_ROUTES = 20, 40
 _STYLE = """
-bgcolor=transparent rankdir=LR nodesep=0.35 pad=0.1
-node [shape=box style="rounded,filled" fillcolor="#7c8db03d" penwidth=0 margin="0.22,0.1"]
-node [fontname=Helvetica fontsize=12]
+bgcolor=transparent rankdir=LR nodesep=0.2 ranksep=0.7 pad=0.1
+node [shape=box style="rounded,filled" fillcolor="#7c8db03d" penwidth=0]
+node [height=0.4 margin="0.2,0.05" fontname=Helvetica fontsize=12]
 edge [fontname=Helvetica fontsize=10.5 arrowsize=0.7]
 """
 
@@ -59,13 +59,13 @@ def _graph(run: OpenRun, drawn: Sequence[Route]) -> str:
     """Return DOT. Nodes go by number, so that names appear only as quoted labels."""
     names = dict.fromkeys(name for route in drawn for name in (route.sender, route.receiver))
     node = {name: number for number, name in enumerate(names)}
-    largest = max(route.size for route in drawn) or 1
+    largest = max(1000, *(route.size for route in drawn))
     lines = [f"{number} [label={_quoted(name or words.NOBODY)}]" for name, number in node.items()]
     for route in drawn:
         handed = sum(isinstance(delivery.sent, Handoff) for delivery in route.deliveries)
         parts = ((handed, "handoff"), (len(route.deliveries) - handed, "write"))
         label = ", ".join(count(number, noun) for number, noun in parts if number)
-        label += f"\\n{words.size(route.size)}" if route.size else ""
+        label += f" · {words.size(route.size)}" if route.size else ""
         kind = next(filter(None, (_fault(run, delivery) for delivery in route.deliveries)), None)
         lines.append(
             f'{node[route.sender]} -> {node[route.receiver]} [label="{label}" '

@@ -30,7 +30,7 @@ def page(catalogue: Catalogue, reference: str) -> Sequence[RunInfo]:
     run = OpenRun(catalogue, info, catalogue.audit(info))
     view = address.text("view") or ""
     view = view if view in _TABS else "timeline"
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
         show(_heading(run))
         st.download_button(
             "Export", lambda: export_text(catalogue.store, info.id),
@@ -41,9 +41,7 @@ def page(catalogue: Catalogue, reference: str) -> Sequence[RunInfo]:
         tag("a.on" if name == view else "a", label, href=run.link(view=name))
         for name, (label, _) in _TABS.items()
     )
-    show(
-        tag("nav", tabs, tag("span.grow"), tag("span.muted.figures", _figures(run))), _ending(info)
-    )
+    show(tag("nav", tabs, tag("span.grow"), tag("span.muted.figures", _figures(run))))
     _TABS[view][1](run)
     return [info]
 
@@ -73,9 +71,3 @@ def _figures(run: OpenRun) -> Content:
         words.moment(run.info.opened.time),
     ]
     return [tag("code", run.info.id[:16]), [tag("span", figure) for figure in figures if figure]]
-
-
-def _ending(info: RunInfo) -> Content:
-    error = info.closed and info.closed.error
-    said = words.cut(error, 400) if isinstance(error, str) else preview(error, 400)
-    return bool(error) and tag("p.ending", "The run ended with ", tag("code", said))

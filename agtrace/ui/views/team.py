@@ -1,5 +1,8 @@
 """What a run was asked and what each agent did, for when there is no finding to explain."""
 
+from collections import Counter
+from itertools import islice
+
 from agtrace.audit.overview import tally
 from agtrace.audit.usage import Usage, usage_by_agent
 from agtrace.ui import looks, values, words
@@ -15,6 +18,7 @@ _COUNTED = {
     "tool": "Tool calls",
     "model": "Model calls",
 }
+_COLUMNS = (*_COUNTED.values(), "Tokens", "Cost")
 
 
 def summary(run: OpenRun) -> Content:
@@ -22,12 +26,20 @@ def summary(run: OpenRun) -> Content:
     parts = {"Goal": opened.goal, "Arguments": opened.arguments, "Result": closed and closed.result}
     cards = [tag(".card", tag("h3", name), values.draw(v)) for name, v in parts.items() if v]
     usages = run.derived(usage_by_agent).agents
-    rows = []
-    for agent, counts in list(run.derived(tally).items())[:_MOST_AGENTS]:
-        usage = usages.get(agent, Usage())
-        figures = [*map(counts.__getitem__, _COUNTED), usage.input + usage.output]
-        cells = *map(figure, figures), figure(words.money(usage.cost))
-        if agent or any(counts[kind] for kind in _COUNTED if kind != "read"):
-            rows.append(tag("tr", tag("td", looks.agent(agent)), cells))
-    header = ("Agent", *(f">{name}" for name in (*_COUNTED.values(), "Tokens", "Cost")))
+    figures = {
+        agent: _figures(counts, usages.get(agent, Usage()))
+        for agent, counts in islice(run.derived(tally).items(), _MOST_AGENTS)
+        if agent or agent in usages
+    }
+    columns = [name for name in _COLUMNS if any(own[name] for own in figures.values())]
+    rows = [
+        tag("tr", tag("td", looks.agent(agent)), [figure(own[name]) for name in columns])
+        for agent, own in figures.items()
+    ]
+    header = "Agent", *(f">{name}" for name in columns)
     return tag(".exhibits", cards), table(header, rows, "team") if rows else None
+
+
+def _figures(counts: Counter[str], usage: Usage) -> dict[str, int | str]:
+    counted = {name: counts[kind] for kind, name in _COUNTED.items()}
+    return {**counted, "Tokens": usage.input + usage.output, "Cost": words.money(usage.cost)}

@@ -6,9 +6,9 @@ import streamlit as st
 
 from agtrace.audit.finding import Finding
 from agtrace.events import Event
-from agtrace.summary import count
-from agtrace.ui import address, chart, looks, widgets
-from agtrace.ui.lanes import WINDOW, Course, Lanes
+from agtrace.summary import count, preview
+from agtrace.ui import address, chart, looks, widgets, words
+from agtrace.ui.lanes import Course, Lanes
 from agtrace.ui.markup import Content, notice, show, tag
 from agtrace.ui.opened import OpenRun
 from agtrace.ui.views import event as event_view
@@ -16,49 +16,59 @@ from agtrace.ui.views import finding as finding_view
 from agtrace.ui.views import team
 
 _FINDINGS_LISTED = 12
+_TALL = 330
 
 
 def tab(run: OpenRun) -> None:
     seq, identity = address.number("event"), address.text("finding")
     opened = run.recording.by_seq.get(seq) if seq is not None else None
     chosen = next((finding for finding in run.findings if finding.id == identity), None)
-    unknown = ""
+    alerts = [_ending(run)]
     if seq is not None and not opened:
-        unknown = f"This run has no event #{seq}."
-    elif identity and run.audit and not chosen:
-        unknown = f"This run has no finding {identity}."
+        alerts.append(f"This run has no event #{seq}.")
+    if identity and run.audit and not chosen:
+        alerts.append(f"This run has no finding {identity}.")
     if not chosen and not opened and run.findings:
         chosen = run.findings[0]
 
-    with st.container(horizontal=True, gap="medium", key="split"):
-        with st.container(width=250):
-            show(_findings(run, chosen), _blind_spots(run))
-        with st.container(key="main"):
-            show(
-                tag("p.ending", unknown) if unknown else None,
-                finding_view.headline(chosen) if chosen else None,
-            )
-            _lanes(run, chosen, opened)
-            if opened:
-                show(event_view.whole(run, opened, chosen))
-            elif chosen:
-                show(finding_view.explanation(run, chosen))
-            elif run.recording.events:
-                show(team.summary(run))
+    with widgets.beside(_findings(run, chosen), _blind_spots(run)):
+        banners = [tag("p.ending", alert) for alert in alerts if alert]
+        heading = banners, finding_view.headline(chosen) if chosen else None
+        if opened:
+            detail: Content = event_view.whole(run, opened, chosen)
+        else:
+            detail = finding_view.exhibits(run, chosen) if chosen else team.summary(run)
+        lanes = _lay_out(run, chosen, opened)
+        # Under many lanes, the explanation would begin below the first screen.
+        leads = bool(lanes and lanes.height > _TALL and (chosen or opened))
+        show(heading, leads and tag(".leading", detail))
+        if lanes:
+            _draw(run, lanes, chosen, opened)
+        else:
+            show(notice("Nothing to draw", tag("p", "No act, call or write was recorded.")))
+        advice = finding_view.advice(run, chosen) if chosen and not opened else None
+        show(None if leads else detail, advice)
 
 
-def _lanes(run: OpenRun, chosen: Finding | None, opened: Event | None) -> None:
+def _ending(run: OpenRun) -> Content:
+    error = run.info.closed.error if run.info.closed else None
+    said = words.cut(error, 400) if isinstance(error, str) else preview(error, 400)
+    return ("The run ended with ", tag("code", said)) if error else None
+
+
+def _lay_out(run: OpenRun, chosen: Finding | None, opened: Event | None) -> Lanes | None:
     course = run.derived(Course)
-    focus = [*(chosen.events if chosen else ()), *([opened.seq] if opened else ())]
+    witness = chosen.events if chosen else []
+    focus = [opened.seq, *witness] if opened else witness
     start = address.number("from")
-    last = max(0, len(course.drawn) - WINDOW)
-    if start is None and not focus and run.info.status == "running":  # follow it
-        start = last
-    places = course.around(focus) if start is None else course.window(min(max(start, 0), last))
-    if not places:
-        show(notice("No events to draw", tag("p", "No agent, tool, model or state was recorded.")))
-        return
-    lanes = Lanes(course, places, chosen.events if chosen else ())
+    if start is None and not focus and run.info.status == "running":
+        start = course.last_start  # follow the program
+    places = course.around(focus) if start is None else course.window(start)
+    return Lanes(course, places, witness) if places else None
+
+
+def _draw(run: OpenRun, lanes: Lanes, chosen: Finding | None, opened: Event | None) -> None:
+    course, last = lanes.course, lanes.course.last_start
     # A new key for each address forgets the last click, so that the same mark can be clicked again.
     key = f"lanes{address.link_here()}"
 
@@ -79,10 +89,11 @@ def _lanes(run: OpenRun, chosen: Finding | None, opened: Event | None) -> None:
         alt="The run's timeline, with a lane for each agent",
     )
     first, final = lanes.events[0].seq, lanes.events[-1].seq
-    extent = f"Showing #{first} to #{final}" if last else None
+    gaps = ", with gaps at the dotted lines" if any(lanes.breaks()) else ""
+    extent = f"Showing #{first} to #{final}{gaps}" if last else None
     show(tag(".line.under", tag("span.muted", extent), tag("span.grow"), chart.legend()))
     if last:
-        at = min(bisect_left(course.drawn, places[0]), last)
+        at = min(bisect_left(course.drawn, lanes.places[0]), last)
         label = "Move through the run"
         widgets.slider(label, "from", at, (0, last), format=" ", label_visibility="collapsed")
 
@@ -113,7 +124,14 @@ def _findings(run: OpenRun, chosen: Finding | None) -> Content:
         )
         for finding in shown
     ]
-    return heading, cards or tag(".card.none", "None found in what was recorded."), pager
+    hidden = len(run.audit.suppressed)
+    note = hidden > 0 and tag("p.muted.small", f"{hidden:,} suppressed in pyproject.toml")
+    return (
+        heading,
+        cards or tag(".card.finding.none", "None found in what was recorded."),
+        pager,
+        note,
+    )
 
 
 def _blind_spots(run: OpenRun) -> Content:
