@@ -1,5 +1,7 @@
 """The pytest plugin. Every pytest loads this file, so it imports the rest only when asked to."""
 
+from __future__ import annotations  # an old pytest lacks these names, and must still start
+
 import os
 from collections.abc import Callable
 from functools import partial

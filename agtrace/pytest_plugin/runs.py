@@ -53,7 +53,7 @@ class Runs:
         return (yield from self._until_end())
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Wrapper:
+    def pytest_fixture_setup(self, fixturedef: "pytest.FixtureDef[Any]") -> Wrapper:
         if fixturedef.scope == "function":
             return (yield)
         interrupted = self._process.root
