@@ -34,6 +34,7 @@ ADAPTERS = {
     "concurrent.futures.thread": "runtime.pools",
     "asyncio": "runtime.tasks",
     "anyio._backends._asyncio": "runtime.anyio",
+    "uvloop": "runtime.uvloop",
     "yaml": "runtime.yaml",
     "httpx": "http.httpx",
     "httpx2": "http.httpx",

@@ -58,12 +58,19 @@ class Scenario:
         """The kind, severity and agents of each finding."""
         return [(found.kind, found.severity, set(found.agents)) for found in self.findings]
 
+    def assert_finds(self, kind, severity, agents, subject):
+        """Insist on this one finding, and no other."""
+        assert self.verdict == [(kind, severity, agents)]
+        assert subject in self.findings[0].subject
+
     def follows(self, earlier, later):
         """Say whether one act had ended, as a cause, when another began."""
         return self.history.order.before(self.history.by_seq[earlier.end], later)
 
     def concurrent(self, one, other):
-        events = self.history.events_of
+        def events(act):  # a handoff can be recorded late, on its receiver's strand
+            return [event for event in self.history.events_of(act) if type(event) is not Handoff]
+
         return all(self.history.order.concurrent(a, b) for a in events(one) for b in events(other))
 
 

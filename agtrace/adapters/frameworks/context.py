@@ -8,14 +8,13 @@ import dataclasses
 from typing import Any
 
 from agtrace.adapters.frameworks.dicts import lent
+from agtrace.tracer.arguments import take
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope
-from agtrace.tracer.state import plain
 from agtrace.tracer.state.place import Place, watched_root
 from agtrace.tracer.state.shared import shared
 from agtrace.usercode import is_users_class
 from agtrace.values.classes import is_model
-from agtrace.values.encode import encode
 
 
 def watch_context(scope: Scope, name: str, obj: Any) -> str | None:
@@ -49,7 +48,7 @@ def hold_context(scope: Scope, name: str, obj: Any) -> str | None:
         return None
     if obj is None or watched_root(obj):
         return None
-    return plain.watch(scope, name, obj, encode(obj))
+    return take(scope, {name: obj})[1].get(name)
 
 
 def _reports_accesses(kind: type) -> bool:

@@ -1,6 +1,6 @@
 """`turn`: one turn of an agent as a block, which is all that a simple adapter needs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any, Self
 
@@ -13,7 +13,9 @@ from agtrace.adapters.frameworks.common import (
     hand_over,
     top_level,
 )
+from agtrace.adapters.frameworks.relay import setting
 from agtrace.tracer.acts import Act
+from agtrace.tracer.arguments import Definition
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import current
 from agtrace.tracer.wrapping import arrive
@@ -27,7 +29,7 @@ class turn:
         input: What it is given, as text or plain messages that are the same in a replay.
         sender: The turn that handed over to this one.
         context: The user's own objects that the agent and its tools share, by name.
-        location: `file:line` of the agent. By default, the user's line that is running.
+        location: The agent's function, or its `file:line`. By default, the line that is running.
     """
 
     def __init__(
@@ -37,14 +39,15 @@ class turn:
         *,
         sender: "turn | None" = None,
         context: Mapping[str, Any] | None = None,
-        location: str | None = None,
+        location: Callable[..., Any] | str | None = None,
     ) -> None:
         self.result: Any = None
         self.last_message: Message | None = None
         """How the answer looks in a history, where that is not simply as its text."""
         self.act: Act | None = None
         self._name, self._input, self._context = name, input, context
-        self._sender, self._location = sender and sender.act, location
+        self._sender = sender.act if sender else None
+        self._location = Definition(location).location if callable(location) else location
         self._open = ExitStack()
 
     def __enter__(self) -> Self:
@@ -60,8 +63,7 @@ class turn:
                 context=self._context,
             )
         if self.act:
-            self._open.callback(current.set, current.get())
-            current.set(self.act)
+            self._open.enter_context(setting(current, self.act))
         return self
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import warnings
+from contextlib import aclosing
 
 from autogen_agentchat.agents import (
     AssistantAgent,
@@ -24,6 +25,7 @@ from autogen_agentchat.teams import (
     Swarm,
 )
 from autogen_agentchat.tools import AgentTool, TeamTool
+from autogen_core import SingleThreadedAgentRuntime
 from autogen_core.model_context import BufferedChatCompletionContext
 from autogen_ext.code_executors.local import LocalCommandLineCodeExecutor
 from autogen_ext.models.openai import OpenAIChatCompletionClient
@@ -51,7 +53,7 @@ async def locate(plate: str) -> str:
     return f"{plate} is at junction 14."
 
 
-BREAKDOWN = "My van KT-55902 has broken down, send a tow truck."
+BREAKDOWN = "My van, plate KT-55902, has broken down, send a tow truck."
 
 
 async def short_buffer():
@@ -117,11 +119,11 @@ async def shared_ledger():
 
     ledger, met = agtrace.shared({"trucks": 3}, "ledger"), asyncio.Barrier(2)
 
-    async def tow(plate: str) -> str:
+    async def tow(plate: str, depot: str) -> str:
         free = ledger["trucks"]
         await met.wait()
         ledger["trucks"] = free - 1
-        return f"A truck is on its way to {plate}."
+        return f"A truck from the {depot} is on its way to {plate}."
 
     towers = [agent(f"{side}_tower", tools=[tow]) for side in ("east", "west")]
     await fan_out(agent("soother"), towers).run(task=BREAKDOWN)
@@ -157,7 +159,7 @@ async def team_as_tool():
 
 async def team_in_a_team():
     inner = RoundRobinGroupChat([agent("tower", tools=[tow])], max_turns=1, name="garage")
-    society = RoundRobinGroupChat([Echo("clerk", "Logged.")], max_turns=1)
+    society = RoundRobinGroupChat([agent("clerk")], max_turns=1)
     mind = SocietyOfMindAgent("office", society, client, instruction="You are the summariser.")
     team = RoundRobinGroupChat([agent("soother"), inner, mind], max_turns=3)
     return said(await team.run(task=BREAKDOWN))
@@ -177,6 +179,36 @@ async def human_and_code():
 async def orchestrated():
     team = MagenticOneGroupChat([agent("tower", tools=[tow])], client)
     return said(await team.run(task=BREAKDOWN))
+
+
+async def resumed():
+    team = RoundRobinGroupChat([agent("soother"), agent("tower", tools=[tow])], max_turns=1)
+    await team.run(task=BREAKDOWN)
+    return said(await team.run())
+
+
+async def abandoned():
+    stream = agent("tower", tools=[tow]).run_stream(task=BREAKDOWN)
+    async with aclosing(stream):
+        async for event in stream:
+            if event.type == "ToolCallRequestEvent":
+                break
+    await asyncio.sleep(0.05)
+    return event.type
+
+
+async def own_runtime():
+    runtime = SingleThreadedAgentRuntime()
+    runtime.start()
+    members = [agent("soother"), agent("tower", tools=[tow])]
+    result = await RoundRobinGroupChat(members, max_turns=2, runtime=runtime).run(task=BREAKDOWN)
+    await runtime.stop_when_idle()
+    return said(result)
+
+
+async def chained_by_hand():
+    first = await agent("soother").run(task=BREAKDOWN)
+    return said(await agent("tower", tools=[tow]).run(task=first.messages))
 
 
 async def failing_agent():
@@ -199,5 +231,9 @@ play(
     team_in_a_team,
     human_and_code,
     orchestrated,
+    resumed,
+    abandoned,
+    own_runtime,
+    chained_by_hand,
     failing_agent,
 )

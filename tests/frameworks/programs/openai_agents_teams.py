@@ -7,19 +7,25 @@ from dataclasses import dataclass, field
 from agents import (
     Agent,
     ApplyPatchTool,
+    Computer,
+    ComputerTool,
     CustomTool,
     FunctionTool,
+    GuardrailFunctionOutput,
+    InputGuardrailTripwireTriggered,
     MaxTurnsExceeded,
     RunContextWrapper,
+    RunHooks,
     Runner,
     ShellTool,
     SQLiteSession,
     function_tool,
     handoff,
+    input_guardrail,
     set_default_openai_api,
 )
 from agents.testing import ScriptedModel, assistant_message
-from openai.types.responses import ResponseCustomToolCall
+from openai.types.responses import ResponseComputerToolCall, ResponseCustomToolCall
 from playbill import play, touch_the_world
 from pydantic import BaseModel
 
@@ -234,6 +240,50 @@ async def too_many_turns():
         return error
 
 
+@input_guardrail(run_in_parallel=False)
+async def no_live_animals(ctx, guarded, input):
+    ruling = (await Runner.run(agent("inspector"), input)).final_output
+    return GuardrailFunctionOutput(ruling, tripwire_triggered="alive" in ruling)
+
+
+class Diary(RunHooks):
+    entries = []
+
+    async def on_tool_end(self, context, agent, tool, result):
+        self.entries.append((agent.name, tool is weigh, result))
+
+
+async def guardrail_and_hooks():
+    guarded = weigher.clone(input_guardrails=[no_live_animals])
+    await Runner.run(guarded, "Weigh PK-5005.", hooks=Diary())
+    try:
+        await Runner.run(guarded, "Weigh the parrot in PK-5006.")
+    except InputGuardrailTripwireTriggered:
+        return Diary.entries
+
+
+@function_tool(name_override="weigh", timeout=0.05)
+async def slow_scales(parcel: str) -> str:
+    await asyncio.Event().wait()
+
+
+async def given_up():
+    timed_out = await Runner.run(weigher.clone(tools=[slow_scales]), "Weigh PK-6006.")
+    stream = Runner.run_streamed(agent("reporter"), "Cover the flood.")
+    async for event in stream.stream_events():
+        if event.type == "raw_response_event":
+            stream.cancel()
+    return timed_out.final_output, stream.final_output
+
+
+class Screen(Computer):
+    def screenshot(self):
+        touch_the_world("screenshot")
+        return "cGl4ZWxz"
+
+    click = double_click = drag = keypress = move = scroll = type = wait = None
+
+
 class Editor:
     def create_file(self, operation):
         touch_the_world("create_file")
@@ -252,6 +302,7 @@ async def shout(ctx, text):
 
 async def machine_tools():
     done = {"id": "item", "status": "completed"}
+    look = {"action": {"type": "screenshot"}, "pending_safety_checks": []}
     creation = {"type": "create_file", "path": "notes.txt", "diff": "+hello\n"}
     model = ScriptedModel(
         [
@@ -262,10 +313,12 @@ async def machine_tools():
                     type="custom_tool_call", call_id="c", name="shout", input="hi"
                 )
             ],
+            [ResponseComputerToolCall(type="computer_call", call_id="d", **look, **done)],
             [assistant_message("All done.")],
         ]
     )
     tools = [ShellTool(executor=shell), ApplyPatchTool(Editor()), CustomTool("shout", "", shout)]
+    tools.append(ComputerTool(Screen()))
     result = await Runner.run(Agent(name="operator", model=model, tools=tools), "Tidy up.")
     outputs = [item.output for item in result.new_items if item.type == "tool_call_output_item"]
     return outputs, tools[0].executor is shell
@@ -286,5 +339,7 @@ play(
     odd_tools,
     approval,
     too_many_turns,
+    guardrail_and_hooks,
+    given_up,
     machine_tools,
 )

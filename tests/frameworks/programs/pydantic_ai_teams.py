@@ -2,17 +2,21 @@
 
 import asyncio
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import httpx
 from playbill import play, touch_the_world
 from pydantic import BaseModel
 from pydantic_ai import (
+    AbstractToolset,
     Agent,
     DeferredToolRequests,
     DeferredToolResults,
+    FunctionToolset,
     ModelRetry,
     RunContext,
+    Tool,
+    UnexpectedModelBehavior,
     UsageLimitExceeded,
     UsageLimits,
 )
@@ -85,9 +89,9 @@ south = Agent(MODEL, instructions="You are a dispatcher.", tools=[ship])
 async def racing_threads():
     stock = Stock()
     await asyncio.gather(
-        north.run("Ship 5 crates north.", deps=stock), south.run("Ship 5 crates south.", deps=stock)
+        north.run("Ship 5 crates north.", deps=stock), south.run("Ship 7 crates south.", deps=stock)
     )
-    return stock.crates, north.name, south.name
+    return stock.crates > 28, north.name, south.name
 
 
 async def guarded_threads():
@@ -184,6 +188,35 @@ async def stepped_by_hand():
     return nameless.name
 
 
+async def given_up():
+    async def renew(card: str) -> str:
+        await asyncio.Event().wait()
+
+    stuck = agent("renewer", tools=[Tool(renew, timeout=0.05, max_retries=0)])
+    try:
+        await stuck.run(HELLO)
+    except UnexpectedModelBehavior:
+        async with welcomer.run_stream(HELLO) as unread:
+            return unread.is_complete
+
+
+class Counter(AbstractToolset):
+    id = "counter"
+
+    async def get_tools(self, ctx):
+        tools = await FunctionToolset([renew]).get_tools(ctx)
+        return {name: replace(tool, toolset=self) for name, tool in tools.items()}
+
+    async def call_tool(self, name, tool_args, ctx, tool):
+        return renew(**tool_args)
+
+
+async def own_toolset():
+    return (
+        await agent("renewer", toolsets=[Counter().filtered(lambda *_: True)]).run(HELLO)
+    ).output
+
+
 async def over_the_limit():
     try:
         await renewer.run(HELLO, usage_limits=UsageLimits(request_limit=1))
@@ -205,5 +238,7 @@ play(
     retried_tool,
     approval,
     stepped_by_hand,
+    given_up,
+    own_toolset,
     over_the_limit,
 )

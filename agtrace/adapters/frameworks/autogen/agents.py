@@ -10,6 +10,7 @@ from autogen_agentchat.base import Response
 from agtrace.adapters.frameworks.autogen.speech import Speech
 from agtrace.adapters.frameworks.common import call_tool_async, remember_where_built
 from agtrace.adapters.frameworks.hooks import patch_subclasses
+from agtrace.adapters.frameworks.relay import setting
 from agtrace.adapters.patching import patch
 from agtrace.tracer.process import observing
 
@@ -38,12 +39,8 @@ def _speech(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Speech
 
 
 async def _speak(agent: Any, speech: Speech, work: Any) -> Any:
-    before = _speaking.get()
-    _speaking.set(agent)
-    try:
+    with setting(_speaking, agent):
         return await speech.run(work)
-    finally:
-        _speaking.set(before)
 
 
 def _on_messages(original: Method) -> Method:

@@ -1,17 +1,22 @@
 """Hooks a team's run and its manager's choice of speakers."""
 
 from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from typing import Any
+
+from autogen_agentchat.base import TaskResult
 
 from agtrace.adapters.frameworks.autogen.floor import Floor, active, floor_here
 from agtrace.adapters.frameworks.autogen.speech import Speech
-from agtrace.adapters.frameworks.common import begin_split_run, begin_turn, on_strand
+from agtrace.adapters.frameworks.common import begin_turn, on_strand
 from agtrace.adapters.frameworks.hooks import patch_subclasses
+from agtrace.adapters.frameworks.relay import setting, top_level_stream
 from agtrace.adapters.patching import patch, shield
 from agtrace.events import Decide
 from agtrace.tracer.process import observing
+from agtrace.tracer.scope import current
 from agtrace.tracer.scribe import snapshot
-from agtrace.tracer.wrapping import arrive, perform_async, within
+from agtrace.tracer.wrapping import arrive, perform_async
 
 Method = Callable[..., Any]
 
@@ -30,51 +35,44 @@ def install(teams: Any) -> None:
 
 def _run_stream(original: Method) -> Method:
     async def run_stream(self: Any, *args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
-        items = original(self, *args, **kwargs)
-        own_run = begin_split_run(self.name)
-        scope, outer_floor = own_run or observing(), floor_here()
-        if scope is None:
+        items = top_level_stream(self.name, _on_floor(original(self, *args, **kwargs)))
+        async with aclosing(items):
             async for item in items:
                 yield item
-            return
-        # A team can be one speaker of another.
-        caller = outer_floor.take() if outer_floor else scope.strand()
-        floor = Floor(scope, caller.spawn("team"))
-        floor.home.muted = 0
-        floor.previous = outer_floor.previous if outer_floor else []
-        try:
-            while (item := await _next(floor, items)) is not None:
-                if hasattr(item, "stop_reason"):
-                    caller.join(floor.gather())
-                yield item
-        except BaseException as error:
-            if own_run:
-                own_run.fail(error)
-            raise
-        else:
-            if own_run:
-                own_run.finish(None)
-        finally:
-            caller.join(floor.gather())
-            if outer_floor:
-                outer_floor.speakers += floor.speakers or floor.previous
-            await items.aclose()
 
     return run_stream
 
 
-async def _next(floor: Floor, items: AsyncGenerator[Any, None]) -> Any:
-    # The runtime starts in here, so its tasks inherit the scope and the floor.
-    before = active.get()
-    active.set(floor)
+async def _on_floor(items: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+    scope, outer_floor = observing(), floor_here()
+    if scope is None:
+        async with aclosing(items):
+            async for item in items:
+                yield item
+        return
+    # A team can be one speaker of another.
+    caller = outer_floor.take() if outer_floor else scope.strand()
+    floor = Floor(scope, caller.spawn("team"))
+    floor.home.muted = 0  # a tool that runs agents runs again in a replay
+    floor.previous = outer_floor.previous if outer_floor else []
     try:
-        return await within(floor.scope, _advance(items))
+        while (item := await _advance(floor, items)) is not None:
+            if isinstance(item, TaskResult):
+                caller.join(floor.gather())
+            yield item
     finally:
-        active.set(before)
+        try:
+            await items.aclose()
+        finally:
+            caller.join(floor.gather())
+            if outer_floor:
+                outer_floor.speakers += floor.speakers or floor.previous
 
 
-async def _advance(items: AsyncGenerator[Any, None]) -> Any:
-    return await anext(items, None)
+async def _advance(floor: Floor, items: AsyncGenerator[Any, None]) -> Any:
+    # The runtime starts in here, so its tasks inherit the scope and the floor.
+    with setting(active, floor), setting(current, floor.scope):
+        return await anext(items, None)
 
 
 def _select(original: Method) -> Method:

@@ -14,6 +14,7 @@ from agtrace.adapters.frameworks.dicts import lend_through
 from agtrace.adapters.frameworks.hooks import leave_out
 from agtrace.adapters.frameworks.openai_agents import machine, tools
 from agtrace.adapters.frameworks.openai_agents.relay import Relay
+from agtrace.adapters.frameworks.relay import setting
 from agtrace.adapters.patching import patch
 from agtrace.tracer.process import observing
 
@@ -50,12 +51,9 @@ def _whole_run(original: Method) -> Method:
             scope = observing()
             if scope is None:
                 return await original(*args, **kwargs)
-            relay, before = Relay(scope, usercode.here()), _relay.get()
-            _relay.set(relay)
-            try:
+            relay = Relay(scope, usercode.here())
+            with setting(_relay, relay):
                 return await relay.run(original(*args, **kwargs))
-            finally:
-                _relay.set(before)
 
     return run
 
