@@ -185,6 +185,10 @@ def test_turns_are_ordered_when_the_caller_stops_reading_at_the_answer(runs):
     assert run.follows(first, second)
 
 
+def test_a_turn_ends_well_when_the_event_loop_stops_at_its_answer(runs):
+    assert runs["loop_ends_at_the_answer"].act("host").result == "Welcome, everyone."
+
+
 def test_the_blocking_runner_is_traced_in_its_thread(runs):
     assert runs["blocking_runner"].tools == [("loader", "release_pallet")]
 

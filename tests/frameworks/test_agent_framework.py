@@ -4,6 +4,7 @@ import pytest
 
 from agtrace.events import Discard, Model, Read, State, Tool, Write
 from support.needs import need_module
+from support.paraphrasing_model import Call
 from support.scenarios import Scenarios
 
 pytestmark = pytest.mark.slow
@@ -20,6 +21,7 @@ def registrar(p):
 ROLES = {
     "greeter": "The customer needs a parking permit renewed.",
     "registrar": registrar,
+    "front desk": lambda p: Call(p.tools[0], {}),
     "optimist": "It smells of honey.",
     "pessimist": "It has gone cold.",
     "concierge": lambda p: p.call_then_report("registrar", task=f"Renew {p.find(PERMIT)}."),
@@ -31,7 +33,7 @@ ROLES = {
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
-    need_module("agent_framework")
+    need_module("agent_framework_orchestrations")
     return Scenarios(tmp_path_factory.mktemp("teams"), "agent_framework_teams.py", ROLES)
 
 
@@ -110,6 +112,28 @@ def test_a_superstep_is_concurrent_and_a_fan_in_hears_from_each(runs):
     ]
 
 
+def test_the_dispatcher_that_a_builder_adds_is_no_agent(runs):
+    run = runs["built_panel"]
+    assert run.speakers[:2] == ["optimist", "pessimist"]
+    assert run.verdict == []
+
+
+def test_a_group_chat_passes_through_its_orchestrator(runs):
+    run = runs["group_chat"]
+    chair = run.speakers[0]
+    assert run.speakers == [chair, "optimist", chair, "pessimist", chair]
+    assert "honey" in str(run.act("pessimist").arguments)
+    assert run.verdict == []
+
+
+def test_a_handoff_team_passes_on_the_conversation(runs):
+    run = runs["handoff_team"]
+    assert run.handoffs == [("front desk", "send", "registrar")]
+    assert "PP-5512" in str(run.act("registrar").arguments)
+    assert run.act("registrar").result == "Permit PP-5512 is renewed."
+    assert run.verdict == []
+
+
 def test_an_agent_used_as_a_tool_is_a_call(runs):
     run = runs["agent_as_tool"]
     assert run.handoffs == [("concierge", "call", "registrar")]
@@ -159,7 +183,7 @@ def test_a_nested_workflow_acts_inside_its_executor(runs):
 def test_a_failure_is_the_executors(runs):
     jam = runs["failing_executor"].act("jam")
     assert jam.error == "RuntimeError: the drawer is stuck"
-    assert runs.line_at(jam.location) == "@executor"
+    assert "def jam(" in runs.line_at(jam.location)
 
 
 def test_the_steps_of_a_function_are_acts_on_its_state(runs):

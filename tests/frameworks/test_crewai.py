@@ -43,6 +43,7 @@ ROLES = {
     "You are Driver": "On the road.",
     "You are Foreman": delegating("Book a van for MV-3318."),
     "You are Hasty Boss": delegating("Book a van for the job."),
+    "You are Counter": '{"vans": 1}',
     "You are Porter": porter,
 }
 
@@ -168,6 +169,23 @@ def test_a_router_decides_and_hands_over_by_its_label(runs, scenario):
     assert ("review", "edge", "hire") in run.handoffs
     assert (run.of(Write)[-1].agent, run.of(Write)[-1].key) == ("Dispatcher", "van")
     assert run.verdict == []
+
+
+def test_a_methods_own_thread_writes_for_it_and_an_inner_flow_has_its_own_state(runs):
+    run = runs["saved_flow_with_a_thread_and_a_flow"]
+    outer = run.acts("count")[0]
+    assert [(w.act, w.value) for w in run.of(Write) if w.state == "state"] == [
+        (outer.seq, ["lamp"])
+    ]
+    assert [state.request for state in run.of(State)] == [True, False]
+    assert run.handoffs[0] == ("count", "call", "arrive")
+
+
+def test_a_task_that_its_guardrail_refuses_is_worked_on_again(runs):
+    run = runs["checked_task"]
+    assert run.speakers == ["Counter", "Counter", "Driver"]
+    assert "Count again." in run.acts()[1].arguments["context"]
+    assert run.history.by_seq[run.act("Driver").handoffs[0]].act == run.acts()[1].seq
 
 
 def test_a_failure_is_the_methods(runs):

@@ -1,17 +1,16 @@
 """Turns that a framework starts because others have ended, as in a pipeline or a graph."""
 
-from collections.abc import AsyncGenerator, Iterator, Mapping
-from contextlib import aclosing, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
+from zlib import crc32
 
 from agtrace.adapters.frameworks.common import (
-    begin_split_run,
     begin_turn,
     hand_over,
     on_strand,
-    stream_within,
 )
 from agtrace.tracer.acts import Act
 from agtrace.tracer.process import observing
@@ -52,7 +51,7 @@ def take_over(
 def new_step(scope: Scope) -> str:
     """Return a name for turns that start together, which a replay gives them again."""
     strand = scope.strand()
-    return f"{strand.name}:{strand.count('step')}"
+    return f"{crc32(strand.name.encode()):08x}:{strand.count('step')}"
 
 
 @contextmanager
@@ -79,18 +78,3 @@ def aside() -> Iterator[None]:
         return
     with on_strand(scope, scope.strand().spawn("aside")):
         yield
-
-
-async def top_level_stream(name: str, items: AsyncGenerator[T, Any]) -> AsyncGenerator[T, None]:
-    """Like `top_level`, for a call that is a stream of events."""
-    run = begin_split_run(name)
-    try:
-        async with aclosing(stream_within(run, items) if run else items) as events:
-            async for event in events:
-                yield event
-    except BaseException as error:
-        if run:
-            run.fail(error)
-        raise
-    if run:
-        run.finish(None)

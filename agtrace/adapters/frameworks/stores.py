@@ -4,7 +4,6 @@ The framework goes on using the real object, unseen. Only the user's code gets w
 """
 
 import sys
-from collections.abc import Callable
 from typing import Any
 
 from agtrace import usercode
@@ -74,7 +73,7 @@ def stand_in_for(obj: Any) -> Any:
 
 def report_attribute(cls: type, attribute: str) -> None:
     """Have the user's code, and no other, get the stand-in when it takes this attribute."""
-    get: Callable[[Any, str], Any] = cls.__getattribute__
+    get: Any = cls.__getattribute__
 
     def __getattribute__(self: Any, name: str) -> Any:
         value = get(self, name)

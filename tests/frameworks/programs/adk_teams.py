@@ -238,6 +238,23 @@ async def caller_stops_at_the_answer():
     return answers
 
 
+def loop_ends_at_the_answer():
+    async def first_answer():
+        host = LlmAgent(name="host", model=OpenAILlm(model="gpt-4o-mini"), instruction="The host.")
+        runner = InMemoryRunner(host, app_name="app")
+        runner.auto_create_session = True
+        hello = types.UserContent("Hello.")
+        async for event in runner.run_async(user_id="ann", session_id="1", new_message=hello):
+            return event.content.parts[0].text
+        return None
+
+    logging.disable(logging.WARNING)  # a generator that is closed badly is logged as an error
+    try:
+        return asyncio.run(first_answer())
+    finally:
+        logging.disable(logging.ERROR)
+
+
 def blocking_runner():
     own = OpenAILlm(model="gpt-4o-mini")  # it runs on another event loop
     loader = LlmAgent(name="loader", model=own, instruction="The loader.", tools=[release_pallet])
@@ -324,6 +341,7 @@ play(
     write_past_the_session,
     two_turns_in_a_database,
     caller_stops_at_the_answer,
+    loop_ends_at_the_answer,
     blocking_runner,
     workflow_graph,
     failing_map,

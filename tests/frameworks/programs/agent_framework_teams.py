@@ -23,6 +23,7 @@ from agent_framework import (
     workflow,
 )
 from agent_framework.openai import OpenAIChatCompletionClient
+from agent_framework.orchestrations import ConcurrentBuilder, GroupChatBuilder, HandoffBuilder
 from playbill import play, touch_the_world
 
 warnings.simplefilter("ignore")
@@ -167,6 +168,28 @@ async def panel():
     return await outputs(fan(open_till, judges, tally), "Judge the tea.")
 
 
+async def built_panel():
+    team = ConcurrentBuilder(participants=[agent("optimist"), agent("pessimist")]).build()
+    return await outputs(team, "Judge the tea.")
+
+
+async def group_chat():
+    judges = [agent("optimist"), agent("pessimist")]
+
+    def next_speaker(state):
+        return judges[state.current_round].name
+
+    team = GroupChatBuilder(participants=judges, selection_func=next_speaker, max_rounds=2)
+    return await outputs(team.build(), "Judge the tea.")
+
+
+async def handoff_team():
+    persists = {"require_per_service_call_history_persistence": True}
+    desk, clerk = agent("front desk", **persists), agent("registrar", tools=[renew], **persists)
+    team = HandoffBuilder(participants=[desk, clerk]).with_start_agent(desk)
+    return await outputs(team.build(), REQUEST)
+
+
 async def agent_as_tool():
     return await agent("concierge", tools=[registrar.as_tool()]).run(REQUEST)
 
@@ -287,6 +310,9 @@ play(
     trimmed_history,
     streamed_history,
     panel,
+    built_panel,
+    group_chat,
+    handoff_team,
     agent_as_tool,
     hasty_agent_as_tool,
     agent_inside_a_tool,

@@ -3,10 +3,12 @@
 import asyncio
 import json
 import logging
+from concurrent.futures import ThreadPoolExecutor
 
 from crewai import LLM, Agent, Crew, Process, Task
 from crewai.events.utils.console_formatter import set_suppress_console_output
 from crewai.flow.flow import Flow, and_, listen, or_, router, start
+from crewai.flow.persistence import SQLiteFlowPersistence, persist
 from crewai.tools import BaseTool, tool
 from playbill import play, touch_the_world
 from pydantic import BaseModel
@@ -54,6 +56,17 @@ def trimmed_context():
 def streamed_context():
     chunks = removals(LLM(model="gpt-4o-mini"), stream=True).kickoff(inputs=CALL)
     return len(list(chunks)) > 3, chunks.result.raw
+
+
+class Estimate(BaseModel):
+    vans: int
+
+
+def checked_task():
+    verdicts = iter([(False, "Count again."), (True, '{"vans": 1}')])
+    options = {"output_pydantic": Estimate, "guardrail": lambda output: next(verdicts)}
+    count = task("Count the vans.", agent("Counter", max_execution_time=60), **options)
+    return crew(count, task("Go.", agent("Driver"))).kickoff().tasks_output[0].pydantic
 
 
 def moving_day():
@@ -240,6 +253,22 @@ def streamed_flow():
     return stream.result
 
 
+@persist(SQLiteFlowPersistence("flows.db"))
+class Counting(Flow[Inventory]):
+    @start()
+    def count(self):
+        with ThreadPoolExecutor() as pool:
+            pool.submit(self.label, "lamp").result()
+        return Loading().kickoff()["boxes"] and self.state.boxes
+
+    def label(self, box):
+        self.state.boxes.append(box)
+
+
+def saved_flow_with_a_thread_and_a_flow():
+    return Counting().kickoff()
+
+
 class Stalled(Flow):
     @start()
     def drive(self):
@@ -256,6 +285,7 @@ def failing_method():
 play(
     trimmed_context,
     streamed_context,
+    checked_task,
     parallel_tasks,
     awaited_parallel_tasks,
     delegation,
@@ -268,5 +298,6 @@ play(
     crews_side_by_side,
     routed_loop,
     streamed_flow,
+    saved_flow_with_a_thread_and_a_flow,
     failing_method,
 )

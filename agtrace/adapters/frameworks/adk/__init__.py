@@ -3,8 +3,7 @@
 Its plugins belong to one runner and see neither reads nor commits, so this hooks the classes.
 """
 
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from google.adk.agents.base_agent import BaseAgent
@@ -12,17 +11,17 @@ from google.adk.agents.invocation_context import InvocationContext
 from google.adk.workflow import BaseNode
 from google.adk.workflow._graph import Graph
 
-from agtrace.adapters.frameworks.adk import locations, sessions, stages, tools
+from agtrace.adapters.frameworks.adk import containers, locations, running, sessions, tools
 from agtrace.adapters.frameworks.adk.stages import active
-from agtrace.adapters.frameworks.relay import aside, top_level_stream
+from agtrace.adapters.frameworks.relay import aside
+from agtrace.adapters.frameworks.streams import Events
 from agtrace.adapters.patching import patch, shield
 from agtrace.tracer.process import observing
-
-Events = AsyncGenerator[Any, None]
 
 
 def install(runners: Any) -> None:
     patch(runners.Runner, "run_async")(_run_invocation)
+    patch(runners.Runner, "run_live")(_run_live)
     patch(BaseAgent, "run_async")(_run_agent)
     patch(BaseNode, "run")(_run_node)
     patch(Graph, "get_next_pending_nodes")(_next_nodes)
@@ -33,18 +32,24 @@ def install(runners: Any) -> None:
 
 
 def _run_invocation(original: Callable[..., Events]) -> Callable[..., Events]:
-    async def run_async(self: Any, *args: Any, **kwargs: Any) -> Events:
-        invocation = stages.invoke(self, original(self, *args, **kwargs))
-        async with aclosing(top_level_stream(self.app_name, invocation)) as events:
-            async for event in events:
-                yield event
+    def run_async(self: Any, *args: Any, **kwargs: Any) -> Events:
+        return running.invoke(self, original(self, *args, **kwargs))
 
     return run_async
 
 
+def _run_live(original: Callable[..., Events]) -> Callable[..., Events]:
+    def run_live(self: Any, *args: Any, **kwargs: Any) -> Events:
+        if scope := observing():
+            scope.gap("ADK's live sessions cannot be traced")
+        return original(self, *args, **kwargs)
+
+    return run_live
+
+
 def _run_agent(original: Callable[..., Events]) -> Callable[..., Events]:
     def run_async(self: Any, parent_context: Any) -> Events:
-        return stages.run(self, parent_context, original(self, parent_context))
+        return running.run(self, parent_context, original(self, parent_context))
 
     return run_async
 
@@ -52,7 +57,7 @@ def _run_agent(original: Callable[..., Events]) -> Callable[..., Events]:
 def _run_node(original: Callable[..., Events]) -> Callable[..., Events]:
     def run(self: Any, *, ctx: Any, node_input: Any) -> Events:
         events = original(self, ctx=ctx, node_input=node_input)
-        return stages.run(self, ctx._invocation_context, events, ctx, node_input)
+        return running.run(self, ctx._invocation_context, events, ctx, node_input)
 
     return run
 
@@ -60,7 +65,7 @@ def _run_node(original: Callable[..., Events]) -> Callable[..., Events]:
 def _next_nodes(original: Callable[..., list[str]]) -> Callable[..., list[str]]:
     def get_next_pending_nodes(self: Any, node_name: str, routes_to_match: Any) -> list[str]:
         targets = original(self, node_name, routes_to_match)
-        if isinstance(stage := active.get(), stages.Graph) and (scope := observing()):
+        if isinstance(stage := active.get(), containers.Graph) and (scope := observing()):
             with shield(scope):
                 stage.trigger(node_name, targets)
         return targets

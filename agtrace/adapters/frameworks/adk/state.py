@@ -56,7 +56,6 @@ class SessionState(Store):
             visit = Visit(self, self.adopt(values))
             self.enter(scope)
             if previous and known and not nested:
-                previous.end_if_abandoned(scope)
                 self._catch_up(scope, self.content(previous.place.obj), self.content(values))
         self._latest = previous if nested else visit
         return visit
@@ -102,8 +101,7 @@ class Visit:
         self.authors: dict[str, Scope] = {}
         """The act behind each event, by the event's id or by the path of its node."""
         self.open_turns: dict[Scope, Callable[[], None]] = {}
-        self.paused = False
-        """Whether the caller holds the last event, and may never ask for another."""
+        """What ends each act that has its answer."""
         self._uncommitted: dict[str, list[int | None]] = {}
         """For each key, the acts whose writes no event has carried yet, the latest last."""
         self._reverted: set[str] = set()
@@ -155,9 +153,3 @@ class Visit:
                 writer.call = None
                 proposal = writer.emit(Propose(**fields))
                 writer.emit(Discard(**fields, proposal=proposal, reason="not-committed"))
-
-    def end_if_abandoned(self, scope: Scope) -> None:
-        """End the turns whose answer the caller took before it went on to its next invocation."""
-        for act, end in list(self.open_turns.items()) if self.paused else ():
-            end()
-            scope.strand().follow(act.home.frontier())

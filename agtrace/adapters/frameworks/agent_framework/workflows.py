@@ -11,6 +11,7 @@ from agent_framework import (
     AgentExecutor,
     AgentExecutorRequest,
     AgentExecutorResponse,
+    AgentResponse,
     AgentResponseUpdate,
     Executor,
     WorkflowContext,
@@ -25,7 +26,9 @@ from agtrace.adapters.frameworks.common import (
     finish_turn,
     remember_where_built,
 )
-from agtrace.adapters.frameworks.relay import Arrival, setting, take_over, top_level_stream
+from agtrace.adapters.frameworks.hooks import patch_subclasses
+from agtrace.adapters.frameworks.relay import Arrival, setting, take_over
+from agtrace.adapters.frameworks.streams import top_level_stream
 from agtrace.adapters.patching import patch, shield
 from agtrace.tracer.acts import Act
 from agtrace.tracer.arguments import Definition
@@ -45,7 +48,7 @@ class _Post:
 
     by_message: dict[tuple[str, int], tuple[Any, Scope]] = field(default_factory=dict)
     latest: dict[str, Scope] = field(default_factory=dict)
-    gathered: dict[str, dict[Scope, Any]] = field(default_factory=dict)
+    gathered: dict[str, dict[str | None, Scope]] = field(default_factory=dict)
     """For each agent, who sent what it has been given and has not yet been run on."""
 
     def senders(self, sources: list[str], message: Any) -> dict[Scope, Any]:
@@ -67,6 +70,7 @@ def install(module: Any) -> None:
     patch(module.Workflow, "_run_core")(_run_core)
     patch(Executor, "_find_handler")(_find_handler)
     patch(AgentExecutor, "_run_agent_and_emit")(_run_agent)
+    patch_subclasses(AgentExecutor, "_run_agent_and_emit", _run_agent)
     patch(WorkflowContext, "send_message")(_send_message)
     patch(WorkflowContext, "yield_output")(_yield_output)
     remember_where_built(Executor)
@@ -103,8 +107,9 @@ async def _handle(executor: Any, handler: Method, message: Any, context: Any) ->
     with shield(outer):
         senders = _post(context).senders(context.source_executor_ids, message)
         if isinstance(executor, AgentExecutor):  # it picks what its agent gets to see
-            _post(context).gathered.setdefault(executor.id, {}).update(senders)
-        else:
+            gathered = _post(context).gathered.setdefault(executor.id, {})
+            gathered |= {sender.agent: sender for sender in senders}
+        elif senders or not _is_plumbing(executor):
             function = getattr(executor, "_original_func", handler)
             location = Definition(function).location or built_at(executor)
             act = await _begin(outer, executor.id, message, senders, context, location)
@@ -118,12 +123,21 @@ async def _handle(executor: Any, handler: Method, message: Any, context: Any) ->
             payload.close()
 
 
+def _is_plumbing(executor: Any) -> bool:
+    """Say whether a builder added an executor, as it does to pass the input on."""
+    kind = type(executor)
+    return kind.__module__.startswith("agent_framework") and kind.__name__.startswith("_")
+
+
 def _run_agent(original: Method) -> Method:
     async def run_agent_and_emit(self: Any, ctx: Any) -> Any:
+        if acting.get() is self.agent:  # a subclass goes on to its base, or takes another turn
+            return await original(self, ctx)
         act = None
         if outer := observing():
             with shield(outer):
-                senders = dict.fromkeys(_post(ctx).gathered.pop(self.id, {}), self._cache)
+                gathered = _post(ctx).gathered.pop(self.id, {})
+                senders = dict.fromkeys(gathered.values(), self._cache)
                 location = built_at(self) or built_at(self.agent)
                 act = await _begin(outer, self.id, self._cache, senders, ctx, location)
         with setting(acting, self.agent if act else None):
@@ -168,7 +182,9 @@ def _outcome(context: Any) -> Any:
     if answers := [one.agent_response for one in sent if isinstance(one, AgentExecutorResponse)]:
         return answers[-1].text
     yielded = context.get_yielded_outputs()
-    items = simplified([*sent, *(one for one in yielded if type(one) is not AgentResponseUpdate)])
+    if yielded and all(type(one) in (AgentResponse, AgentResponseUpdate) for one in yielded):
+        return "".join(one.text for one in yielded)
+    items = simplified([*sent, *yielded])
     return items if len(items) > 1 else next(iter(items), None)
 
 

@@ -73,9 +73,11 @@ class _Kickoff:
             wanted = (done[-1:] if task.async_execution else done) if task.context else []
         outputs = {self._acts[one]: tasks[one].output for one in wanted}
         context = task.prompt_context or ""
-        sent = {act: out.raw for act, out in outputs.items() if out and out.raw in context}
+        sent: dict[Scope, Any] = {
+            act: out.raw for act, out in outputs.items() if out and out.raw in context
+        }
         senders = tuple(sent) or tuple(self._acts[one] for one in done[-1:])
-        return Arrival(senders, "send", step, dict(sent))
+        return Arrival(senders, "send", step, sent)
 
 
 _kickoff: ContextVar[_Kickoff | None] = ContextVar("agtrace_crewai_kickoff", default=None)

@@ -28,16 +28,22 @@ from agtrace.tracer.wrapping import arrive, within
 
 Method = Callable[..., Any]
 
-_inside: ContextVar[tuple[Store, ...]] = ContextVar("agtrace_crewai_methods", default=())
-"""The states of the flows whose methods are running."""
+_in_handler: ContextVar[bool] = ContextVar("agtrace_crewai_handler", default=False)
 
 
 class FlowState(Store):
     """A flow's state, from one kickoff on."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.methods: set[Scope] = set()
+        """The acts of its flow. Between those, CrewAI copies all of it for its events."""
+
     def scope(self) -> Scope | None:
-        # Between methods, CrewAI copies all of it for its events.
-        return super().scope() if self in _inside.get() else None
+        scope = caller = None if _in_handler.get() else super().scope()
+        while caller is not None and caller not in self.methods:
+            caller = caller.outer
+        return caller and scope
 
     def is_bookkeeping(self, key: Any) -> bool:
         return bool(key == "id")
@@ -50,7 +56,7 @@ class _Progress:
         self.flow = flow
         self.state = FlowState()
         self.state.is_request = scope.act is None
-        self._first = Arrival(step=new_step(scope))
+        self._first = Arrival(step=new_step(scope) if len(flow._start_method_names()) > 1 else None)
         self._arrivals: dict[str, list[Arrival]] = {}
         self._ended: dict[str, tuple[Act, str | None]] = {}
         """The last act behind each method's name and each router's label, with its step."""
@@ -109,8 +115,7 @@ class _Call:
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        inside = (*_inside.get(), self._progress.state)
-        with setting(_inside, inside), on_strand(self._outer, self.strand):
+        with on_strand(self._outer, self.strand):
             try:
                 yield
             except BaseException as error:
@@ -126,6 +131,8 @@ class _Call:
         given = ({"input": args[0]} if args else {}) | kwargs
         arrival = Arrival(arrival.senders, "send", arrival.step, sent)
         self._act = take_over(self._outer, self._name, given, arrival, location)
+        if self._act:
+            self._progress.state.methods.add(self._act)
 
     def _end(self, result: Any) -> Any:
         if self._act:
@@ -222,7 +229,7 @@ def _execute(original: Method) -> Method:
 
 def _emit(original: Method) -> Method:
     def emit(self: Any, *args: Any, **kwargs: Any) -> Any:
-        with setting(_inside, ()):  # a handler only looks on, at no fixed moment
+        with setting(_in_handler, True):  # a handler only looks on, at no fixed moment
             return original(self, *args, **kwargs)
 
     return emit

@@ -81,7 +81,8 @@ def _function(tool: Any) -> Any:
 
 def _arguments(tool: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
     if isinstance(tool, BaseTool):
-        return dict(zip(tool.args_schema.model_fields, args, strict=False)) | kwargs
+        names = getattr(tool.args_schema, "model_fields", ())
+        return dict(zip(names, args, strict=False)) | kwargs
     given = args[0] if args else kwargs.get("input")
     if not isinstance(given, dict):
         return {"input": given}
