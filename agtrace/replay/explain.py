@@ -42,9 +42,11 @@ def unexpected(actual: Event, expected: Event | None, others: Iterable[Event]) -
         alike = [event for event in others if _subject(event) == _subject(actual)]
         nearest = min(alike[-200:], key=lambda event: _distance(event, wanted), default=None)
         if expected is None and nearest is not None and not _distance(nearest, wanted):
+            how = "once more" if nearest.seq < actual.seq else "in another thread or task"
+            used = ", and has been used already" if nearest.seq < actual.seq else ""
             message = (
-                f"{actual.agent or 'The program'} did this once more than recorded{_at(actual)}: "
-                f"{_line(actual)}\nEvent {nearest.seq} is the same, and has been used already."
+                f"{actual.agent or 'The program'} did this {how} than recorded{_at(actual)}: "
+                f"{_line(actual)}\nEvent {nearest.seq} is the same{used}."
             )
             return Divergence(message, nearest.seq, actual.agent, None, *_both(nearest, actual))
         expected = expected or nearest

@@ -37,3 +37,9 @@ def test_explore_finds_nothing_under_a_lock(project, seed):
     found = project.json("explore", "last", "--budget", 5, status=0)
     assert (found["schedules"], found["unfinished"], found["run"]) == (5, 0, None)
     assert len(project.json("ls")) == 1
+
+
+def test_a_race_on_uvloop_replays(project):
+    source = "import uvloop\n" + racy_program(3).replace("asyncio.run(", "uvloop.run(")
+    printed = project.run(source).stdout
+    assert project.assert_replays() == printed

@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import Context, copy_context
+from functools import partial
 from typing import Any
 
 from agtrace.adapters.patching import patch
@@ -20,8 +21,14 @@ from agtrace.tracer.strands import Strand, current_unit, running
 
 Method = Callable[..., Any]
 
-wake = asyncio.BaseEventLoop.call_soon_threadsafe
-"""Puts a callback on a loop from any thread, outside the schedule."""
+
+class _Unscheduled(partial[Any]):
+    """A callback of the schedule's own."""
+
+
+def wake(loop: Any, callback: Method, *args: Any, context: Context | None = None) -> None:
+    """Put a callback on a loop from any thread, outside the schedule."""
+    loop.call_soon_threadsafe(_Unscheduled(callback, *args), context=context)
 
 
 class _Step:
@@ -56,10 +63,10 @@ class _Step:
         return repr(self.__wrapped__)
 
 
-def install() -> None:
+def schedule(loop_class: type, timer_method: str) -> None:
     for name in ("call_soon", "call_soon_threadsafe"):
-        patch(asyncio.BaseEventLoop, name)(_call_soon)
-    patch(asyncio.BaseEventLoop, "call_at")(_call_at)
+        patch(loop_class, name)(_call_soon)
+    patch(loop_class, timer_method)(_set_timer)
 
 
 def _call_soon(original: Method) -> Method:
@@ -74,18 +81,21 @@ def _call_soon(original: Method) -> Method:
     return call_soon
 
 
-def _call_at(original: Method) -> Method:
-    def call_at(
+def _set_timer(original: Method) -> Method:
+    relative = original.__name__ == "call_later"
+
+    def set_timer(
         self: Any, when: float, callback: Method, *args: Any, context: Context | None = None
     ) -> Any:
         step = _step(self, callback, args, context, timer=True)
         if step and step.turn and step.run.replaying:
-            handle = asyncio.TimerHandle(when, step, args, self, context)
-            if _defer(self, step, args, context, handle, when):
+            deadline = when + self.time() if relative else when
+            handle = asyncio.TimerHandle(deadline, step, args, self, context)
+            if _defer(self, step, args, context, handle, deadline):
                 return handle
         return original(self, when, step or callback, *args, context=context)
 
-    return call_at
+    return set_timer
 
 
 def _step(
@@ -93,6 +103,8 @@ def _step(
 ) -> _Step | None:
     scope = (context.get(current) if context is not None else current.get()) or process.root()
     if scope is None or loop.is_closed() or not callable(callback):
+        return None
+    if type(callback) in (_Step, _Unscheduled):
         return None
     run, unit = scope.run, current_unit()
     # With no task or step running, the loop is reacting to input, which only effects wait for.
@@ -136,7 +148,7 @@ def _defer(
         elif on_time or when is None or when <= loop.time():
             step(*args)
         else:
-            _real_call_at(loop, when, run, True, context=context)
+            loop.call_at(when, _Unscheduled(run, True), context=context)
 
     def release(on_time: bool) -> bool:
         if handle.cancelled() or loop.is_closed():
@@ -145,6 +157,3 @@ def _defer(
         return True
 
     return step.run.source.defer(step.strand, str(step.turn), release)
-
-
-_real_call_at = asyncio.BaseEventLoop.call_at

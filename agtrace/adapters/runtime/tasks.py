@@ -80,8 +80,8 @@ def install(module: ModuleType) -> None:
     from agtrace.adapters.runtime import loops
 
     strands.find_tasks_with(asyncio._get_running_loop, asyncio.current_task)
-    patch(asyncio.BaseEventLoop, "create_task")(_create_task)
-    loops.install()
+    follow_tasks_of(asyncio.BaseEventLoop)
+    loops.schedule(asyncio.BaseEventLoop, "call_at")
     signals.carry_with_items(asyncio)
     _after(asyncio.Queue, "join", signals.notice)
     signals.before(asyncio.Event, "set", signals.announce)
@@ -93,6 +93,10 @@ def install(module: ModuleType) -> None:
     _blocks(asyncio.Lock, "acquire", "lock", asyncio.Lock.locked)
     _blocks(asyncio.Queue, "get", "queue", asyncio.Queue.empty)
     _blocks(asyncio.Event, "wait", "event", lambda event: not event._value)
+
+
+def follow_tasks_of(loop_class: type) -> None:
+    patch(loop_class, "create_task")(_create_task)
 
 
 def _started_by_transport() -> bool:

@@ -74,7 +74,9 @@ class Gate:
         """Wait for the strand's turn. A cancellation is kept for the effect that it belongs to."""
         import asyncio
 
-        loop, name = asyncio.get_running_loop(), strand.name
+        loop, name = asyncio._get_running_loop(), strand.name
+        if loop is None:  # another async library, whose events wait as a thread's do
+            return
         muted, strand.muted = strand.muted, strand.muted or -1
         try:
             while True:
