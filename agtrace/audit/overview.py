@@ -31,6 +31,7 @@ class Overview:
     tokens: int = 0
     cost: float | None = None
     findings: tuple[Headline, ...] = ()
+    coverage: tuple[str, ...] = ()
     problem: str | None = None
     """Why the run could not be audited."""
 
@@ -43,6 +44,7 @@ def overview(audit: Audit) -> Overview:
         usage.input + usage.output,
         usage.cost,
         tuple(Headline(f.id, f.kind, f.severity, f.agents, f.subject) for f in audit.findings),
+        tuple(audit.coverage),
     )
 
 

@@ -62,9 +62,9 @@ class _Canvas:
 
 def _backdrop(canvas: _Canvas, lanes: Lanes) -> Iterator[alt.Chart]:
     bands = [{"y": top, "y2": end} for top, end in lanes.bands.values()]
-    stripes = canvas.layer(bands[::2], x=alt.XValue(0), x2=alt.X2Value("width"), y2="y2")
+    stripes = canvas.layer(bands[::2], x=alt.value(0), x2=alt.value("width"), y2="y2")
     yield stripes.mark_rect(fill=INK, opacity=0.04, cornerRadius=6)
-    names = canvas.layer(marks.labels(lanes), x=alt.XValue(10), text="text:N")
+    names = canvas.layer(marks.labels(lanes), x=alt.value(10), text="text:N")
     yield names.mark_text(align="left", fill=INK, fontSize=14, fontWeight=600)
     ticks = canvas.layer(marks.ticks(lanes), text="text:N")
     yield ticks.mark_text(fill=INK, opacity=0.55, fontSize=12)

@@ -216,8 +216,10 @@ def test_a_transcript_reads_as_a_conversation(empty):
     assert page.all('class="agent">([^<]*).*?class="prose">([^<]*)') == said
 
 
-def test_a_run_with_no_events_shows_every_tab(empty):
+def test_a_run_with_no_events_shows_every_tab_and_is_not_called_clean(empty):
     with agtrace.trace("nothing") as run:
         pass
+    assert "None in what was seen" in Page().text
+    assert "What could not be seen" in Page(run=run.id).text
     for view in VIEWS:
         assert 'class="notice"' in Page(run=run.id, view=view).html

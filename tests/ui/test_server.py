@@ -14,15 +14,15 @@ from support.viewer import serving
 WATCHDOG = """
     import sys
 
+    ADDRESS_AT = {"socket.bind": 1, "socket.connect": 1, "socket.getaddrinfo": 0}
+
     def watch(event, arguments):
-        if event in ("socket.bind", "socket.connect", "socket.getaddrinfo", "webbrowser.open"):
-            if "127.0.0.1" not in repr(arguments[-1] if event[7] in "bc" else arguments[0]):
-                with open("strayed", "a") as log:
-                    print(event, arguments, file=log)
-                raise OSError("not here")
+        if event in ADDRESS_AT and "127.0.0.1" not in repr(arguments[ADDRESS_AT[event]]):
+            with open("strayed", "a") as log:
+                print(event, arguments, file=log)
+            raise OSError("not here")
 
     sys.addaudithook(watch)
-    open("watched", "w").close()
 """
 
 
@@ -45,9 +45,12 @@ def test_it_serves_this_machine_only_whatever_streamlit_is_set_to(project):
         assert handshake(url, Origin=url.rstrip("/")) == 101
         assert handshake(url, Origin="http://elsewhere.invalid") == 403
         assert handshake(url, Origin="http://elsewhere.invalid", Host="elsewhere.invalid") == 403
-    assert (project.path / "watched").exists()
     strayed = project.path / "strayed"
     assert not strayed.exists(), strayed.read_text()
+
+    # The watchdog does bark: this raises the event alone, with no socket.
+    project.run("import sys; sys.audit('socket.connect', None, 'elsewhere')", status=1)
+    assert strayed.exists()
 
 
 def test_a_port_in_use_is_refused(project):

@@ -105,9 +105,16 @@ def _first(left: OpenRun, right: OpenRun, first: Difference) -> Content:
         cards.append(tag(".card.exhibit", heading, shown))
     return (
         tag("h3", "First difference"),
-        tag(".headline", tag("h2", first.message)),
+        tag(".headline", tag("h2", _where(first))),
         tag(".exhibits.sides", cards),
     )
+
+
+def _where(difference: Difference) -> Content:
+    """Return what differs, without the values, which the cards show."""
+    who = (looks.agent(difference.agent), ": ") if difference.agent else None
+    what = [tag("b", difference.subject[:200]), f", {difference.path}" if difference.path else None]
+    return who, f"{difference.aspect} ", what
 
 
 def _title(run: OpenRun) -> Content:

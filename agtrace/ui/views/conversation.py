@@ -50,7 +50,7 @@ def _transcript(run: OpenRun) -> Content:
         for act in shown
     ]
     note = tag("p.muted", "No model call was recorded. This is what each agent answered.")
-    return tag(".conversation", note, turns, pager)
+    return tag(".conversation.alone", note, turns, pager)
 
 
 def _missing(run: OpenRun) -> list[str]:

@@ -109,7 +109,8 @@ def _verdict(run: RunInfo, overview: Overview | None) -> Content:
         )
         for (kind, severity), number in counts.items()
     ]
-    return chips or tag("span.muted", "None found")
+    clean = "None in what was seen" if overview.coverage else "None found"
+    return chips or tag("span.muted", clean, title="\n".join(overview.coverage[:5]) or None)
 
 
 def _some(agents: Sequence[str]) -> str:
