@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import msgspec
 
 from agtrace.events import FORMAT, Agent, Closed, Event, Join, Opened, Record, Status
-from agtrace.tracer.scribe import snapshot
+from agtrace.values.encode import to_tree
 
 E = TypeVar("E", bound=Event)
 
@@ -87,6 +87,6 @@ def _make_storable(record: Record) -> None:
     for field in record.__struct_fields__:
         value = getattr(record, field)
         if field in record.VALUES:
-            setattr(record, field, snapshot(value))
+            setattr(record, field, to_tree(value))
         elif isinstance(value, str) and not value.isascii():
             setattr(record, field, value.encode(errors="replace").decode())

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from agtrace.cli.terminal import RunArgument
+from agtrace.cli.terminal import RunArgument, say
 
 
 class Format(StrEnum):
@@ -26,6 +26,7 @@ def export(
 ) -> None:
     """Write a run as one portable file."""
     from agtrace.store import Store
+    from agtrace.store.documents import why_too_large
     from agtrace.store.export import export_text, open_run, write_export
 
     store = Store()
@@ -38,3 +39,5 @@ def export(
     else:
         raise typer.BadParameter("--no-content needs --format otlp.")
     write_export(store, output, text)
+    if reason := why_too_large(text):
+        say(f"agtrace: Keep the store, since {output} cannot be imported: {reason}", error=True)

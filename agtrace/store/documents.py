@@ -11,7 +11,7 @@ from agtrace.adapters.foreign import is_deeper
 from agtrace.errors import AgtraceError
 
 LARGEST_FILE = 256 << 20
-MOST_ITEMS = 10_000_000
+MOST_ITEMS = 5_000_000
 DEEPEST = 150
 
 TOO_DEEP = f"it is nested more than {DEEPEST} levels deep."
@@ -33,9 +33,8 @@ def naming(file: Path, action: str) -> Iterator[None]:
 def read_documents(file: Path) -> list[Any]:
     """Return the JSON values in a file: one, or one a line."""
     text = _read_text(file)
-    # Parsed, an item takes many times its two bytes, so the size alone does not bound memory.
-    if sum(map(text.count, ",[{\n")) > MOST_ITEMS:
-        raise AgtraceError(f"it holds more than {MOST_ITEMS:,} values.")
+    if reason := why_too_large(text):
+        raise AgtraceError(reason)
     try:
         documents = list(_parse(text))
     except json.JSONDecodeError as error:
@@ -50,6 +49,15 @@ def read_documents(file: Path) -> list[Any]:
     if is_deeper(documents, DEEPEST + 1):
         raise AgtraceError(TOO_DEEP)
     return documents
+
+
+def why_too_large(text: str) -> str | None:
+    """Return the limit that keeps a file with this text from being read, if there is one."""
+    if (len(text) if text.isascii() else len(text.encode())) > LARGEST_FILE:
+        return _TOO_LARGE
+    # Parsed, an item takes many times its two bytes, so the size alone does not bound memory.
+    crowded = sum(map(text.count, ",[{\n")) > MOST_ITEMS
+    return f"it holds more than {MOST_ITEMS:,} values." if crowded else None
 
 
 def _read_text(file: Path) -> str:

@@ -96,8 +96,9 @@ def _stored_digest(store: Store, run: str) -> str | None:
 
 
 def _digest(lines: list[str]) -> str:
+    """Return an id for what a run holds, the same in every store and however it is formatted."""
     records = [json.loads(line) for line in lines]
     for record in records:
-        for field in _LOCAL if record["kind"] == "opened" else ():
+        for field in ("sum", *_LOCAL) if record["kind"] == "opened" else ("sum",):
             record.pop(field, None)
     return content_id(records)

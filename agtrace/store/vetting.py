@@ -9,7 +9,7 @@ import orjson
 
 from agtrace import events as e
 from agtrace.adapters.foreign import LATEST_TIME
-from agtrace.adapters.models.wire import Json, dig
+from agtrace.adapters.models.wire import Json, dig, listed
 from agtrace.errors import AgtraceError
 from agtrace.recording import Recording, newer_format, read_recording
 from agtrace.store.documents import DEEPEST, TOO_DEEP
@@ -63,13 +63,14 @@ _SHAPES: dict[type, dict[str, Any]] = {
 
 
 def is_export(documents: list[Any]) -> bool:
-    return any(dig(document, "kind") == "opened" for document in documents)
+    return any(dig(record, "kind") == "opened" for record in _records(documents))
 
 
 def vetted_lines(documents: list[Any]) -> list[str]:
     """Return the lines of the one run that a file holds, in the order that the store gives them."""
-    _require_one_run(documents)
-    records = sorted(_each_piece_once(documents), key=lambda record: _PLACE.get(record["kind"], 2))
+    records = _records(documents)
+    _require_one_run(records)
+    records = sorted(_each_piece_once(records), key=lambda record: _PLACE.get(record["kind"], 2))
     try:
         lines = [orjson.dumps(record).decode() for record in records]
     except TypeError as error:
@@ -83,6 +84,11 @@ def vetted_lines(documents: list[Any]) -> list[str]:
     _require_references(recording)
     _require_shapes(recording)
     return lines
+
+
+def _records(documents: list[Any]) -> list[Any]:
+    """Return the records, also where they were gathered into one list, as `jq -s` does."""
+    return listed(documents[0]) if len(documents) == 1 else documents
 
 
 def _require_one_run(records: list[Any]) -> None:

@@ -25,7 +25,7 @@ CHAT = json.dumps([{"name": "a", "content": "Fine."}])
         (CHAT.encode("utf-16"), "Save the file as UTF-8"),
         (b"[" * 151 + b"]" * 151, "nested more than 150 levels"),
         (b'{"a":' * 1_000_000, "nested more than 150 levels"),
-        (b"[" + b"[]," * 5_000_000, "more than 10,000,000 values"),
+        (b"[" + b"[]," * 2_500_000, "more than 5,000,000 values"),
         (b"9" * 5000, "thousands of digits"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

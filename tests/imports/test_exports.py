@@ -6,9 +6,10 @@ import stat
 import pytest
 
 from agtrace.audit.audit import audit
+from agtrace.cli.export import export
 from agtrace.errors import AgtraceError
 from agtrace.recording import describe
-from agtrace.store import Store
+from agtrace.store import Store, documents
 from agtrace.store.export import export_text, open_run, stored_lines, write_export
 from agtrace.store.importing import import_files
 
@@ -97,15 +98,22 @@ def test_a_killed_run_is_still_a_killed_run(project, store):
     assert stored_lines(store, copy.id)[0][1:] == stored_lines(home, "last")[0][1:]
 
 
-def test_a_reformatted_export_is_the_same_run(imported, records, team):
+def test_a_reformatted_export_is_the_same_run(imported, records):
     pretty = [json.dumps(record, indent=2, sort_keys=True).encode() for record in records]
-    assert imported(*pretty)[0].info == imported(*records)[0].info
+    assert imported(*pretty)[0].info == imported(*records)[0].info == imported(records)[0].info
 
 
 def test_an_export_is_its_owners_alone_and_holds_no_secret(team):
     file = team.path / "run.jsonl"
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     assert "hunter2" not in file.read_text()
+
+
+def test_an_export_too_large_to_import_says_so(home, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("AGTRACE_DIR", str(home.folder.path))
+    monkeypatch.setattr(documents, "MOST_ITEMS", 10)
+    export("last", tmp_path / "run.jsonl")
+    assert "cannot be imported: it holds more than 10 values" in capsys.readouterr().err
 
 
 def test_a_failed_export_leaves_the_old_file(team, tmp_path):

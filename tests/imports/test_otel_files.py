@@ -144,6 +144,12 @@ def test_missing_content_is_a_blind_spot_and_no_evidence(model):
     assert any("what was sent to a model" in note for note in audit(run).coverage)
 
 
+def test_arguments_that_adk_withholds_are_unknown_rather_than_empty():
+    withheld = {"gcp.vertex.agent.tool_call_args": "{}", "gcp.vertex.agent.tool_response": "{}"}
+    (find,) = of(Tool, run_of(span("1", "", 0, 1, tool("find") | withheld)))
+    assert (find.arguments, find.result) == (None, None)
+
+
 @given(st.lists(st.tuples(st.integers(0, 12), st.integers(1, 4)), min_size=1, max_size=30))
 def test_a_call_follows_exactly_the_siblings_that_had_ended(times):
     children = [span(f"c{n}", "1", s, s + d, tool(str(n))) for n, (s, d) in enumerate(times)]

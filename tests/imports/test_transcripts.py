@@ -169,12 +169,17 @@ def test_secrets_are_masked(imported, store):
     assert key not in "".join(store.lines(run.info))
 
 
+def test_a_message_saved_without_its_null_content_is_empty(imported):
+    (run,) = imported([*CHAT, {"role": "assistant"}])
+    assert said(run) == [*SAID, ("assistant", "")]
+
+
 def test_a_message_without_a_speaker_is_named_rather_than_dropped(imported):
     with pytest.raises(AgtraceError, match="message 4 needs a speaker"):
         imported([*CHAT, {"content": "Who said this?"}])
 
 
-@pytest.mark.parametrize("document", [[], {}, 7, CHAT[:1], {"name": "app", "version": "1"}])
+@pytest.mark.parametrize("document", [[], {}, 7, CHAT[:1], [{"name": "PATH", "value": "/bin"}]])
 def test_a_file_in_which_no_agent_speaks_says_so(imported, document):
     with pytest.raises(AgtraceError, match="no agent activity"):
         imported(document)

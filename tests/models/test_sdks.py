@@ -60,6 +60,12 @@ def test_the_run_replays_without_the_server(recorded):
     assert printed in project.assert_replays(run)
 
 
+def test_the_run_survives_an_export(recorded):
+    project, run, calls, _ = recorded
+    project.agtrace("export", run, "-o", "run.jsonl")
+    assert project.events("model", "run.jsonl") == calls
+
+
 def test_each_sdk_accepts_a_replaced_reply(recorded):
     project, run, calls, _ = recorded
     edit = {"content": "Edited.", "tool_calls": [{"name": "weather", "arguments": {"city": "Bø"}}]}

@@ -92,6 +92,8 @@ def _agent(span: Span) -> Agent:
 
 def _tool(span: Span) -> Tool:
     attributes = span.attributes
+    if attributes.get("gcp.vertex.agent.tool_response") == "{}":  # how ADK withholds content
+        attributes = {key: value for key, value in attributes.items() if value != "{}"}
     name = first_text(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name")
     given = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", *_INPUTS)
     results = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", *_OUTPUTS)

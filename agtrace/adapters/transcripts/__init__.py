@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from agtrace.adapters.foreign import Draft, ForeignRun
-from agtrace.adapters.transcripts.messages import TOOL, USER, Message, is_message, read_message
+from agtrace.adapters.transcripts.messages import (
+    TOOL,
+    USER,
+    Message,
+    is_message,
+    is_silent,
+    read_message,
+)
 from agtrace.errors import AgtraceError
 from agtrace.events import Agent, Handoff, Return, Tool
 
@@ -53,14 +60,15 @@ def _goal(item: Any) -> str | None:
 
 
 def _run(goal: Any, items: list[Any], name: str, time: float) -> ForeignRun | None:
-    messages: list[Message] = []
+    spoken = []
     for number, item in enumerate(items, 1):
-        if is_message(item):
-            messages += read_message(item)
+        if is_message(item) or is_silent(item):
+            spoken.append(item)
         elif not _goal(item):  # JSON Lines may give the question a line of its own
             raise AgtraceError(
                 f"message {number} needs a speaker in `name` or `role`, and a `content`."
             )
+    messages = [message for item in spoken for message in read_message(item)]
     if all(message.is_request for message in messages):
         return None
     goal = goal or next((said.text for said in messages if said.speaker == USER), None)

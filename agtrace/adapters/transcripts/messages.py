@@ -14,7 +14,7 @@ TOOL = "tool"
 _NAMES = ("name", "source", "sender", "speaker", "agent", "author")
 _ROLES = ("role", "from")
 _ADDRESSEES = ("to", "recipient", "receiver", "target")
-_CONTENTS = ("content", "parts", "text", "value", "message")
+_CONTENTS = ("content", "parts", "text", "message")
 _SAME_ROLE = {
     "user": USER, "human": USER, "system": "system", "developer": "system",
     "tool": TOOL, "function": TOOL, "ai": "assistant", "gpt": "assistant", "model": "assistant",
@@ -46,6 +46,11 @@ def is_message(item: Any) -> bool:
     item = _unwrapped(item)
     says = any(key in item for key in (*_CONTENTS, "tool_calls", "function_call"))
     return common.is_bare_part(item) or (says and bool(_first_text(item, (*_NAMES, *_ROLES))))
+
+
+def is_silent(item: Any) -> bool:
+    """Say whether this is an empty message that was saved without its null content."""
+    return bool(_first_text(item, ("role",))) if isinstance(item, dict) else False
 
 
 def read_message(item: Json) -> Iterator[Message]:
@@ -85,7 +90,10 @@ def _common(item: Json, role: str) -> list[Json]:
 
 
 def _unwrapped(item: Json) -> Json:
-    """Return a LangChain message, which gives its role as `type` and may nest under `data`."""
+    """Return a message with its role and content under the usual names."""
+    if "from" in item and "value" in item:  # ShareGPT
+        return {"content": item["value"]} | item
+    # LangChain gives the role as `type`, and may nest the rest under `data`.
     if item.get("type") not in ("human", "ai", "system", "tool") or "role" in item:
         return item
     fields: Json = item["data"] if isinstance(item.get("data"), dict) else item
