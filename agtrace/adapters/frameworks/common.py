@@ -5,7 +5,7 @@ Nothing here raises into the program: a fault becomes a gap, and the call goes o
 
 import os
 import weakref
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, Literal, TypeVar
 
@@ -26,7 +26,7 @@ from agtrace.tracer.scope import Scope, current
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.strands import Strand, current_unit
 from agtrace.tracer.trace import begin_run
-from agtrace.tracer.wrapping import arrive, perform, perform_async, within
+from agtrace.tracer.wrapping import arrive, perform, perform_async
 from agtrace.values.classes import class_name
 from agtrace.values.encode import Verbatim, encode, to_tree
 from agtrace.values.tags import tagged
@@ -130,7 +130,7 @@ def call_tool(
         context: As given to `begin_turn`.
     """
     effect = begin_tool_call(name, arguments, function, context)
-    return perform(effect, live) if effect else live()  # type: ignore[no-any-return]
+    return perform(effect, live) if effect else live()
 
 
 async def call_tool_async(
@@ -144,7 +144,7 @@ async def call_tool_async(
     """Like `call_tool`, for a body that is awaited."""
     await arrive()
     effect = begin_tool_call(name, arguments, function, context)
-    return await (perform_async(effect, live) if effect else live())  # type: ignore[no-any-return]
+    return await (perform_async(effect, live) if effect else live())
 
 
 def begin_tool_call(
@@ -165,19 +165,6 @@ def begin_tool_call(
                 hold_context(effect, key, obj)
         return effect
     return None
-
-
-async def stream_within(scope: Scope, items: AsyncGenerator[T, Any]) -> AsyncGenerator[T, None]:
-    """Yield a generator's items, with `scope` current while it runs but not in between."""
-    try:
-        while True:
-            try:
-                item = await within(scope, anext(items))
-            except StopAsyncIteration:
-                return
-            yield item
-    finally:
-        await within(scope, items.aclose())
 
 
 def begin_split_run(name: str) -> Scope | None:

@@ -82,5 +82,5 @@ class _Field:
 
 
 def _descendants(cls: type) -> set[type]:
-    children = type.__subclasses__(cls)
+    children: list[type] = type.__subclasses__(cls)
     return set(children).union(*map(_descendants, children))

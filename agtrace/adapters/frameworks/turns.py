@@ -59,7 +59,7 @@ class turn:
                 self._name,
                 {"input": self._input},
                 location=self._location or usercode.here(),
-                handoffs=[sender and hand_over(sender, self._name, self._input)],
+                handoffs=[hand_over(sender, self._name, self._input)] if sender else (),
                 context=self._context,
             )
         if self.act:

@@ -1,23 +1,16 @@
 """Hooks every kind of agent, the user's own too."""
 
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
-from contextvars import ContextVar
+from collections.abc import Callable
 from typing import Any
 
-from autogen_agentchat.base import Response
-
-from agtrace.adapters.frameworks.autogen.speech import Speech
+from agtrace.adapters.frameworks.autogen.speech import Speech, speaking
 from agtrace.adapters.frameworks.common import call_tool_async, remember_where_built
 from agtrace.adapters.frameworks.hooks import patch_subclasses
-from agtrace.adapters.frameworks.relay import setting
+from agtrace.adapters.frameworks.streams import Events, Outermost
 from agtrace.adapters.patching import patch
 from agtrace.tracer.process import observing
 
 Method = Callable[..., Any]
-
-_speaking: ContextVar[Any] = ContextVar("agtrace_autogen_agent", default=None)
-"""The agent whose turn it is. Its two methods call each other, and those of its base class."""
 
 
 def install(agents: Any) -> None:
@@ -31,55 +24,29 @@ def install(agents: Any) -> None:
     patch(agents.UserProxyAgent, "_get_input")(_get_input)
 
 
-def _speech(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Speech | None:
+async def _begin(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Speech | None:
     outer = observing()
-    if outer is None or _speaking.get() is agent:
+    if outer is None or speaking.get() is agent:
         return None
-    return Speech(outer, agent, agent.name, args[0] if args else kwargs.get("messages"))
-
-
-async def _speak(agent: Any, speech: Speech, work: Any) -> Any:
-    with setting(_speaking, agent):
-        return await speech.run(work)
+    messages = args[0] if args else kwargs.get("messages")
+    return await Speech(outer, agent, agent.name, messages).begin()
 
 
 def _on_messages(original: Method) -> Method:
     async def on_messages(self: Any, *args: Any, **kwargs: Any) -> Any:
-        speech = _speech(self, args, kwargs)
-        if speech is None:
-            return await original(self, *args, **kwargs)
-        await speech.begin()
-        response = await _speak(self, speech, original(self, *args, **kwargs))
-        await speech.answer(getattr(response, "chat_message", None))
-        return response
+        speech = await _begin(self, args, kwargs)
+        response = original(self, *args, **kwargs)
+        return await (speech.perform(response) if speech else response)
 
     return on_messages
 
 
 def _on_messages_stream(original: Method) -> Method:
-    async def on_messages_stream(self: Any, *args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
-        speech, items = _speech(self, args, kwargs), original(self, *args, **kwargs)
-        async with aclosing(_traced(self, speech, items) if speech else items) as stream:
-            async for item in stream:
-                yield item
+    def on_messages_stream(self: Any, *args: Any, **kwargs: Any) -> Events:
+        events = original(self, *args, **kwargs)
+        return Outermost(events, lambda: _begin(self, args, kwargs)) if observing() else events
 
     return on_messages_stream
-
-
-async def _traced(agent: Any, speech: Speech, items: Any) -> AsyncGenerator[Any, None]:
-    await speech.begin()
-    try:
-        while True:
-            try:
-                item = await _speak(agent, speech, anext(items))
-            except StopAsyncIteration:
-                return
-            if isinstance(item, Response):
-                await speech.answer(item.chat_message)
-            yield item
-    finally:
-        speech.stop(None)
-        await items.aclose()
 
 
 def _get_input(original: Method) -> Method:

@@ -2,7 +2,10 @@
 
 from collections.abc import Awaitable
 from contextlib import nullcontext
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, Self
+
+from autogen_agentchat.base import Response
 
 from agtrace import usercode
 from agtrace.adapters.frameworks.autogen.floor import Floor, floor_here
@@ -16,15 +19,19 @@ from agtrace.adapters.frameworks.common import (
     hand_over,
     on_strand,
 )
+from agtrace.adapters.frameworks.relay import setting
 from agtrace.adapters.patching import shield
 from agtrace.events import Handoff
 from agtrace.tracer.acts import Act
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.wrapping import arrive, within
 
+speaking: ContextVar[Any] = ContextVar("agtrace_autogen_agent", default=None)
+"""The agent whose turn it is. Its two methods call each other, and those of its base class."""
+
 
 class Speech:
-    """Call `begin`, await the agent's work through `run`, then `answer`."""
+    """Call `begin`, await the agent's work through `perform`, then `answer` or `end`."""
 
     def __init__(self, outer: Scope, speaker: Any, name: str, messages: Any) -> None:
         self._own_run = begin_split_run(name)
@@ -34,7 +41,7 @@ class Speech:
         self._strand = self._floor and self._floor.take()
         self.act: Act | None = None
 
-    async def begin(self) -> None:
+    async def begin(self) -> Self:
         with self._on_strand():
             await arrive()
             with shield(self._outer):
@@ -49,16 +56,22 @@ class Speech:
                 )
         if self.act and self._floor:
             self._floor.speakers.append(self.act)
+        return self
 
-    async def run(self, work: Awaitable[Any]) -> Any:
-        with self._on_strand():
+    async def perform(self, step: Awaitable[Any]) -> Any:
+        """Await some of the agent's work. A `Response` ends the turn."""
+        with self._on_strand(), setting(speaking, self._speaker):
             try:
-                return await within(self.act or self._outer, work)
-            except StopAsyncIteration:
-                raise
+                result = await within(self.act or self._outer, step)
             except BaseException as error:
-                self.stop(error)
+                self.end(None if isinstance(error, StopAsyncIteration) else error)
                 raise
+        if isinstance(result, Response):
+            await self.answer(result.chat_message)
+        return result
+
+    def saw(self, event: Any) -> None:
+        pass
 
     async def answer(self, message: Any) -> None:
         with self._on_strand():
@@ -66,9 +79,9 @@ class Speech:
                 await arrive()
                 with shield(self.act):
                     finish_turn(self.act, message and answer_of(message))
-        self.stop(None)
+        self.end(None)
 
-    def stop(self, error: BaseException | None) -> None:
+    def end(self, error: BaseException | None) -> None:
         """End the turn, unless it has answered."""
         with self._on_strand():
             if self.act and not self.act.ended:

@@ -1,7 +1,6 @@
 """Hooks a team's run and its manager's choice of speakers."""
 
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from autogen_agentchat.base import TaskResult
@@ -10,11 +9,12 @@ from agtrace.adapters.frameworks.autogen.floor import Floor, active, floor_here
 from agtrace.adapters.frameworks.autogen.speech import Speech
 from agtrace.adapters.frameworks.common import begin_turn, on_strand
 from agtrace.adapters.frameworks.hooks import patch_subclasses
-from agtrace.adapters.frameworks.relay import setting, top_level_stream
+from agtrace.adapters.frameworks.relay import setting
+from agtrace.adapters.frameworks.streams import Events, Outermost, top_level_stream
 from agtrace.adapters.patching import patch, shield
 from agtrace.events import Decide
 from agtrace.tracer.process import observing
-from agtrace.tracer.scope import current
+from agtrace.tracer.scope import Scope, current
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.wrapping import arrive, perform_async
 
@@ -34,45 +34,39 @@ def install(teams: Any) -> None:
 
 
 def _run_stream(original: Method) -> Method:
-    async def run_stream(self: Any, *args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
-        items = top_level_stream(self.name, _on_floor(original(self, *args, **kwargs)))
-        async with aclosing(items):
-            async for item in items:
-                yield item
+    async def begin() -> _TeamRun | None:
+        return _TeamRun(scope) if (scope := observing()) else None
+
+    def run_stream(self: Any, *args: Any, **kwargs: Any) -> Events:
+        events = original(self, *args, **kwargs)
+        return top_level_stream(self.name, Outermost(events, begin)) if observing() else events
 
     return run_stream
 
 
-async def _on_floor(items: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
-    scope, outer_floor = observing(), floor_here()
-    if scope is None:
-        async with aclosing(items):
-            async for item in items:
-                yield item
-        return
-    # A team can be one speaker of another.
-    caller = outer_floor.take() if outer_floor else scope.strand()
-    floor = Floor(scope, caller.spawn("team"))
-    floor.home.muted = 0  # a tool that runs agents runs again in a replay
-    floor.previous = outer_floor.previous if outer_floor else []
-    try:
-        while (item := await _advance(floor, items)) is not None:
-            if isinstance(item, TaskResult):
-                caller.join(floor.gather())
-            yield item
-    finally:
-        try:
-            await items.aclose()
-        finally:
-            caller.join(floor.gather())
-            if outer_floor:
-                outer_floor.speakers += floor.speakers or floor.previous
+class _TeamRun:
+    """Follows a team's stream, and puts its turns before whatever its caller does next."""
 
+    def __init__(self, scope: Scope) -> None:
+        self._outer = floor_here()  # a team can be one speaker of another
+        self._caller = self._outer.take() if self._outer else scope.strand()
+        self._floor = Floor(scope, self._caller.spawn("team"))
+        self._floor.home.muted = 0  # a tool that runs agents runs again in a replay
+        self._floor.previous = self._outer.previous if self._outer else []
 
-async def _advance(floor: Floor, items: AsyncGenerator[Any, None]) -> Any:
-    # The runtime starts in here, so its tasks inherit the scope and the floor.
-    with setting(active, floor), setting(current, floor.scope):
-        return await anext(items, None)
+    async def perform(self, step: Awaitable[Any]) -> Any:
+        # The runtime starts in here, so its tasks inherit the scope and the floor.
+        with setting(active, self._floor), setting(current, self._floor.scope):
+            return await step
+
+    def saw(self, event: Any) -> None:
+        if isinstance(event, TaskResult):
+            self._caller.join(self._floor.gather())
+
+    def end(self, error: BaseException | None) -> None:
+        self._caller.join(self._floor.gather())
+        if self._outer:
+            self._outer.speakers += self._floor.speakers or self._floor.previous
 
 
 def _select(original: Method) -> Method:
@@ -119,9 +113,8 @@ def _orchestrate(original: Method) -> Method:
         outer, messages = observing(), _news(message)
         if outer is None or messages is None:
             return await original(self, message, *args, **kwargs)
-        speech = Speech(outer, self, self._name, messages)
-        await speech.begin()
-        result = await speech.run(original(self, message, *args, **kwargs))
+        speech = await Speech(outer, self, self._name, messages).begin()
+        result = await speech.perform(original(self, message, *args, **kwargs))
         await speech.answer(self._message_thread[-1] if self._message_thread else None)
         return result
 

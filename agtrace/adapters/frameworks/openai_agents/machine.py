@@ -31,7 +31,7 @@ def install() -> None:
         (tool.CustomTool, "on_invoke_tool", _custom),
     ):
         intercept(cls, field, partial(_for_runner, trace))
-    action = tool_actions.ComputerAction
+    action: Any = tool_actions.ComputerAction
     patch(action, "_execute_action_and_capture")(_computer)
     action._execute_action_and_capture = staticmethod(action._execute_action_and_capture)
 
