@@ -391,7 +391,7 @@ class Closed(Record, kw_only=True):
 
 
 class Piece(Record, kw_only=True):
-    """Part of a large value, stored once. With a `base`, it continues that list or text."""
+    """Part of a large value, stored once. With a `base`, it continues that list, dict or text."""
 
     id: str
     value: Value

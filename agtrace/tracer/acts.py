@@ -34,6 +34,8 @@ class Act(Scope):
     def returned(self, event: Return, result: Any) -> None:
         if self.agent and _is_telling(result) and id(result) not in places:
             results = self.run.results
+            if self.run.has_messages and b"traceparent" in bytes(event.result):
+                return  # a serialised handoff, which `receive` records
             if len(results) > _REMEMBERED_RESULTS:
                 results.clear()
             results[xxh3_64_intdigest(event.result)] = self.agent, self.seq, event.seq

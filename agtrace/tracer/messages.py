@@ -100,6 +100,7 @@ def deliver(act: Scope, message: "Handoff", location: str | None) -> None:
 def _send(scope: Scope, message: "Handoff") -> None:
     scope.settle()
     run = scope.run
+    run.has_messages = True
     event = events.Handoff(
         to=message.receiver,
         type=message.type,

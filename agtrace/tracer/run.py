@@ -41,7 +41,7 @@ class Run:
         self.seq = 0
         self.awake = True
         """False while the run of a whole process has seen no traced call, and may never."""
-        self.closed = self._unopened = False
+        self.closed = self.has_messages = self._unopened = False
         self.lost = 0
         self.strands: WeakKeyDictionary[Any, Strand] = WeakKeyDictionary()
         self.strands[current_unit()] = self.first_strand = Strand("0")

@@ -1,10 +1,12 @@
 """Large values, stored once by content.
 
-A list or text that only grows is stored as what was added to an earlier one, so that a
+A list, dict or text that only grows is stored as what was added to an earlier one, so that a
 conversation of n turns takes O(n) space.
 """
 
+import operator
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import orjson
@@ -16,6 +18,7 @@ from agtrace.values.tags import TAG, tagged, untag
 LARGE = 8192
 """A line longer than this many bytes has its values split."""
 _WORTH_A_PIECE = 256
+_MANY_KEYS = 24
 _TEXT_BLOCK = 2048
 _REMEMBERED = 100_000
 
@@ -37,6 +40,8 @@ class Splitter:
             return tree
         if type(tree) is list:
             return tagged("piece", self._list(tree))
+        if type(tree) is dict and len(tree) > _MANY_KEYS and TAG not in tree:
+            return tagged("piece", self._dict(tree))
         if type(tree) is str:
             return tagged("piece", self._text(tree))
 
@@ -47,13 +52,21 @@ class Splitter:
 
     def _list(self, items: list[Any]) -> str:
         texts = list(map(orjson.dumps, items))
-        prefixes = _prefix_ids(b"[", texts)
+        return self._chain(b"[", texts, lambda at: list(map(self._split, items[at:], texts[at:])))
+
+    def _dict(self, fields: dict[str, Any]) -> str:
+        pairs = list(fields.items())
+
+        def rest(at: int) -> Any:
+            return {key: self._split(item, orjson.dumps(item)) for key, item in pairs[at:]}
+
+        return self._chain(b"{", list(map(orjson.dumps, pairs)), rest)
+
+    def _chain(self, kind: bytes, texts: list[bytes], rest: Callable[[int], Any]) -> str:
+        """Store a sequence as the longest start of it that is stored, and the `rest` from there."""
+        prefixes = _prefix_ids(kind, texts)
         known = self._longest_stored(prefixes)
-        return self._keep(
-            prefixes[-1],
-            lambda: list(map(self._split, items[known:], texts[known:])),
-            prefixes[known - 1] if known else None,
-        )
+        return self._keep(prefixes[-1], lambda: rest(known), prefixes[known - 1] if known else None)
 
     def _text(self, text: str) -> str:
         blocks = [text[at : at + _TEXT_BLOCK] for at in range(0, len(text), _TEXT_BLOCK)]
@@ -131,9 +144,8 @@ def _concatenate(parts: list[Any]) -> Any:
         return parts[0]
     if all(type(part) is str for part in parts):
         return "".join(parts)
+    if all(type(part) is dict for part in parts):
+        return reduce(operator.ior, parts, {})
     if not all(type(part) is list for part in parts):
         raise AgtraceError("The parts of a stored value do not fit together.")
-    whole: list[Any] = []
-    for part in parts:
-        whole += part
-    return whole
+    return reduce(operator.iadd, parts, [])

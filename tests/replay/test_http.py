@@ -30,6 +30,10 @@ async def main():
             async for line in reply.aiter_lines():
                 print(line)
                 break
+        dropped = await client.send(client.build_request("GET", "/stream"), stream=True)
+        dropped.cycle = lines = dropped.aiter_lines()
+        print(await anext(lines))
+        del dropped, lines
         try:
             await asyncio.wait_for(client.get("/stream"), 0.015)
         except TimeoutError:

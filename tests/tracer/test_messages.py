@@ -39,8 +39,9 @@ def handoffs(run):
 def test_a_message_is_delivered_once_however_it_travels(move):
     with agtrace.trace() as run:
         message = sender({"here": 1})
-        assert receiver(move(message)) == (1, None)
+        assert receiver(agtrace.agent(name="sender")(lambda: move(message))()) == (1, None)
     assert (message.sender, message.receiver, message.type) == ("sender", "receiver", "task")
+    assert handoffs(run) == [("sender", "receiver", "message")]
     [sent], [received] = events_of(run, "handoff"), events_of(run, "receive")
     assert (sent.id, sent.goal, sent.payload) == (message.id, "goal", {"here": 1})
     assert (received.agent, received.id, received.after) == ("receiver", message.id, (sent.seq,))

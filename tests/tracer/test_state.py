@@ -77,6 +77,18 @@ def test_nested_keys_are_spelled_out_and_passing_through_is_not_reading():
     assert [read.key for read in events_of(run, "read")] == ["plan.steps"]
 
 
+def test_a_computed_key_passes_through_too():
+    def work(state, plan):
+        state["results"][f"{plan.owner}-{len(plan.steps)}"] = 1
+        state["results"][plan.owner.upper()] += 1
+        return ([state["results"], "kept"][0], len)
+
+    with agtrace.trace() as run:
+        run_as("a", work, agtrace.shared({"results": {"ME": 0}}), Plan("me"))
+    assert [key for _, key, _ in accesses(run)] == ["results.me-0", "results.ME"]
+    assert [read.key for read in events_of(run, "read")] == ["results.ME", "results"]
+
+
 @pytest.mark.parametrize("cls", [Plan, Slotted, PlanModel])
 def test_an_object_keeps_its_identity_and_type_and_is_watched(cls):
     def work(plan):

@@ -145,15 +145,19 @@ def test_only_classes_that_are_imported_are_rebuilt():
 
 @pytest.mark.parametrize(
     "turn",
-    [lambda n: [{"text": f"{n} " * 300}], lambda n: f"line {n} " * 100],
-    ids=["list", "text"],
+    [
+        lambda n: [{"text": f"{n} " * 300}],
+        lambda n: f"line {n} " * 100,
+        lambda n: {f"{n} {m}": m for m in range(30)},
+    ],
+    ids=["list", "text", "dict"],
 )
 def test_a_growing_value_takes_linear_space_and_comes_back_whole(turn):
     def stored_bytes(turns):
         pieces, value = [], turn(0)
         splitter, assembler = Splitter(lambda *piece: pieces.append(piece)), Assembler(typed=True)
         for n in range(1, turns):
-            value = value + turn(n)
+            value = value | turn(n) if isinstance(value, dict) else value + turn(n)
             reference = splitter.split({"conversation": value})
         for identity, part, base in pieces:
             assembler.add(identity, base, part)

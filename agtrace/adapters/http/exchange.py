@@ -15,6 +15,7 @@ from agtrace.adapters import models
 from agtrace.adapters.http.split_secrets import join_split_secrets
 from agtrace.adapters.models.wire import Api, json_or_text, parts_of
 from agtrace.adapters.patching import shield
+from agtrace.adapters.runtime.finalisers import is_finalising
 from agtrace.events import Call, Http, Model, Outcome
 from agtrace.tracer.effects import begin_request
 from agtrace.tracer.process import observing
@@ -124,6 +125,10 @@ class Exchange:
         """Close the connection, if there is one, and end the exchange."""
         # Ending first keeps the event where a replay, which has nothing to close, will put it.
         self.close()
+        if is_finalising():
+            if live:
+                await self._muted_async(live())
+            return
         try:
             await self._muted_async(self._arrive() if live is None else live())
         finally:
@@ -141,6 +146,8 @@ class Exchange:
             self.close()
 
     def close(self, complete: bool = False) -> None:
+        if not complete and is_finalising():  # at no fixed moment, so the run's end closes it
+            return
         self._end(self._outcome if self.served else "ok" if complete else "partial", None)
 
     def _end(self, outcome: Outcome, error: BaseException | None) -> None:

@@ -35,6 +35,8 @@ class Task(asyncio.Task[Any]):
         # A decorated coroutine is agtrace's wrapper, which is named `traced`.
         users = code is not None and (is_users_file(code.co_filename) or code.co_name == "traced")
         scope.spawned = True
+        # The loop closes a dropped async generator in a task of its own.
+        self.finalises = type(coroutine).__name__ == "async_generator_athrow"
         self._run: Run = scope.run
         self._strand = scope.strand().spawn("" if users else getattr(code, "co_name", "task"))
         if TRANSPORTS and _started_by_transport():

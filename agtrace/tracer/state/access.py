@@ -11,8 +11,8 @@ from agtrace import usercode
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.state.changes import LONG_LIST
-from agtrace.tracer.state.code import Use, use_at
 from agtrace.tracer.state.place import IMMUTABLE, Place, path_part
+from agtrace.tracer.state.sites import Use, use_at
 from agtrace.tracer.strands import running
 from agtrace.values.encode import STAND_INS, encode
 from agtrace.values.pieces import LARGE

@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 from agtrace.tracer.state import access
-from agtrace.tracer.state.code import BLIND_CHANGES
+from agtrace.tracer.state.bytecode import BLIND_CHANGES
 from agtrace.tracer.state.place import Place
 from agtrace.values.encode import STAND_INS
 

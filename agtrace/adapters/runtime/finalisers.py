@@ -1,0 +1,21 @@
+"""Tells when code runs only because an object was dropped."""
+
+import gc
+import threading
+from typing import Any
+
+from agtrace.tracer.strands import current_unit
+
+_collecting: int | None = None
+
+
+def is_finalising() -> bool:
+    return _collecting == threading.get_ident() or getattr(current_unit(), "finalises", False)
+
+
+def _note(phase: str, details: dict[str, Any]) -> None:
+    global _collecting
+    _collecting = threading.get_ident() if phase == "start" else None
+
+
+gc.callbacks.append(_note)
