@@ -17,9 +17,10 @@ from agtrace.tracer.process import observing
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.state.access import watcher_for
-from agtrace.tracer.state.code import Use, usage_of, use_at
+from agtrace.tracer.state.code import usage_of
 from agtrace.tracer.state.place import Place, watched_root
 from agtrace.tracer.state.registry import Registry
+from agtrace.tracer.state.sites import Use, use_at
 from agtrace.tracer.state.tracked import Tracked, Versions
 from agtrace.values.encode import encode
 
