@@ -8,6 +8,7 @@ from time import time as wall_clock
 
 from agtrace.events import FORMAT, Opened
 from agtrace.tracer.masking import Masker
+from agtrace.tracer.secrets import names_secret
 
 RUN_VARIABLE = "AGTRACE_RUN"
 SCRATCH_VARIABLE = "AGTRACE_SCRATCH"
@@ -42,10 +43,15 @@ def scratch() -> Path | None:
 
 def opening(name: str, masker: Masker) -> Opened:
     """Return the record that opens a run of this process."""
-    environment = {
-        variable: value for variable, value in os.environ.items() if variable.endswith(ADDRESSES)
-    }
-    environment |= masker.read_environment()  # masked when written, like any other secret
+    environment = (
+        masker.read_environment()
+        | {  # masked when written, like any other secret
+            variable: value
+            for variable, value in os.environ.items()
+            if variable.endswith(ADDRESSES)
+            or (names_secret(variable, value) and value[:1] not in "/.~")
+        }
+    )
     interactive = sys.argv[0] in ("", "-") or "ipykernel" in sys.modules
     return Opened(
         run=new_id(),

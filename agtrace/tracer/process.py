@@ -73,6 +73,8 @@ class Process:
         """Store the run of this process from here on, with what led up to its first traced call."""
         assert isinstance(run, _DormantRun)
         run.closed = False
+        if self._forked and (helpers := sys.modules.get("multiprocessing.util")):
+            helpers.Finalize(None, self.exit, exitpriority=0)  # a worker skips `atexit`
         prelude, run.prelude, run.awake = run.prelude, None, True
         self._announce(run)
         try:
@@ -89,6 +91,8 @@ class Process:
         self._journal.append(line)
 
     def exit(self) -> None:
+        if self.root and self.root.run.closed:
+            return
         if self.root and self.root.run.awake and not self.root.run.opened.launch:
             error = getattr(sys, "last_value", None)
             close(self.root, error=None if hasattr(sys, "ps1") else error)

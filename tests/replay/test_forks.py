@@ -102,6 +102,7 @@ def test_a_models_reply_can_be_set_with_no_key_and_no_server(project):
     """)
     with mock_model() as url:
         project.use_model(url)
+        project.env["OPENAI_API_KEY"] = "x"
         project.record("app.py")
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_API_BASE"):
         del project.env[name]

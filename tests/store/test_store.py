@@ -100,6 +100,15 @@ def test_child_processes_join_the_run_of_a_command(project, store, method):
     assert "several processes" in project.agtrace("replay", "last", status=2).stderr
 
 
+def test_a_forked_worker_with_a_run_of_its_own_ends_it(project, store):
+    project.run("""
+        import multiprocessing, agtrace
+        worker = multiprocessing.get_context("fork").Process(target=agtrace.agent(print))
+        worker.start(); worker.join()
+    """)
+    assert [run.status for run in store.runs()] == ["ok"]
+
+
 def test_many_writers_and_readers_share_one_store(project, store):
     project.write(ONE_CLAIM)
 
