@@ -6,7 +6,7 @@ _EXPLAINED_BY = {
     ("schema", "warning"): ("overwrite", "discarded-write"),
     ("stale-read", "warning"): ("overwrite",),
     ("incomplete-join", "warning"): ("stale-read",),
-    ("dead-letter", "warning"): ("incomplete-join",),
+    ("dead-letter", "error"): ("deadlock",),
     ("dropped-context", "warning"): ("dead-letter", "discarded-write", "overwrite"),
     ("unresolved-conflict", "warning"): ("overwrite", "stale-read"),
 }

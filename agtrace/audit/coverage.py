@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from agtrace.audit.history import History
+from agtrace.audit.text.knowledge import Knowledge
 from agtrace.events import Agent, Gap, Handoff, Model, State, Tool, Write
 
 _NAMED = 4
@@ -26,6 +27,7 @@ def blind_spots(history: History) -> list[str]:
         *_missing_events(history),
         *_missing_agents(history),
         *_unwatched_state(history),
+        *_hidden_inputs(history),
     ]
     return [note for note in notes if note]
 
@@ -62,6 +64,12 @@ def _unwatched_state(history: History) -> Iterator[str]:
         )
     if guessed := [write.key for write in history.of(Write) if write.via == "guess"]:
         yield f"Several threads could have made some of the changes to {_some(guessed)}."
+
+
+def _hidden_inputs(history: History) -> Iterator[str]:
+    is_obscure = history.derived(Knowledge).is_obscure
+    if agents := [str(act.agent) for act in history.of(Agent) if is_obscure(act)]:
+        yield f"Not all that reached {_some(agents)} was recorded, so no absence there is judged."
 
 
 def _some(names: Iterable[str]) -> str:

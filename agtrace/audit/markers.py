@@ -20,6 +20,8 @@ _MARKER = re.compile(
     """,
     re.VERBOSE,
 )
+_NOTEBOOKS = re.compile(r"status|progress|thoughts|heartbeats?")
+"""Keys under which each agent may keep a marker of its own."""
 _FRAMEWORKS_OWN = re.compile(r"__\w+|branch:.*")
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\s-]+")
 
@@ -36,4 +38,8 @@ def _is_marker(key: str, configured: tuple[str, ...]) -> bool:
     if any(name == own or fnmatchcase(name, own) for name in names for own in configured):
         return True
     last = _WORD_BREAK.sub("_", parts[-1].rpartition(":")[2]).lower().lstrip("_")
-    return bool(_MARKER.fullmatch(last) or _FRAMEWORKS_OWN.fullmatch(parts[0]))
+    return bool(
+        _MARKER.fullmatch(last)
+        or _NOTEBOOKS.fullmatch(parts[0])
+        or _FRAMEWORKS_OWN.fullmatch(parts[0])
+    )

@@ -42,16 +42,14 @@ def check(
     from agtrace.audit import check as checking
     from agtrace.audit.ci import baseline as baselines
     from agtrace.audit.ci import formats
-    from agtrace.audit.configuration import known_kinds, load_settings
-    from agtrace.audit.kinds import require_kind
+    from agtrace.audit.configuration import load_settings, named_kinds
     from agtrace.cli.report import say_report
     from agtrace.store import Store
 
     if form and as_json:
         raise AgtraceError("Give either --json or --format, not both.")
     settings = load_settings()
-    kinds = [kind.strip() for given in fail_on or () for kind in given.split(",")]
-    policy = checking.Policy([require_kind(kind, known_kinds(settings)) for kind in kinds], strict)
+    policy = checking.Policy(named_kinds(fail_on or (), settings), strict)
     known = baselines.read(baseline) if baseline else None
     checked = checking.check(checking.select(Store(), runs or (), latest), settings)
     if write_baseline:

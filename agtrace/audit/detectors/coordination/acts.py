@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from agtrace.audit.history import History
@@ -61,13 +61,18 @@ def later_events(history: History, act: Agent, since: Event) -> Iterator[Event]:
     return map(events.__getitem__, range(start, len(events)))
 
 
-def actions(history: History, act: Agent, since: Event) -> list[Event]:
+def actions(history: History, act: Agent, since: Event, until: Event | None = None) -> list[Event]:
     """Return the next things that an act wrote, sent, called or returned after an event."""
-    following = islice(later_events(history, act, since), 4 * NEARBY)
-    found = list(islice(filter(is_action, following), NEARBY))
-    end = ending(history, act)
-    if not found and end and end.outcome != "cancelled":
-        return [end] if history.order.position[end.seq] > history.order.position[since.seq] else []
+    following: Iterator[Event] = islice(later_events(history, act, since), 4 * NEARBY)
+    end, position = ending(history, act), history.order.position
+    if until:
+        following = takewhile(lambda event: position[event.seq] < position[until.seq], following)
+    # A handoff is recorded when its receiver starts, which may be long after its sender ended.
+    last = position[end.seq] if end else len(position)
+    own = (e for e in following if position[e.seq] <= last or not isinstance(e, Handoff))
+    found = list(islice(filter(is_action, own), NEARBY))
+    if not found and not until and end and end.outcome != "cancelled":
+        return [end] if last > position[since.seq] else []
     return found
 
 

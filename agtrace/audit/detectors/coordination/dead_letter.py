@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from agtrace.audit.detectors.coordination.acts import NEARBY, carried, content
+from agtrace.audit.detectors.coordination.incomplete_join.tasks import open_tasks
 from agtrace.audit.detectors.coordination.mail import Mail
 from agtrace.audit.detectors.coordination.values import fingerprint, is_empty, parts
 from agtrace.audit.detectors.coordination.wording import one_per_cause, quote, who
@@ -21,7 +22,10 @@ def _undelivered(history: History) -> Iterator[tuple[object, Finding]]:
     mail = history.derived(Mail)
     acting = {act.agent for act in history.of(Agent)}
     whole = not history.recording.lost and not history.of(Gap)
+    missed_at_a_join = {seq for finding in history.derived(open_tasks) for seq in finding.events}
     for sent in mail.messages:
+        if sent.seq in missed_at_a_join:
+            continue
         receivers = {delivery.agent for delivery in mail.deliveries(sent)}
         if (
             sent.to == "user"

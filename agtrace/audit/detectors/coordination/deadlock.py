@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 
-from agtrace.audit.detectors.coordination.acts import lineage
+from agtrace.audit.detectors.coordination.acts import carried, lineage
 from agtrace.audit.detectors.coordination.mail import Mail
 from agtrace.audit.finding import Exhibit, Finding, Severity
 from agtrace.audit.history import History
-from agtrace.events import Agent, Blocked, Event, Return
+from agtrace.events import Agent, Blocked, Event, Handoff, Return
 
 Waits = dict[int, Blocked]
 """The wait that each stuck act was in."""
@@ -34,24 +35,31 @@ def _waits_for(history: History, waits: Waits) -> dict[int, int]:
         caller.seq: act for act in waits for caller in lineage(history, history.by_seq[act])
     } | {act: act for act in waits}
     by_agent = {wait.agent: act for act, wait in waits.items()}
-    owed: dict[int | None, dict[str, None]] = defaultdict(dict)
-    asked_by: dict[tuple[str | None, str], list[int | None]] = defaultdict(list)
-    for sent in history.derived(Mail).messages if history.info.status != "running" else ():
-        if sent.type == "task" and sent.act in waits:
-            owed[sent.act][sent.to] = None
-            asked_by[sent.agent, sent.to].append(sent.act)
-        delivered = history.derived(Mail).deliveries(sent)
-        for act in asked_by.pop((sent.to, sent.agent or ""), ()) if delivered else ():
-            owed[act].pop(sent.agent or "", None)
+    owed = history.derived(_unanswered)
     needs = {}
     for act, wait in waits.items():
         if wait.on == "lock":
             other = held_up.get(wait.holder or 0)
         else:
-            other = next((by_agent[agent] for agent in owed[act] if agent in by_agent), None)
+            other = next((by_agent[task.to] for task in owed[act] if task.to in by_agent), None)
         if other is not None and (other != act or wait.ended is None):
             needs[act] = other
     return needs
+
+
+def _unanswered(history: History) -> dict[int | None, list[Handoff]]:
+    """Return the tasks that each act sent, and whose receivers it has not heard from since."""
+    mail = history.derived(Mail)
+    waiting: dict[tuple[str | None, str | None], list[Handoff]] = defaultdict(list)
+    for sent in mail.messages if history.info.status != "running" else ():
+        if sent.type == "task":
+            waiting[sent.agent, sent.to].append(sent)
+        if mail.deliveries(sent):
+            waiting.pop((sent.to, sent.agent), None)
+    by_act: dict[int | None, list[Handoff]] = defaultdict(list)
+    for task in chain.from_iterable(waiting.values()):
+        by_act[task.act].append(task)
+    return by_act
 
 
 def _cycles(needs: dict[int, int]) -> Iterator[list[int]]:
@@ -86,7 +94,7 @@ def _standstill(history: History, waits: Waits) -> Severity | None:
     )
     quiet = not any(e.seq > last and e.agent and not isinstance(e, Return) for e in history.events)
     if undisturbed and never_woken and quiet:
-        return "error"
+        return "warning" if others and history.info.status == "ok" else "error"
     return "warning" if history.info.status != "ok" and quiet else None
 
 
@@ -103,6 +111,12 @@ def _act(history: History, seq: int) -> Agent:
 def _explain(history: History, waits: list[Blocked], severity: Severity) -> Finding:
     by_agent = {str(wait.agent): wait for wait in waits}
     exhibits = [_exhibit(history, wait) for wait in by_agent.values()]
+    asked = [
+        Exhibit("sent", task, f"{task.agent} asked {task.to}", carried(task))
+        for wait in by_agent.values()
+        for task in history.derived(_unanswered)[wait.act][-1:]
+        if task.to in by_agent
+    ]
     locks = all(wait.on == "lock" for wait in waits)
     return Finding(
         kind="deadlock",
@@ -110,7 +124,7 @@ def _explain(history: History, waits: list[Blocked], severity: Severity) -> Find
         agents=tuple(by_agent),
         subject=" and ".join(sorted({wait.on for wait in waits})),
         message=f"{', and '.join(exhibit.label for exhibit in exhibits)}. No wait ever ended.",
-        witness=tuple(exhibits),
+        witness=(*asked, *exhibits),
         location=waits[-1].location,
         why="Each waits for something that only another of them can give.",
         fix="Take the locks in the same order everywhere."

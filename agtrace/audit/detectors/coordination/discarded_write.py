@@ -13,8 +13,8 @@ from agtrace.events import Discard, Read, State, Write
 
 _REASONS = {
     "in-place": (
-        "it changed its own copy of the state and did not return the key",
-        "Return the new value from the agent instead of assigning to its argument.",
+        "it only changed its own copy of the state",
+        "Hand the new value to the framework: return it from a node, or set it with the API.",
     ),
     "unknown-key": (
         "the state's schema has no such key",

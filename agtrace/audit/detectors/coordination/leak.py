@@ -108,8 +108,10 @@ def _is_used(history: History, delivery: Receive | Agent, path: Path, mask: re.M
     if isinstance(delivery, Receive):
         # Look-ups are seen in a dict, but not what is done with a text.
         return not isinstance(delivery.payload, dict) and mask[0] == delivery.payload
-    if len(path) < 2 or path[0] in ("self", "cls") or path[0] not in delivery.states:
-        return not delivery.step
+    if path[:1] in (("self",), ("cls",)):
+        return True
+    if len(path) < 2 or path[0] not in delivery.states:
+        return mask[0] == mask.string and not delivery.step  # the argument is there for the secret
     loaded = ((load.argument, *load.path) for load in delivery.loads)
     return any(path[: len(whole)] == whole for whole in loaded)
 

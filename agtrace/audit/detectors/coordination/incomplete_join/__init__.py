@@ -12,5 +12,6 @@ from agtrace.audit.history import History
 
 def incomplete_joins(history: History) -> list[Finding]:
     """Find the merges that went ahead without a part: one finding for each agent that merged."""
-    found = (find(history) for find in (open_tasks, open_calls, early_joins, idle_joins))
-    return one_per_cause((finding.agents[0], finding) for finding in chain(*found))
+    others = (find(history) for find in (open_calls, early_joins, idle_joins))
+    found = chain(history.derived(open_tasks), *others)
+    return one_per_cause((finding.agents[0], finding) for finding in found)

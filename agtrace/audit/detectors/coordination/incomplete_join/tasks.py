@@ -34,7 +34,11 @@ class _Task:
     collected: _Arrival | None = None
 
 
-def open_tasks(history: History) -> Iterator[Finding]:
+def open_tasks(history: History) -> list[Finding]:
+    return list(_open_tasks(history))
+
+
+def _open_tasks(history: History) -> Iterator[Finding]:
     tasks = _tasks(history)
     batches: dict[int | None, list[_Task]] = defaultdict(list)
     for task in tasks:

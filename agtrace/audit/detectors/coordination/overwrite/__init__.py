@@ -1,8 +1,10 @@
 """`overwrite`: one act's write replaces another's, which it had not seen."""
 
 from collections.abc import Iterator
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, islice
 
+from agtrace.audit.detectors.coordination.acts import NEARBY
 from agtrace.audit.detectors.coordination.ledger import Ledger
 from agtrace.audit.detectors.coordination.overwrite.explain import explain
 from agtrace.audit.detectors.coordination.overwrite.inferred import judge_inferred, silent_updates
@@ -13,6 +15,7 @@ from agtrace.audit.detectors.coordination.wording import any_index, one_per_key
 from agtrace.audit.finding import Finding
 from agtrace.audit.history import History
 from agtrace.audit.markers import is_progress_marker
+from agtrace.events import Access, Write
 
 
 def overwrites(history: History) -> list[Finding]:
@@ -30,4 +33,21 @@ def _replaced(history: History) -> Iterator[Loss]:
         judge = judge_watched if ledger.is_watched(write.state) else judge_inferred
         losses = [loss for lost in replaced if (loss := judge(history, lost, write))]
         if losses:
-            yield min(losses, key=lambda loss: loss.severity)
+            loss = min(losses, key=lambda loss: loss.severity)
+            guarded = loss.shape == "race" and _is_guarded(ledger, loss.lost, write)
+            yield replace(loss, severity="warning") if guarded else loss
+
+
+def _is_guarded(ledger: Ledger, lost: Access, write: Write) -> bool:
+    """Say whether the act first tested a key that both set along with this one.
+
+    So it is with `if bid > state["best"]: state["best"], state["winner"] = bid, name`.
+    """
+    own, others = (write.state, write.act), (lost.state, lost.act)
+    for test in islice(
+        ledger.reads.after(own, (), lost if ledger.is_watched(lost.state) else None), NEARBY
+    ):
+        follows = test.path and next(ledger.writes.after(own, test.path, test), None)
+        if follows and follows.location != test.location and ledger.writes.has(others, test.path):
+            return True
+    return False

@@ -58,7 +58,11 @@ def silent_updates(history: History) -> Iterator[Loss]:
             wrote = ledger.writes.has((state, act.seq), load.path)
             if is_number(lost.value) and not wrote and history.order.concurrent(lost, end):
                 kept = replace(
-                    lost, seq=end.seq, agent=act.agent, location=line_in(act, load.store)
+                    lost,
+                    seq=end.seq,
+                    strand=end.strand,
+                    agent=act.agent,
+                    location=line_in(act, load.store),
                 )
                 clash = Clash(load.path, lost.value, lost.value, lost.value)
                 yield Loss("lost update", "warning", lost, kept, clash, read, inferred=True)
@@ -83,7 +87,7 @@ def _ignores(history: History, load: Read, lost: Write, write: Write, clash: Cla
     """Say whether a write looks built on the value that its act began with."""
     if isinstance(clash.old, list | dict) and not _only_takes(clash):
         return bool(vanished(clash.own, clash.new)) and keeps(clash.new, load.value)
-    if isinstance(clash.old, list | dict):
+    if isinstance(clash.old, list | dict) or is_empty(clash.new):
         return False
     if is_number(clash.old) and is_number(clash.new):
         act = history.act_of(write)

@@ -30,7 +30,15 @@ def _losses(offers: Offers, before: Any, merged: Any, path: Path) -> Iterator[Lo
     if len(offers) < 2:
         return
     winner = next((made for made, value in offers if value == merged), None)
-    if winner and not isinstance(merged, bool) and not _is_sum(offers, before, merged):
+    entries = isinstance(merged, dict) and all(
+        isinstance(value, dict) and value.keys() <= merged.keys() for _, value in offers
+    )
+    if (
+        winner
+        and not entries
+        and not isinstance(merged, bool)
+        and not _is_sum(offers, before, merged)
+    ):
         # Of two numbers, one is always the larger: the reducer may be meant to choose.
         severity: Severity = "warning" if is_number(merged) else "error"
         for made, value in offers:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import islice
 from typing import NamedTuple
 
 from agtrace.audit.detectors.coordination.acts import NEARBY, actions, content, is_within
@@ -69,9 +69,7 @@ def _judge(history: History, copy: _Copy, write: Write, delivery: Receive | Agen
     old, new = change
     if write.agent == act.agent or (is_telling(new) and holds(content(act), new)):
         return None
-    done = actions(history, act, delivery)
-    following = history.derived(Mail).next_delivery(delivery)
-    done = list(takewhile(lambda e: not following or ledger.is_earlier(e, following), done))
+    done = actions(history, act, delivery, history.derived(Mail).next_delivery(delivery))
     late = [event for event in done if ledger.is_earlier(write, event)]
     acted = next((event for event in late if shows(content(event), old)), None)
     if acted is None and late and late[0] is done[0]:

@@ -1,6 +1,5 @@
 """Reads that the schedule decided: another act changed the key meanwhile, or was about to."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -38,8 +37,11 @@ def raced_reads(history: History) -> Iterator[Stale]:
 def _unseen_writes(history: History, read: Read) -> Iterator[Write]:
     """Yield the next few writes that a read missed, and that it did not itself lead to."""
     ledger = history.derived(Ledger)
+    repeat = history.derived(_repeats).get(read.seq) if ledger.is_watched(read.state) else None
     since = history.by_seq.get(read.version or 0) if read.snapshot else read
     for write in islice(ledger.writes.after(read.state, read.path, since), NEARBY // 4):
+        if repeat and ledger.is_earlier(repeat, write):
+            return  # the later read is judged in its turn
         if history.order.before(read, write):
             continue
         own = not read.path and ledger.writes.has((read.state, read.agent), write.path)
@@ -53,11 +55,11 @@ def _judge(history: History, act: Agent, read: Read, write: Write) -> Stale | No
     if change is None or act.outcome == "cancelled":
         return None
     hidden = ledger.is_earlier(write, read)
-    done = actions(history, act, read if hidden else write)
-    if again := _next_read(ledger, read, write) or _is_polled(history, read):
+    again = _next_read(ledger, read, write)
+    done = actions(history, act, read if hidden else write, again)
+    if again or read.seq in history.derived(_polls):
         # An act that keeps looking is at fault only where it is seen to use the old value.
-        meanwhile = (e for e in done if again is True or ledger.is_earlier(e, again))
-        acted = next((e for e in meanwhile if shows(content(e), change[0])), None)
+        acted = next((e for e in done if shows(content(e), change[0])), None)
         return Stale("changed", "error", read, write, change, acted) if acted else None
     if _may_have_seen(history, act, read, write, change, done):
         return None
@@ -88,10 +90,6 @@ def _next_read(ledger: Ledger, read: Read, write: Write) -> Read | None:
     return next((again for again in islice(later, NEARBY) if ledger.saw(again, write)), None)
 
 
-def _is_polled(history: History, read: Read) -> bool:
-    return not read.snapshot and history.derived(_looks)[read.act, read.key, read.location] > 1
-
-
 def _looks_again(history: History, read: Read, write: Write) -> bool:
     """Say whether the agent is called again and again on its strand, and later saw the change."""
     last = history.derived(_last_looks)[read.agent, read.strand, read.state, read.path]
@@ -118,8 +116,34 @@ def _may_have_seen(
     return waited or isinstance(news, bool) or shows([content(event) for event in done], news)
 
 
-def _looks(history: History) -> Counter[tuple[int | None, str, str | None]]:
-    return Counter((read.act, read.key, read.location) for read in history.of(Read))
+def _polls(history: History) -> set[int]:
+    """Return the reads that repeat one on the same line, after other work or while waiting."""
+    previous: dict[object, Read] = {}
+    polls = set()
+    for read in history.of(Read):
+        site = read.act, read.key, read.location
+        last, previous[site] = previous.get(site), read
+        if last and not read.snapshot and (not read.value or _is_apart(history, last, read)):
+            polls.add(read.seq)
+    return polls
+
+
+def _is_apart(history: History, first: Read, second: Read) -> bool:
+    """Say whether more than the other look-ups of one expression lies between two reads."""
+    start, end = history.order.position[first.seq], history.order.position[second.seq]
+    between = history.events[start : min(end, start + NEARBY)]
+    return any(not isinstance(event, Read) or event.act != first.act for event in between)
+
+
+def _repeats(history: History) -> dict[int, Read]:
+    """Return for each read its act's next read of that very key."""
+    following: dict[object, Read] = {}
+    repeats = {}
+    for read in reversed(history.derived(Ledger).all_reads):
+        if later := following.get((read.act, read.state, read.path)):
+            repeats[read.seq] = later
+        following[read.act, read.state, read.path] = read
+    return repeats
 
 
 def _last_looks(history: History) -> dict[object, Read]:

@@ -1,0 +1,107 @@
+import asyncio
+import contextlib
+
+import pytest
+
+from agtrace import agent, handoff, receive
+from support.judged import judge, pause, together, verdicts
+
+pytestmark = pytest.mark.usefixtures("in_process")
+
+
+async def give_up_on(*coroutines):
+    jobs = asyncio.gather(*coroutines)
+    await pause(30)
+    jobs.cancel()
+    with contextlib.suppress(asyncio.CancelledError):
+        await jobs
+
+
+@pytest.mark.parametrize("opposite", [True, False])
+def test_locks_that_are_taken_in_opposite_orders_deadlock(opposite):
+    async def take(first, second):
+        async with first:
+            await pause()
+            async with second:
+                pass
+
+    async def program():
+        locks = asyncio.Lock(), asyncio.Lock()
+        others = locks[::-1] if opposite else locks
+        await give_up_on(agent(name="a")(take)(*locks), agent(name="b")(take)(*others))
+
+    found = [(each.severity, each.kind, set(each.agents)) for each in judge(program)]
+    assert found == [("error", "deadlock", {"a", "b"})] * opposite
+
+
+def test_agents_that_each_wait_for_the_other_to_go_first_deadlock():
+    async def polite(inbox, outbox):
+        outbox.put_nowait(await inbox.get())
+
+    async def program():
+        one, other = asyncio.Queue(), asyncio.Queue()
+        await give_up_on(agent(name="a")(polite)(one, other), agent(name="b")(polite)(other, one))
+
+    assert verdicts(program) == [("error", "deadlock", "queue")]
+
+
+def test_agents_that_each_wait_for_the_others_answer_deadlock():
+    async def ask(other, questions, answers):
+        questions[other].put_nowait(handoff(other, "What is your price?"))
+        receive(await answers.get())
+
+    async def program():
+        questions = {"buyer": asyncio.Queue(), "seller": asyncio.Queue()}
+        await give_up_on(
+            agent(name="buyer")(ask)("seller", questions, asyncio.Queue()),
+            agent(name="seller")(ask)("buyer", questions, asyncio.Queue()),
+        )
+
+    assert verdicts(program) == [("error", "deadlock", "queue")]
+
+
+@pytest.mark.parametrize("jobs", [0, 3])
+def test_idle_workers_that_are_cancelled_at_the_end_are_not_deadlocked(jobs):
+    async def serve(inbox, outbox):
+        while True:
+            outbox.put_nowait(await inbox.get())
+
+    @agent
+    async def boss(first, last):
+        await pause(3)
+        for job in range(jobs):
+            first.put_nowait(job)
+            await last.get()
+
+    async def program():
+        queues = [asyncio.Queue() for _ in range(3)]
+        stages = [agent(name=f"stage{n}")(serve)(*queues[n : n + 2]) for n in range(2)]
+        await together(give_up_on(*stages), boss(queues[0], queues[2]))
+
+    assert verdicts(program) == []
+
+
+def test_threads_that_are_deadlocked_when_the_process_is_killed(project):
+    project.run(
+        """
+        import os, pathlib, threading, time, agtrace
+        with agtrace.trace("stuck"):
+            locks, holding = (threading.Lock(), threading.Lock()), threading.Barrier(2)
+            def take(first, second):
+                with first:
+                    holding.wait()
+                    second.acquire()
+            for name, order in (("a", locks), ("b", locks[::-1])):
+                threading.Thread(target=agtrace.agent(name=name)(take), args=order).start()
+            journals = lambda: b"".join(map(pathlib.Path.read_bytes, pathlib.Path().glob(".agtrace/journals/*")))
+            while journals().count(b'"on":"lock"') < 2:
+                time.sleep(0.01)
+            os.kill(os.getpid(), 9)
+        """,  # noqa: E501
+        status=-9,
+    )
+    report = project.agtrace("check", status=1).stdout
+    assert "error[deadlock]" in report
+    assert "a waited on a lock that b held" in report
+    assert "second.acquire()" in report
+    assert "cut off" in report

@@ -1,0 +1,56 @@
+import random
+import tracemalloc
+
+import pytest
+
+from agtrace.audit.order import Order
+from agtrace.events import FORMAT, Draw, Opened
+from agtrace.recording import Recording, RunInfo
+
+
+def recording_of(events, joins=None):
+    info = RunInfo(Opened(format=FORMAT, name="run", time=0), None, "ok", len(events))
+    return Recording(info, events, joins=joins or {})
+
+
+def event(seq, strand, *after):
+    return Draw(seq=seq, name="clock", strand=str(strand), after=after)
+
+
+@pytest.mark.parametrize("strands", [1, 3, 16, 17, 40, 600])
+def test_order_is_exactly_reachability_through_strands_and_joins(strands):
+    chance = random.Random(strands)
+    events, joins, causes, last = [], {}, {}, {}
+    for seq in range(1, 700):
+        if causes and chance.random() < 0.2:
+            joins[-seq] = tuple(chance.choices(list(causes), k=3))
+            causes[-seq] = set().union(*(causes[part] | {part} for part in joins[-seq]))
+        strand = chance.randrange(strands)
+        after = chance.choices(list(causes), k=chance.choice([0, 0, 1, 2])) if causes else []
+        events.append(event(seq, strand, *after, 9999))  # the last was lost
+        direct = after + last.get(strand, [])
+        causes[seq], last[strand] = set().union(*(causes[one] | {one} for one in direct)), [seq]
+    order = Order(recording_of(events, joins))
+    for second in chance.sample(events, 80):
+        found = {first.seq for first in events if order.before(first, second)}
+        assert found == {seq for seq in causes[second.seq] if seq > 0}
+
+
+def test_a_join_that_names_itself_does_no_harm():
+    first, second = event(1, "a"), event(2, "b", -1)
+    assert Order(recording_of([first, second], {-1: (-2,), -2: (-1, 1)})).before(first, second)
+
+
+def test_memory_grows_in_step_with_the_tasks_that_queue_for_one_lock():
+    def peak(tasks):
+        started = [event(n + 1, n) for n in range(tasks)]
+        in_turn = [event(tasks + n + 1, n, tasks + n) for n in range(tasks)]
+        recording = recording_of(started + in_turn)
+        tracemalloc.start()
+        order = Order(recording)
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert order.before(started[0], in_turn[-1])
+        return most
+
+    assert peak(3000) < 30 * peak(300)  # a whole clock for each task would take 100 times
