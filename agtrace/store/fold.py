@@ -8,18 +8,17 @@ from agtrace.events import FORMAT
 from agtrace.recording import newer_format
 from agtrace.tracer import journal
 from agtrace.tracer.folder import Folder
+from agtrace.tracer.scribe import is_intact
 
 _BATCH_BYTES = 1 << 25
 
-# Only top-level fields are parsed here. A line that is not JSON gives nulls, and is counted later
-# as a lost event.
 _STAGE = """
 CREATE OR REPLACE TEMP TABLE staged AS
-SELECT line, try(json_transform(line, '{
+SELECT line, json_transform(line, '{
     "kind": "VARCHAR", "run": "VARCHAR", "seq": "BIGINT", "agent": "VARCHAR", "act": "BIGINT",
     "time": "DOUBLE", "location": "VARCHAR", "name": "VARCHAR", "key": "VARCHAR",
     "format": "INTEGER", "process": "VARCHAR", "launch": "VARCHAR", "status": "VARCHAR"
-}')) AS r
+}') AS r
 FROM batch WHERE line <> ''
 """
 
@@ -62,9 +61,9 @@ def fold(connection: duckdb.DuckDBPyConnection, folder: Folder) -> None:
     connection.begin()
     pending = bytearray()
     for segment in found:
-        lines = journal.read_lines(segment, offsets[segment.name])
+        lines = journal.read_lines(segment, offsets[segment.name], segment not in unfinished)
         offsets[segment.name] += len(lines)
-        pending += lines
+        pending += _intact(connection, segment, lines)
         if len(pending) > _BATCH_BYTES:
             _commit(connection, pending, offsets)
             connection.begin()
@@ -78,6 +77,16 @@ def fold(connection: duckdb.DuckDBPyConnection, folder: Folder) -> None:
     for segment in found:
         if segment not in unfinished:
             segment.unlink()
+
+
+def _intact(connection: duckdb.DuckDBPyConnection, segment: Path, lines: bytes) -> bytes:
+    """Return the lines that are as they were written. A damaged one costs only itself."""
+    each = lines.split(b"\n")[:-1]
+    if all(map(is_intact, each)):
+        return lines
+    note = "INSERT INTO attachments VALUES ('', 'damaged', to_json(?))"
+    connection.execute(note, [segment.name])
+    return b"".join(line + b"\n" for line in each if is_intact(line))
 
 
 def _commit(
@@ -111,8 +120,8 @@ def _arrow_batch(lines: bytes | bytearray) -> object:
 
     # JSON escapes control characters, so with one as the delimiter each line is a single cell.
     table = pyarrow.csv.read_csv(
-        pyarrow.BufferReader(lines.decode(errors="replace").replace("\x1f", " ").encode()),
-        pyarrow.csv.ReadOptions(column_names=["line"], block_size=len(lines) * 3 + 1),
+        pyarrow.BufferReader(lines),
+        pyarrow.csv.ReadOptions(column_names=["line"], block_size=len(lines) + 1),
         pyarrow.csv.ParseOptions(delimiter="\x1f", quote_char=False),
         pyarrow.csv.ConvertOptions(column_types={"line": pyarrow.string()}),
     )

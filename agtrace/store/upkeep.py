@@ -19,6 +19,7 @@ UNION ALL SELECT id, NULL FROM runs
 WHERE [id, name] IS DISTINCT FROM json_extract_string(opened, ['run', 'name'])
    OR status <> coalesce(json_extract_string(closed, 'status'), status)
 """
+_DAMAGED = "SELECT DISTINCT data FROM attachments WHERE kind = 'damaged'"
 _ORPHANS = "SELECT DISTINCT run FROM events WHERE run NOT IN (SELECT id FROM runs)"
 
 
@@ -30,6 +31,8 @@ def verify(store: Store) -> Iterator[str]:
             yield f"Run {run}: {f'event {seq}' if seq else 'its row'} was changed."
         for (run,) in store.query(_ORPHANS)[1]:
             yield f"Run {run}: the record that opens it is missing."
+        for (segment,) in store.query(_DAMAGED)[1]:
+            yield f"A damaged record in the journal {segment} was left out."
         for batch in batches(store.runs()):
             stored = store.lines_of(batch)
             for run in batch:
@@ -40,7 +43,7 @@ def verify(store: Store) -> Iterator[str]:
 
 def _faults(run: RunInfo, lines: list[str]) -> Iterator[str]:
     for line in lines:
-        if not is_intact(line):
+        if not is_intact(line.encode()):
             fields = orjson.loads(line)
             what = (
                 f"event {fields['seq']}" if "seq" in fields else f"a `{fields.get('kind')}` record"

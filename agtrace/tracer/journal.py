@@ -84,10 +84,11 @@ def is_being_written(segment: Path) -> bool:
     return False
 
 
-def read_lines(segment: Path, offset: int) -> bytes:
+def read_lines(segment: Path, offset: int, complete: bool = True) -> bytes:
     """Return the whole lines from `offset` on. A torn last line is left out."""
     with segment.open("rb") as file:
         file.seek(offset)
         data = file.read()
-    unused = data.find(b"\0")
+    # While the writer lives, a zero may be a byte that it is about to fill. Later it is damage.
+    unused = -1 if complete else data.find(b"\0")
     return data[: data.rfind(b"\n", 0, len(data) if unused < 0 else unused) + 1]

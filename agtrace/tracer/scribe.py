@@ -24,9 +24,9 @@ def snapshot(value: Any) -> msgspec.Raw | None:
     return None if value is None else msgspec.Raw(encode(value))
 
 
-def is_intact(line: str) -> bool:
-    """Say whether a stored line still has the checksum that it was written with."""
-    return _sealed(line.rpartition(',"sum":')[0].encode() + b"}") == f"{line}\n".encode()
+def is_intact(line: bytes) -> bool:
+    """Say whether a line, without its newline, still has the checksum that it was written with."""
+    return _sealed(line.rpartition(b',"sum":')[0] + b"}")[:-1] == line
 
 
 def _sealed(line: bytes) -> bytes:

@@ -71,11 +71,13 @@ def test_a_running_program_is_seen_as_it_goes(project, store):
     assert 0 < early.events < later.events
 
 
-def test_a_torn_or_damaged_record_costs_only_itself(project, store):
+@pytest.mark.parametrize("damage", [b"\xff{", b"\0", b'"kine"', b'"kind":[],"x"'])
+def test_a_torn_or_damaged_record_costs_only_itself(project, store, damage):
     project.run(ONE_CLAIM + "\n    agtrace.claim('n', 2)\n    agtrace.claim('n', 3)")
     [segment] = store.folder.journals.iterdir()
     lines = segment.read_bytes().rstrip(b"\0").splitlines(keepends=True)
-    segment.write_bytes(b"".join([*lines[:2], b"\xff{" + lines[2], lines[3], lines[4][:20]]))
+    lines[2], lines[4] = lines[2].replace(b'"kind"', damage), lines[4][:20]
+    segment.write_bytes(b"".join(lines))
     assert claims(store) == [1, 3]
     assert store.recording("last").lost == 1
 
@@ -169,9 +171,8 @@ def test_a_newer_format_is_refused_and_left_as_it_is(project, store):
 
 
 def test_a_newer_journal_is_refused_and_kept(project, store):
-    project.run(ONE_CLAIM)
+    project.run("import agtrace.events\nagtrace.events.FORMAT += 1\n" + ONE_CLAIM)
     [segment] = store.folder.journals.iterdir()
-    segment.write_bytes(segment.read_bytes().replace(b'"format":1', b'"format":9'))
     assert "Upgrade agtrace" in project.agtrace("ls", status=2).stderr
     assert segment.exists()
 

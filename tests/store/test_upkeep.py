@@ -53,7 +53,7 @@ def test_a_change_to_the_log_is_found(store, damage, expected):
 def test_a_change_to_a_journal_is_found(project, store):
     segment = min(store.folder.journals.iterdir())
     segment.write_bytes(segment.read_bytes().replace(b'"size"', b'"area"', 1))
-    assert "event 1 was changed" in project.agtrace("verify", status=1).stdout
+    assert "1 of its records are missing" in project.agtrace("verify", status=1).stdout
 
 
 def test_a_truncated_log_is_found(project, store):
