@@ -33,6 +33,8 @@ _EMPHASIS = word_set(
     "exact full correct specific valid original actual relevant associated complete max maximum"
 )
 _ANOTHER = word_set("new other another different alternative preferred next second additional")
+_MOMENTS = word_set("deadline birthday dob expiry arrival departure start end check checkout eta")
+_MEASURES = word_set("budget salary fee balance limit deposit rate quote fare rent pin quantity")
 VAGUE = word_set(
     """name title type kind status state result output input data value text content message error
     item list info information detail note comment reason description summary answer response reply
@@ -50,6 +52,8 @@ class Wanted:
     """What it belongs to or is, without its type; the main word last."""
     kinds: tuple[Kind, ...] = ()
     """Empty where the name does not tell."""
+    may_be_id: bool = True
+    """Whether a thing's name alone can stand for its id."""
 
     @classmethod
     def named(cls, words: tuple[str, ...], kinds: tuple[Kind, ...] = ()) -> "Wanted":
@@ -75,8 +79,8 @@ class Wanted:
         own = Wanted.named(fact.label)
         if _ANOTHER.intersection(self.words) - set(own.words):
             return False
-        if not self.kinds and own.kinds and fact.kind in ("date", "time", "link", "email"):
-            return False  # the order's date is not the order
+        if not self.kinds and not self._could_be(fact):
+            return False
         if fact.kind == "id" and f"{fact.series}-" in self.topics and len(fact.series) > 1:
             return True
         main, qualifiers = self.words[-1], set(self.words[:-1])
@@ -88,6 +92,15 @@ class Wanted:
         if fact.kind == "id" and not fact.key:
             return True  # the words before it are mostly a verb: "cancel order A-1042"
         return not qualifiers or not others or not qualifiers.isdisjoint(others)
+
+    def _could_be(self, fact: Fact) -> bool:
+        """Say whether a name with no type suits a fact: the order's date is not the order."""
+        if fact.kind == "id":
+            return self.may_be_id
+        if fact.kind in ("date", "time"):
+            return self.words[-1] in _MOMENTS
+        is_its_key = bool(fact.key) and not Wanted.named(fact.label).kinds
+        return is_its_key or fact.kind == "text" or self.words[-1] in _MEASURES
 
 
 def topics_of(fact: Fact) -> set[str]:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from agtrace.audit.history import History
-from agtrace.audit.text.fields import Field, fields
+from agtrace.audit.text.facts import Fact
+from agtrace.audit.text.fields import Field, field_facts, fields
 from agtrace.audit.text.flow import Flow
-from agtrace.audit.text.knowledge import Knowledge
-from agtrace.events import Agent, State
+from agtrace.audit.text.knowledge import Item, Knowledge, Lexicon
+from agtrace.events import Agent, Handoff, Http, Return, State, Tool
 
 
 def request_of(history: History) -> list[Field]:
@@ -20,13 +21,36 @@ def request_of(history: History) -> list[Field]:
     return [field for field in pieces.values() if not field.is_briefing]
 
 
+def facts_requested(history: History) -> dict[str, Fact]:
+    """Return the facts of the request by their identity, by `history.derived`."""
+    pieces = history.derived(request_of)
+    return {fact.identity: fact for field in pieces for fact in field_facts(field, field.text)}
+
+
+def put_to_use(history: History) -> Lexicon:
+    """Return the terms of all tool calls and of the final result, by `history.derived`."""
+    used, acts, closed = Lexicon(), history.of(Agent), history.info.closed
+    ends = (end for end in reversed(history.of(Return)) if end.of == end.act)
+    values = [closed and closed.result, next((end.result for end in ends), None)]
+    values += [tool.arguments for tool in history.of(Tool)]
+    values += [[call.url, call.body] for call in history.of(Http)]
+    values += [message.payload for message in history.of(Handoff) if message.to == "user"]
+    used.add(Item(acts[0], "gave", acts[0], values), 0)
+    return used
+
+
 def _user_messages(history: History, is_all_there_is: bool) -> Iterator[Any]:
-    """Yield what the first agent's model was told. Later prompts are the program's own words."""
+    """Yield what the user told the first agent. Later prompts are the program's own words."""
     knowledge, flow = history.derived(Knowledge), history.derived(Flow)
     first = next((act for act in history.of(Agent) if knowledge.prompts(act)), None)
     if first is None or any(link.sender.seq != first.parent for link in flow.into(first)):
         return
-    given = {field.text for field in fields(first.arguments)}
+    given = [field.text for field in fields(first.arguments) if field.text]
     for message in knowledge.prompts(first)[0].messages or ():
-        if message.get("role") == "user" and (is_all_there_is or message.get("content") in given):
-            yield message.get("content")
+        content = message.get("content")
+        if message.get("role") != "user" or not isinstance(content, str):
+            continue
+        if content in given:
+            yield content
+        elif is_all_there_is:  # a framework pads what it was given with words of its own
+            yield [text for text in given if text in content][:1] or content

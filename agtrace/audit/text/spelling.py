@@ -13,7 +13,8 @@ from agtrace.audit.text.words import content_words
 _CODE = re.compile(r"\b([A-Za-z]{1,6})[ #_-]{0,2}(\d\w*)")
 _GROUPED = re.compile(r"(?<![\d.,])\d{1,4}(?:[ .-]\d{3,4})+(?!\d)")
 _SIGNED = re.compile(rf"(?<![\w.])({NUMBER})({SCALE})?")
-_CURRENCIES = {"$": "dollars?|usd", "€": "euros?|eur", "£": "pounds?|gbp", "¥": "yen|jpy"}
+_CURRENCIES = {"$": "(us )?dollars?|usd", "€": "euros?|eur", "£": "pounds?|gbp", "¥": "yen|jpy"}
+_CURRENCIES["₹"] = "rupees?|inr"
 _GIST = 0.6
 
 
@@ -111,8 +112,9 @@ def words_between_facts(line: str) -> list[str]:
 
 @lru_cache(maxsize=1 << 12)
 def _line_essence(line: str) -> frozenset[tuple[str, ...]]:
-    words = ((word,) for word in words_between_facts(line))
-    return frozenset((*words, *(fact.forms for fact in facts_in(line))))
+    counts = {(number_in_words(words),) for words in IN_WORDS.findall(line)}
+    words = ((word,) for word in words_between_facts(IN_WORDS.sub("", line) if counts else line))
+    return frozenset((*words, *counts, *(fact.forms for fact in facts_in(line))))
 
 
 def _respell(fact: Fact) -> str:

@@ -56,5 +56,15 @@ def name_words(name: str) -> tuple[str, ...]:
     return tuple(content_words(re.sub(r"(?i)(?<=[_ ])no$", "number", name)))
 
 
+def last_phrase(text: str) -> tuple[str, ...]:
+    """Return the stems of the last few words of a text, back to one that carries no meaning."""
+    words: list[str] = []
+    for word in reversed(re.split(r"[^\w \"'*-]", text)[-1].split()[-3:]):
+        if not name_words(word):
+            break
+        words[:0] = name_words(word)
+    return tuple(words)
+
+
 def sentences(text: str) -> list[str]:
     return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]

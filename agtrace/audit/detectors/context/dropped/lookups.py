@@ -16,7 +16,7 @@ from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.fields import text_of
 from agtrace.audit.text.knowledge import Knowledge
-from agtrace.audit.text.labels import VAGUE
+from agtrace.audit.text.labels import VAGUE, Wanted
 from agtrace.audit.text.spelling import essence, is_known
 from agtrace.audit.text.words import name_words
 from agtrace.events import Agent, Event, Path, Propose, Read, Return, Write
@@ -38,9 +38,20 @@ def absent_keys(history: History) -> Iterator[Loss]:
         if (miss.act.seq, miss.key) not in tried:
             tried.add((miss.act.seq, miss.key))
             before = history.order.position[miss.event.seq]
-            sightings = history.derived(Sightings).under(miss.key, before)
+            sightings = _candidates(history, miss, before)
             if loss := next(filter(None, (_loss(history, miss, s) for s in sightings)), None):
                 yield loss
+
+
+def _candidates(history: History, miss: Miss, before: int) -> list[Sighting]:
+    """Return the fields of that name; else the facts that the name describes, if it had none."""
+    sightings, wanted = history.derived(Sightings), Wanted.named(name_words(miss.key))
+    if named := sightings.under(miss.key, before):
+        return named
+    described = sightings.matching(wanted, before) if wanted.words else []
+    described = [sighting for sighting in described if sighting.fact.forms]
+    given = history.derived(Knowledge).of_act(miss.act) if described else ()
+    return [] if any(is_known(sighting.fact, given) for sighting in described) else described
 
 
 def _misses(history: History) -> Iterator[Miss]:
@@ -76,7 +87,7 @@ def _first_absent(value: Any, path: Path) -> str | None:
 
 def _loss(history: History, miss: Miss, sighting: Sighting) -> Loss | None:
     knowledge, (act, event, key, inferred) = history.derived(Knowledge), miss
-    value = sighting.field.value
+    value = sighting.fact.text if sighting.fact.forms else sighting.field.value
     fact = Fact("text", text_of(value), (), name_words(key), key)
     if not essence(value) or MASK.search(fact.text):
         return None

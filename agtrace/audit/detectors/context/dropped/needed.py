@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from agtrace.audit.detectors.context.dropped.candidates import candidates
 from agtrace.audit.detectors.context.dropped.loss import (
     Loss,
     describe,
@@ -23,7 +24,6 @@ from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.fields import field_facts
 from agtrace.audit.text.flow import Route
 from agtrace.audit.text.knowledge import Knowledge, Way
-from agtrace.audit.text.labels import Wanted
 from agtrace.audit.text.spelling import is_known
 from agtrace.audit.text.words import name_words
 from agtrace.events import Draw, Model
@@ -42,16 +42,16 @@ def _explain(history: History, need: Need) -> Loss | None:
     """Return the loss that accounts for a need, if one does."""
     knowledge, act = history.derived(Knowledge), need.act
     moment = knowledge.position[need.event.seq]
-    candidates = _candidates(history, need, moment)
-    if not candidates:
+    possible = candidates(history, need)
+    if not possible:
         return None
     ways: tuple[Way, ...] = ("prompted",) if isinstance(need.event, Model) else ()
     ever = knowledge.of_agent(act.agent, *ways).until(moment)
-    absent = [sighting for sighting in candidates if not is_known(sighting.fact, ever)]
+    absent = [sighting for sighting in possible if not is_known(sighting.fact, ever)]
     if not absent or knowledge.is_obscure(act):
         return None
     given = knowledge.of_act(act, *ways).until(moment)
-    if any(is_known(sighting.fact, given) for sighting in candidates):
+    if any(is_known(sighting.fact, given) for sighting in possible):
         return None  # it had one, and the others were not for it
     if need.used and _could_work_it_out(history, need, need.used):
         return None
@@ -72,25 +72,6 @@ def _explain(history: History, need: Need) -> Loss | None:
     return _loss(history, need, sighting.fact, route, is_sure)
 
 
-def _candidates(history: History, need: Need, moment: int) -> list[Sighting]:
-    sightings, wanted = history.derived(Sightings), need.wanted
-    # A bare "date" or "amount" names one thing only as a tool's parameter or in a question.
-    is_named = wanted.words or need.sign == "asked" or (need.tool and "id" not in wanted.kinds)
-    found = sightings.matching(wanted, moment) if is_named else []
-    if need.used and need.used.kind == "id":
-        found += sightings.of_series(need.used, moment)
-    if not found and need.tool and "id" in wanted.kinds and not need.has_other_id:
-        # The only id that `cancel_booking` takes is the booking's, whatever it is called.
-        found = sightings.matching(Wanted.named(name_words(need.tool)[-1:], ("id",)), moment)
-    if need.used:
-        found = [sighting for sighting in found if _is_same_type(need.used, sighting.fact)]
-    return found
-
-
-def _is_same_type(used: Fact, known: Fact) -> bool:
-    return bool(known.forms) and (used.kind != "id" or known.kind != "number" or not used.series)
-
-
 def _is_lost(history: History, need: Need, sighting: Sighting, route: Route) -> bool:
     knowledge, fact = history.derived(Knowledge), sighting.fact
     if is_omitted(history, route, fact.text, (*name_words(sighting.field.owner), *fact.label)):
@@ -100,11 +81,8 @@ def _is_lost(history: History, need: Need, sighting: Sighting, route: Route) -> 
     if any(link.assumed for link in route) and was_left_behind(history, route, fact):
         return False
     first = history.derived(Sightings).first[fact.identity]
-    if need.used and first.item.way == "gave" and fact.kind != "id":
-        return False  # two agents' own estimates are a disagreement at most
-    if need.sign == "asked" and not need.wanted.words:
-        return first.item.way != "gave"
-    return True
+    # Two agents' own estimates are a disagreement at most.
+    return not (need.used and first.item.way == "gave" and fact.kind != "id")
 
 
 def _could_work_it_out(history: History, need: Need, used: Fact) -> bool:

@@ -6,17 +6,21 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from agtrace.audit.detectors.context.dropped.phrases import asks, blanks, is_placeholder
+from agtrace.audit.detectors.context.dropped.asks import asks
+from agtrace.audit.detectors.context.dropped.blanks import blanks, is_placeholder
 from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.fields import Field, Seen, field_facts, fields, is_empty
 from agtrace.audit.text.knowledge import Item, Knowledge
 from agtrace.audit.text.labels import Wanted
 from agtrace.audit.text.spelling import is_known
-from agtrace.audit.text.words import name_words
-from agtrace.events import Agent, Event, Handoff, Model, Return, Tool
+from agtrace.audit.text.words import name_words, sentences
+from agtrace.events import Agent, Event, Handoff, Model, Propose, Return, Tool, Write
 
-_MINTING = re.compile(r"(?i)(?<![a-z])(?:new|creat|open|generat|assign|regist|mint|rais|issued)")
+_MINTING = re.compile(
+    r"(?i)(?<![a-z])(?:new|creat|open|generat|assign|regist|mint|rais|filed|logged)"
+)
+_LAST_EVENTS = 200
 _RANDOM = re.compile(r"(?i)(?=.*[a-f].*\d.*[a-f])(?:[a-z]+[-_])?[0-9a-f-]{8,}")
 
 
@@ -40,21 +44,34 @@ def needs(history: History) -> Iterator[Need]:
     knowledge = history.derived(Knowledge)
     seen: Seen = {}
     said: set[tuple[int, str, str]] = set()
-    heard: dict[str, str | None] = {}
+    first_said_by: dict[tuple[str, str], str | None] = {}
     requested: set[str] = set()
     for item in knowledge.items:
         if item.way != "gave":
-            for field in item.fields(seen):  # passing on what one was given shows no need
-                heard.setdefault(field.text, None)
+            for field in item.fields(seen):
+                first_said_by.setdefault(_wording(field), None)
             continue
+        known = knowledge.of_run().until(knowledge.position[item.event.seq] - 1)
         for event, tool, pieces in _utterances(history, item, requested, seen):
-            known = knowledge.of_run().until(knowledge.position[item.event.seq] - 1)
             for field in pieces:
-                is_echo = heard.setdefault(field.text, item.act.agent) != item.act.agent
-                if (item.act.seq, field.key, field.text) in said or (is_echo and " " in field.text):
+                # Passing on another's words, or clearing a key, shows no need.
+                author = first_said_by.setdefault(_wording(field), item.act.agent)
+                if not tool and (author != item.act.agent or _clears(history, item, field)):
                     continue
-                said.add((item.act.seq, field.key, field.text))
-                yield from _signs(item.act, event, tool, field, known)
+                if (item.act.seq, tool or "", field.key + field.text) not in said:
+                    said.add((item.act.seq, tool or "", field.key + field.text))
+                    yield from _signs(item.act, event, tool, field, known)
+
+
+def _wording(field: Field) -> tuple[str, str]:
+    return "" if " " in field.text else field.key, field.text
+
+
+def _clears(history: History, item: Item, field: Field) -> bool:
+    return is_empty(field.value) and any(
+        isinstance(event, Write | Propose) and event.path[-1:] == (field.key,)
+        for event in history.events_of(item.act)[-_LAST_EVENTS:]
+    )
 
 
 def _utterances(
@@ -93,7 +110,7 @@ def _signs(
         yield need("blank", wanted=wanted, shown=quote, has_other_id=True)
     for line in field.text.splitlines():
         for fact in field_facts(field, line):
-            if _could_be_invented(fact, tool, line) and not is_known(fact, known):
+            if _could_be_invented(fact, event, tool, field) and not is_known(fact, known):
                 yield need(
                     "invented", wanted=_like(fact), shown=shown if fact.key else line, used=fact
                 )
@@ -106,14 +123,19 @@ def _like(used: Fact) -> Wanted:
     return Wanted(words, ("amount", "number") if used.kind == "amount" else (used.kind,))
 
 
-def _could_be_invented(fact: Fact, tool: str | None, line: str) -> bool:
-    if fact.kind == "text":
-        return False
+def _could_be_invented(fact: Fact, event: Event, tool: str | None, field: Field) -> bool:
+    """Leave out what is new on purpose, and the addresses that code holds as constants."""
+    if fact.kind in ("link", "email"):
+        return isinstance(event, Model)
     if fact.kind == "number":
         return bool(tool and fact.key and "id" in Wanted.named(fact.label).kinds)
     if fact.kind != "id":
-        return True
-    if _RANDOM.fullmatch(fact.text) or _MINTING.search(fact.key or line[: fact.start][-40:]):
+        return fact.kind != "text"
+    if _RANDOM.fullmatch(fact.text) or _MINTING.search(field.key):
         return False
-    names_its_product = set(name_words(tool or "")[1:]) & set(Wanted.named(fact.label).words)
-    return not (tool and _MINTING.match(tool) and (names_its_product or len(fact.label) == 1))
+    if tool:
+        makes_it = set(name_words(tool)[1:]) & set(Wanted.named(fact.label).words)
+        return not (_MINTING.match(tool) and (makes_it or len(fact.label) == 1))
+    beside = [value for value in (field.record or {}).values() if isinstance(value, str)]
+    around = (sentence for sentence in sentences(field.text) if fact.text in sentence)
+    return not any(map(_MINTING.search, beside if fact.key else around))

@@ -10,7 +10,7 @@ from agtrace.audit.text.fields import text_of
 from agtrace.audit.text.flow import Flow, Link
 from agtrace.audit.text.knowledge import Knowledge, Lexicon, content_of
 from agtrace.audit.text.request import request_of
-from agtrace.audit.text.spelling import essence, share_known
+from agtrace.audit.text.spelling import essence, mentions, share_known
 from agtrace.audit.text.words import name_words
 from agtrace.events import Agent, Handoff, Model, Tool, Write
 from agtrace.summary import preview
@@ -70,7 +70,8 @@ def unread_results(history: History) -> Iterator[Loss]:
             continue
         if share_known(tool.result, knowledge.of_run("prompted")) > 0.9:
             continue
-        if link.receiver.agent in text_of(tool.result):  # the tool was the transfer itself
+        # The tool may have been the transfer itself, or have given the agent's answer.
+        if str(link.receiver.agent) in text_of(tool.result) or mentions(act.result, tool.result):
             continue
         if not is_omitted(history, (link,), tool.result, name_words(tool.name)):
             yield Loss(

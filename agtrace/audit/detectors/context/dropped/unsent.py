@@ -8,15 +8,15 @@ from typing import Literal
 
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted, name_of
 from agtrace.audit.history import History
-from agtrace.audit.text.facts import Fact, readable
+from agtrace.audit.text.facts import Fact, facts_in, readable
 from agtrace.audit.text.fields import field_facts
 from agtrace.audit.text.flow import Flow, Link
-from agtrace.audit.text.knowledge import Item, Knowledge, Lexicon
+from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.labels import VAGUE, Wanted
-from agtrace.audit.text.request import request_of
+from agtrace.audit.text.request import put_to_use, request_of
 from agtrace.audit.text.spelling import essence, is_known, line_terms, share_known, terms_of
 from agtrace.audit.text.words import name_words, sentences, word_set
-from agtrace.events import Agent, Handoff, Http, Return, Tool
+from agtrace.events import Agent, Return
 from agtrace.summary import preview
 
 _CONSTRAINT = re.compile(
@@ -61,7 +61,7 @@ def unsent_request(history: History) -> Iterator[Loss]:
     ]
     facts = [part.fact for part in parts if part.kind == "fact"]
     for part in parts[:_MOST_PARTS]:
-        link = None if part.is_in(history.derived(_put_to_use)) else _dead_end(history, part)
+        link = None if part.is_in(history.derived(put_to_use)) else _dead_end(history, part)
         if link and (loss := _judge(history, part, link, facts)):
             yield loss
 
@@ -72,31 +72,24 @@ def _parts(history: History) -> Iterator[Part]:
             continue
         facts = [fact for line in field.text.splitlines() for fact in field_facts(field, line)]
         yield from (Part("fact", fact) for fact in facts if fact.is_hard)
-        said = sentences(field.text)
+        said = [sentence for sentence in sentences(field.text) if readable(sentence) == sentence]
         for sentence in said:
-            if readable(sentence) != sentence or any(
-                f.is_hard and f.text in sentence for f in facts
-            ):
-                continue
-            cue = _CONSTRAINT.search(sentence)
-            if cue and not _ABOUT_THE_USER.search(sentence[: cue.start()]):
-                rest = re.split(r"[,;]\s", sentence[cue.end() :])[0]
-                gist = rest if essence(rest) else sentence[: cue.start()][-20:]
-                yield Part("constraint", Fact("text", sentence, (), name_words(field.key)), gist)
-            elif len(said) > 1 and len(line_terms(sentence) - _COURTESY) > 2:
-                yield Part("statement", Fact("text", sentence, (), name_words(field.key)), sentence)
+            yield from _worded_parts(sentence, name_words(field.key), is_alone=len(said) == 1)
 
 
-def _put_to_use(history: History) -> Lexicon:
-    """Return the terms of all tool calls and of the final result."""
-    used, acts, closed = Lexicon(), history.of(Agent), history.info.closed
-    ends = (end for end in reversed(history.of(Return)) if end.of == end.act)
-    values = [closed and closed.result, next((end.result for end in ends), None)]
-    values += [tool.arguments for tool in history.of(Tool)]
-    values += [[call.url, call.body] for call in history.of(Http)]
-    values += [message.payload for message in history.of(Handoff) if message.to == "user"]
-    used.add(Item(acts[0], "gave", acts[0], values), 0)
-    return used
+def _worded_parts(sentence: str, label: tuple[str, ...], is_alone: bool) -> Iterator[Part]:
+    """Yield the constraints of a sentence, or else all of it. A hard fact speaks for its clause."""
+    has_facts = any(fact.is_hard for fact in facts_in(sentence))
+    for clause in re.split(r",? (?:and|but) |[,;] ", sentence) if has_facts else [sentence]:
+        cue = _CONSTRAINT.search(clause)
+        if any(fact.is_hard for fact in facts_in(clause)):
+            continue
+        if cue and not _ABOUT_THE_USER.search(clause[: cue.start()]):
+            rest = re.split(r"[,;]\s", clause[cue.end() :])[0]
+            gist = rest if essence(rest) else clause[: cue.start()][-20:]
+            yield Part("constraint", Fact("text", clause, (), label), gist)
+        elif not (has_facts or is_alone) and len(line_terms(clause) - _COURTESY) > 2:
+            yield Part("statement", Fact("text", clause, (), label), clause)
 
 
 def _dead_end(history: History, part: Part) -> Link | None:
@@ -135,18 +128,17 @@ def _judge(history: History, part: Part, link: Link, facts: list[Fact]) -> Loss 
         return _loss(history, part, link, None) if is_whole and not stays else None
     if _was_worked_on(history, link.sender, fact, facts):
         return None
-    used, received = history.derived(_put_to_use), knowledge.of_agent(link.receiver.agent)
-    gone = not any(is_known(other, used) or is_known(other, received) for other in facts)
-    gone = gone and not any(_goes_on(history, link.sender, other) for other in facts)
-    thing = _thing_told(history, link.receiver, fact) if gone else None
     if _stays_in_charge(history, link, lightly=False):
         return None
-    return _loss(history, part, link, thing)
+    all_gone = not any(_goes_on(history, link.sender, other) for other in facts)
+    return _loss(
+        history, part, link, _thing_told(history, link.receiver, fact) if all_gone else None
+    )
 
 
 def _goes_on(history: History, sender: Agent, fact: Fact) -> bool:
     knowledge = history.derived(Knowledge)
-    return is_known(fact, knowledge.of_act(sender, "gave")) or any(
+    return is_known(fact, history.derived(put_to_use)) or any(
         is_known(fact, knowledge.known_to(link.receiver))
         for link in history.derived(Flow).out_of(sender)
     )

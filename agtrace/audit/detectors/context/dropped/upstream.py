@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from agtrace.audit.detectors.context.dropped.phrases import is_placeholder, named_values
+from agtrace.audit.detectors.context.dropped.blanks import is_placeholder
 from agtrace.audit.history import History
-from agtrace.audit.text.facts import Fact
+from agtrace.audit.text.facts import Fact, named_values
 from agtrace.audit.text.fields import Field, Seen, field_facts, is_empty
 from agtrace.audit.text.flow import Flow, Route
 from agtrace.audit.text.knowledge import Item, Knowledge
@@ -72,7 +72,8 @@ class Sightings:
         return _latest(self._by_key.get(name_words(key)), before) if name_words(key) else []
 
     def _add(self, position: int, item: Item, field: Field, line: str) -> None:
-        for fact in (*field_facts(field, line), *named_values(line)):
+        named = [fact for fact in named_values(line) if not is_placeholder(fact.text)]
+        for fact in (*field_facts(field, line), *named):
             if fact.kind != "text" and not Wanted.named(fact.label).words:
                 # `id` in an order, or a bare value from `find_order`, is the order's.
                 above = field.key if field.key and not fact.key else field.owner

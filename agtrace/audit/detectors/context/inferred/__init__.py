@@ -7,12 +7,9 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from agtrace.audit.detectors.context.claims import WHY
-from agtrace.audit.detectors.context.inferred.statements import (
-    VERDICT,
-    Statement,
-    entities_in,
-    statements,
-)
+from agtrace.audit.detectors.context.inferred.prose import entities_in
+from agtrace.audit.detectors.context.inferred.statement import PLACE, VERDICT, Statement
+from agtrace.audit.detectors.context.inferred.statements import statements
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
 from agtrace.audit.markers import is_progress_marker
@@ -113,10 +110,10 @@ def _disagree(history: History, first: Statement, second: Statement) -> bool:
         return False
     if first.subject == VERDICT:
         return not _was_reworked(history, first.speech, second.speech)
-    if _OF_ANYTHING.issuperset(first.subject) and (
-        not is_named or _saw(history, second.speech, first)
-    ):
-        return False
+    if _OF_ANYTHING.issuperset(first.subject):
+        is_a_thing = is_named and not all(name.startswith(PLACE) for name in first.entity)
+        if not is_a_thing or _saw(history, second.speech, first):
+            return False
     return not mentions(second.speech.value, first.value)  # else it corrects the other
 
 
@@ -167,7 +164,8 @@ def _is_settled(
             continue
         own = [each for each in statements(speech, {}) if each.subject == first.subject]
         named = sum(mentions(speech.value, side.value) for side in (first, second))
-        if len({normalise(each.value) for each in own}) == 1 or named == 1:
+        is_listing = named == 2 and text_of([speech.value]).count(first.name) > 1
+        if named == 1 or (len({normalise(each.value) for each in own}) == 1 and not is_listing):
             return True
         choices = filter(_CHOOSES.search, sentences(text_of(speech.value)))
         if any(mentions(choice, side.value) for choice in choices for side in (first, second)):

@@ -90,12 +90,21 @@ def _repeats(history: History, group: list[_Message], message: _Message) -> bool
     first, least = group[0], history.settings.loop_similarity
     return (
         first.particulars == message.particulars
+        and not _extends(message.speech, group[-1].speech)
         and all(
             len(one & other) >= least * max(len(one), len(other))
             for one, other in zip(first.wordings, message.wordings, strict=True)
         )
         and history.order.before(group[-1].speech.event, message.speech.event)
     )
+
+
+def _extends(later: Speech, earlier: Speech) -> bool:
+    """Say whether a piece of work has been added to."""
+    if isinstance(later.event, Handoff) and later.event.via == "transfer":
+        return False
+    new, old = text_of(later.value), text_of(earlier.value)
+    return len(new.split()) > len(old.split()) + 2 and old in new
 
 
 def _answers_new_work(history: History, said: list[Speech]) -> bool:
@@ -105,7 +114,7 @@ def _answers_new_work(history: History, said: list[Speech]) -> bool:
     sent = [speech.event for speech in said if isinstance(speech.event, Handoff)]
     if len({message.task_id for message in sent}) == len(said):
         return True
-    knowledge, flow = history.derived(Knowledge), history.derived(Flow)
+    knowledge = history.derived(Knowledge)
     inputs = [
         text_of([item.value for item in knowledge.items_of(speech.act, "got")])
         for speech in said[: history.settings.loop_repeats]
@@ -120,15 +129,17 @@ def _answers_new_work(history: History, said: list[Speech]) -> bool:
     ids = [{fact.identity for fact in facts_in(given) if fact.kind == "id"} for given in inputs]
     if all(later - earlier for earlier, later in pairwise(ids)):
         return True
-    # What is only returned or written is a message if it goes round and comes back.
-    agent = said[0].act.agent
-    return (
-        not sent
-        and not any(
-            (link.receiver.agent, agent) in flow.routes or flow.returns_to_sender(link)
-            for link in flow.out_of(said[0].act)
-        )
-        and not (said[0].act.parent and len(set(inputs)) == 1)
+    # What is only returned or written is a message if it goes round, or is asked for again.
+    is_retried = said[0].act.parent is not None and len(set(inputs)) == 1
+    return not (sent or is_retried or _goes_round(history, said[0]))
+
+
+def _goes_round(history: History, speech: Speech) -> bool:
+    flow, agent = history.derived(Flow), speech.act.agent
+    return any(
+        (link.receiver.agent, agent) in flow.routes or flow.returns_to_sender(link)
+        for link in flow.out_of(speech.act)
+        if link.receiver.agent != agent or getattr(link.sent, "via", "") == "edge"
     )
 
 

@@ -1,0 +1,121 @@
+"""The turns of English in which an agent asks for a value, or says that it lacks one."""
+
+import re
+from collections.abc import Iterator
+
+from agtrace.audit.text.facts import readable
+from agtrace.audit.text.labels import Wanted
+from agtrace.audit.text.words import FILLER, content_words, last_phrase, sentences, word_set
+
+_GIVE = (
+    r"(?:tell|give|send|provide|share|confirm|specify|supply|resend|remind|enter|state|clarify"
+    r"|forward|paste|repeat|pass|let\ (?:me|us)\ know|reply\ with|read\ out)"
+)
+_ASK = re.compile(
+    rf"""(?:\b(?:(?:could|can|would|will)\ (?:you|someone|anyone)|please|kindly|you\ (?:can|could))
+            \ (?:\w+\ ){{0,2}}?{_GIVE}
+        |^{_GIVE}
+        |\bmind\ (?:sharing|sending|providing|giving|telling)
+        |\b(?:may|can|could)\ (?:i|we)\ (?:please\ )?(?:have|get|ask\ for|take)
+        |\bdo\ you\ (?:happen\ to\ )?(?:have|know|remember)
+        |\b(?:i|we)(?:'ll|'d|'m|\ will|\ would|\ am|\ are)?\ (?:\w+\ )?(?:need|require|lack|missing)
+            (?:\ to\ (?:know|have|see))?
+        |\b(?:i|we)\ (?:\w+\ )?(?:do\ not|don't|did\ not|didn't|cannot|can't|could\ not|couldn't
+            |was\ not|wasn't|have\ not|haven't|never)\ (?:been\ )?
+            (?:have|know|see|find|get|got|receive|received|given|told)
+        |\b(?:i|we)\ have\ no|\b(?:nobody|no\ one)\ (?:has\ )?(?:told|gave|given|sent)
+        |\b(?:cannot|can't|unable\ to)\ [\w ]{{1,40}}?\ without(?:\ knowing)?
+        |\b(?:waiting\ for|awaiting)|^(?:error:\ )?(?:missing|need):?
+        |\bwhat(?:'s|\ is|\ was|\ are|\ were)(?=[^?]*\?)
+        |(?P<which>\b(?:which|what)\b(?=[^?]*\?)|\b(?:know|sure|unclear|me|us)\ which)
+    )\s""",
+    re.VERBOSE,
+)
+_ABSENT = re.compile(
+    r"((?:[\w-]+ ){1,3})(?:(?:is|was|are|were) (?:still )?(?:missing|not (?:provided|given|"
+    r"specified|included|supplied))|(?:wasn't|isn't) (?:provided|given|specified|included))"
+    r"|\bno ((?:[\w-]+ ){1,3}?)(?:was |has been |is )?(?:provided|given|specified|supplied)"
+)
+# However a question or a complaint is put, one that names an identifier is about having it.
+_WANTING = re.compile(r"\?|\b(?:required|needed|needs?|missing|lack\w*|without)\b|, please\W*$")
+_OFFERING = re.compile(r"\b(?:you (?:like|want|need)|(?:shall|should) (?:i|we)|you(?:'ll| will))\b")
+_AN_IDENTIFIER = re.compile(r"((?:[a-z-]+[ _]){1,2}(?:number|id|identifier|reference|ref|code))\b")
+_IMPLIED = {
+    r"\bhow much\b.*\b(?:spend|afford|budget)": "budget",
+    r"\bhow much (?:should|do|shall|was|is|did)\b": "amount",
+    r"^by when\b|\bwhen (?:is|do|does|should|are)\b.*\b(?:due|by)\b": "deadline",
+    r"^where (?:should|do|shall|can)\b.*\b(?:send|ship|deliver)": "address",
+}
+_LEAD_IN = re.compile(
+    r"\s*(?:(?:me|us|with|of|over|along|again|please|what|which|your|the|a|an|their|his|her|its"
+    r"|this|that|any|\w+'s|\d+-digit)\s+)*"
+)
+_WORD = re.compile(r" ?['\"`]?([\w-]+)")
+_OF = re.compile(r" (?:of|for|on) ")
+_AND = re.compile(r",? (?:and|or) |, (?=the|your)")
+_ENDS_PHRASE = word_set("first handy using used belongs applies goes exactly available ready yet")
+_SIGNING_OFF = re.compile(
+    r"\b(?:if|whenever|in case|should you)\b.*\b(?:else|further|more|other|again|questions?)\b"
+    r"|\b(?:in (?:the )?future|next time|no need|(?:not|n't) (?:need|require))"
+)
+
+
+def asks(text: str) -> Iterator[tuple[Wanted, str]]:
+    """Yield each thing that a text asks for, with the sentence."""
+    for sentence in sentences(text):
+        said = readable(sentence).casefold().replace("\u2019", "'").replace("*", "")[:400]
+        if not _SIGNING_OFF.search(said):
+            yield from ((wanted, sentence) for wanted in dict.fromkeys(_wanted_in(said)))
+
+
+def _wanted_in(said: str) -> Iterator[Wanted]:
+    for cue in _ASK.finditer(said):
+        for words in _things_at(said, cue.end()):
+            yield _asked_for(
+                words, picks_one=bool(cue["which"]) or "which" in said[cue.end() :][:12]
+            )
+    for absent in _ABSENT.finditer(said):
+        yield _asked_for(last_phrase(absent[1] or absent[2]))
+    if _WANTING.search(said) and not _OFFERING.search(said):
+        named = (Wanted.named(last_phrase(phrase)) for phrase in _AN_IDENTIFIER.findall(said))
+        yield from (wanted for wanted in named if wanted.words)
+    if said.endswith("?"):
+        implied = (name for pattern, name in _IMPLIED.items() if re.search(pattern, said))
+        if name := next(implied, None):
+            yield Wanted.named(tuple(content_words(name)))
+
+
+def _asked_for(words: tuple[str, ...], picks_one: bool = False) -> Wanted:
+    """To ask "which order" is to ask for its id; "please confirm the order" is not."""
+    wanted = Wanted.named(words)
+    return wanted if picks_one else Wanted(wanted.words, wanted.kinds, may_be_id=False)
+
+
+def _things_at(said: str, start: int) -> Iterator[tuple[str, ...]]:
+    """Yield the noun phrases that begin here: "the order number and the date of delivery"."""
+    while True:
+        words, start = _phrase_at(said, start)
+        if not words:
+            return
+        if (joint := _OF.match(said, start)) and not Wanted.named(words).words:
+            owner, start = _phrase_at(said, joint.end())
+            words = owner + words
+        yield words
+        if not (more := _AND.match(said, start)):
+            return
+        start = more.end()
+
+
+def _phrase_at(said: str, start: int) -> tuple[tuple[str, ...], int]:
+    lead_in = _LEAD_IN.match(said, start)
+    end = lead_in.end() if lead_in else start
+    words: list[str] = []
+    while len(words) < 4 and (word := _WORD.match(said, end)):
+        stems = content_words(word[1])
+        if word[1] in FILLER or _ENDS_PHRASE.intersection(stems):
+            break
+        if words and Wanted.named(tuple(words[-1:])).kinds and not Wanted.named(tuple(stems)).kinds:
+            break  # a word for a type ends the name, and a verb may follow
+        words += stems
+        end = word.end()
+    return tuple(words), end

@@ -1,0 +1,47 @@
+"""The placeholders that stand where a value should be."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from agtrace.audit.text.labels import Wanted
+from agtrace.audit.text.words import last_phrase, name_words
+
+_WORD = (
+    r"n/a|n\.a\.|unknown|none|null|nil|undefined|tbd|tba|tbc|todo|unspecified|missing|placeholder"
+    r"|unavailable|not[ _-](?:provided|specified|given|available|known|found|set|supplied)"
+    r"|to be (?:confirmed|determined|decided)"
+)
+_MARKS = r"\?{2,}|_{3,}|#{3,}(?! )|(?:[a-z]{1,5}[-_]?)?(?:x{3,}|0{4,})(?:[-_][x0]+)*"
+_SLOT = (
+    r"\[[a-z][a-z #_'-]{1,40}\](?![(\[])|<{1,2}[a-z][a-z _-]{1,40}>{1,2}"
+    r"|\$?\{\{? ?[a-z][a-z_. ]{1,40}\}\}?"
+)
+_WHOLE = re.compile(
+    rf"(?i)[(<\[]?(?:{_WORD}|na|\?|[-\u2013\u2014]+|\.\.\.|…|pending id|dummy|string)[)>\]]?"
+    rf"|{_SLOT}|#?(?:{_MARKS}|0{{3}})|(?:your|insert|example|sample)_\w+|\w+_here"
+    rf"|[a-z]{{1,5}}[-_#](?:{_WORD}|\?+|0{{3}})|(?:unknown|no|missing)[ _-](?!cha)[a-z]+"
+)
+_IN_PROSE = re.compile(
+    rf"(?P<slot>(?i:{_SLOT}))"
+    rf"|(?:(?<=[:=#] )|(?<=[=#])|(?<= is ))[\"'(]?(?i:{_WORD})(?![\w/]| \w)"
+    rf"|(?<=\w )#?(?:N/A|None|null|undefined|TB[DAC]|[A-Z_-]*UNKNOWN|MISSING|(?i:{_MARKS}))(?!\w)"
+    rf"|(?<=\w )[(\"'](?i:{_WORD})[)\"']"
+    r"|(?<=\w )(?:unknown|n/a|tbd)(?=[.,;!]|$| (?:has|was|is|for|to|on)\b)"
+)
+_NOT_A_NAME = re.compile(rf"(?i)\b(?:insert|enter|here|{_WORD})\b")
+
+
+def is_placeholder(value: Any) -> bool:
+    """Say whether a whole value only stands in for a real one."""
+    return isinstance(value, str) and len(value) < 50 and bool(_WHOLE.fullmatch(value.strip()))
+
+
+def blanks(text: str) -> Iterator[tuple[Wanted, str]]:
+    """Yield what each placeholder in a text stands for, with the words before it."""
+    for blank in _IN_PROSE.finditer(text):
+        before = text[max(0, blank.start() - 50) : blank.start()].rpartition("\n")[2]
+        name = name_words(_NOT_A_NAME.sub("", blank[0])) if blank["slot"] else ()
+        if not Wanted.named(name).words:
+            name = last_phrase(re.sub(r"(?: is|[\"']?[:=#])? ?#?$", "", before)) + name
+        yield Wanted.named(name), before.split(". ")[-1] + blank[0]

@@ -1,0 +1,105 @@
+"""The values that an agent states in sentences."""
+
+import re
+from collections.abc import Iterator
+
+from agtrace.audit.detectors.context.inferred.statement import NEUTRAL, VERDICT, Statement
+from agtrace.audit.detectors.context.inferred.verdicts import verdict_in
+from agtrace.audit.text.facts import Fact, facts_in, readable
+from agtrace.audit.text.fields import Field
+from agtrace.audit.text.speech import Speech
+from agtrace.audit.text.words import FILLER, content_words, sentences
+
+_NOT_A_STATEMENT = re.compile(
+    r"(?i)\?|\b(?:if|unless|whether|would|could|might|suppose|assum\w+|example|between|either|or"
+    r"|than|least|most|up to|not|each|another|please|let's|step)\b|[=`|<>*/+]|\d ?(?:-|to) ?\W?\d"
+)
+_CLAUSE_BREAK = re.compile(
+    r"[;:,]\s+(?!\W?\d)|\s(?:and|but|while|whereas|with|so)\s|\s[-\u2013\u2014]\s"
+)
+_UNIT = re.compile(r"\s?(%)|[ -]([a-z][a-z-]+(?: [a-z][a-z-]+)?)")
+_NUMBERED = re.compile(r"(?:\b[A-Z][A-Za-z]* |#)(\d+)\b")
+_JUDGED = re.compile(r"^(?:The|Your|This) (?!verdict|decision|vote)(\w+) (?:is|was|has been) ")
+_OPENING_NAME = re.compile(r"\W*([A-Z][\w&]+)(?:'s| [A-Z]| (?:\w+ly |now )?(\w+))")
+_LONGEST_SENTENCE = 300
+
+
+def entities_in(text: str) -> frozenset[str]:
+    """Return the ids, numbered things and capitalised names of a text."""
+    ids = {fact.identity for fact in facts_in(text) if fact.kind in ("id", "link", "email")}
+    numbered = _NUMBERED.findall(text)
+    names = re.findall(r"(?<=[a-z,] )[A-Z][\w&]+", text)
+    return frozenset((*ids, *numbered, *content_words(" ".join(names))))
+
+
+def in_prose(speech: Speech, field: Field, about: frozenset[str]) -> Iterator[Statement]:
+    text = re.sub(r"```.*?```", "", readable(field.text), flags=re.DOTALL).replace("**", "")
+    if verdict := verdict_in(text):
+        side, quote = verdict
+        ids = {fact.identity for fact in facts_in(quote) if fact.kind == "id"}
+        ids = ids or {*_NUMBERED.findall(quote), *content_words(" ".join(_JUDGED.findall(quote)))}
+        yield Statement(speech, VERDICT, "verdict", about | ids, side, quote)
+    for sentence in sentences(text):
+        if len(sentence) > _LONGEST_SENTENCE or not facts_in(sentence):
+            continue
+        for clause in _CLAUSE_BREAK.split(sentence):
+            plain = clause
+            for fact in facts_in(clause):  # a date is no range, and an id no sum
+                plain = plain.replace(fact.text, "x") if fact.kind in ("date", "id") else plain
+            if not _NOT_A_STATEMENT.search(plain) and not sentence.endswith("?"):
+                yield from _in_clause(speech, clause, sentence, about)
+
+
+def _in_clause(
+    speech: Speech, clause: str, sentence: str, about: frozenset[str]
+) -> Iterator[Statement]:
+    facts = facts_in(clause)
+    measures = [fact for fact in facts if fact.kind in ("number", "amount", "date", "time")]
+    if len(measures) > 1:  # "500 employees in 2020": the year is part of what it is about
+        measures = [fact for fact in measures if not re.fullmatch(r"(?:19|20)\d\d", fact.text)]
+    if len(measures) != 1:
+        return
+    (measure,) = measures
+    before, after = clause[: measure.start], clause[measure.start + len(measure.text) :]
+    unit = _unit(measure, after)
+    if (
+        measure.kind == "number"
+        and not unit
+        and not re.search(r"(?:\b(?:is|was|of|at|in)|:) $", before)
+    ):
+        return  # a number that names something, as in "room 12"
+    others = [fact for fact in facts if fact is not measure]
+    rest = f"{before} {after}"
+    for fact in others:
+        rest = rest.replace(fact.text, " ")
+    entity = {
+        fact.identity
+        for fact in (*others, *facts_in(sentence))
+        if fact in others or fact.kind == "id"
+    }
+    entity |= _names(clause, measure) or _names(sentence, measure)
+    words = [word for word in re.findall(r"[^\W\d_]{2,}", rest) if word.casefold() not in FILLER]
+    words = [word for word in words if not entity.issuperset(content_words(word))]
+    words = [word for word in words if not NEUTRAL.issuperset(content_words(word))]
+    if words:
+        subject = tuple(sorted({*content_words(" ".join(words)), *["%"] * (unit == "%")}))
+        name = unit if len(unit) > 1 else " ".join(words).casefold()
+        yield Statement(speech, subject, name, about | entity, measure.text, sentence)
+
+
+def _unit(measure: Fact, after: str) -> str:
+    unit = _UNIT.match(after) if measure.kind == "number" else None
+    words = (unit[1] or unit[2]).split() if unit else []
+    return "" if not words or words[0] in FILLER else " ".join(w for w in words if w not in FILLER)
+
+
+def _names(text: str, measure: Fact) -> set[str]:
+    """Return the capitalised names. The first word is one if it has or does something."""
+    text = text.replace(measure.text, "0")
+    names = re.findall(r"(?<=\w )[A-Z][\w&]+(?![\w-]*\d)", text)
+    if opening := _OPENING_NAME.match(text):
+        verb = opening[2] or "has"
+        is_acting = verb.endswith(("s", "ed")) and verb not in FILLER
+        if is_acting or verb in ("has", "had") or re.search(r" was \w+ed\b", text):
+            names.append(opening[1])
+    return set(content_words(" ".join(names))) - NEUTRAL

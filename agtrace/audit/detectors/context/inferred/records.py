@@ -1,0 +1,74 @@
+"""The values that an agent states as fields of a record."""
+
+from itertools import islice
+from typing import Any
+
+from agtrace.audit.detectors.context.inferred.statement import NEUTRAL, PLACE, VERDICT, Statement
+from agtrace.audit.detectors.context.inferred.verdicts import VERDICT_NAMES, polarity
+from agtrace.audit.text.facts import facts_in
+from agtrace.audit.text.fields import Field
+from agtrace.audit.text.labels import VAGUE
+from agtrace.audit.text.speech import Speech
+from agtrace.audit.text.words import content_words, name_words, word_set
+
+_NAMES_A_THING = word_set(
+    """id name company entity subject topic item product city country sku ticker symbol customer
+    vendor supplier title file url candidate account order ticket"""
+)
+_QUALIFIES = word_set("year quarter month period region currency unit aspect category type kind")
+_OF_THE_SPEAKER = word_set(
+    """confidence agent author reviewer by from role worker analyst source model sender time
+    timestamp latency elapsed token index rank attempt round version weight action
+    check finding step"""
+)
+_MOST_KEYS = 30
+_PLACES = word_set("city country destination location origin")
+
+
+def in_record(speech: Speech, field: Field) -> Statement | None:
+    words = name_words(field.key)
+    if not words or (field.record and field.record.get(field.key) is not field.value):
+        return None  # one item of a list is no single value
+    entity, shown = entity_of(field), {field.key: field.value}
+    side = polarity(field.text, is_labelled=words[-1] in VERDICT_NAMES)
+    if isinstance(field.value, bool):  # {"approved": false}
+        side = polarity(f"{'' if field.value else 'not '}{field.key.removeprefix('is_')}", False)
+    if side or not field.text:
+        return Statement(speech, VERDICT, field.key, entity, side, shown) if side else None
+    if _OF_THE_SPEAKER.intersection(words) or _identifies(field.key, field.value):
+        return None
+    facts = facts_in(field.text)
+    if not facts and (words[-1] in VAGUE or not entity):
+        return None
+    if facts and (len(facts) > 1 or facts[0].text != field.text.strip("-% ")):
+        return None
+    subject = tuple(sorted(set(words) - NEUTRAL)) or words
+    return Statement(speech, subject, field.key, entity, field.value, shown)
+
+
+def _identifies(key: str, value: Any) -> bool:
+    words = name_words(key)
+    if words and words[-1] in _QUALIFIES:
+        return True
+    facts = facts_in(value) if isinstance(value, str) else ()
+    is_id = len(facts) == 1 and facts[0].kind == "id" and facts[0].text == value
+    return is_id or (bool(words) and words[-1] in _NAMES_A_THING and type(value) in (str, int))
+
+
+def entity_of(field: Field) -> frozenset[str]:
+    """Return the names of what a field's record is about."""
+    record = dict(islice((field.record or {}).items(), _MOST_KEYS))
+    names = {key: value for key, value in record.items() if _identifies(str(key), value)}
+    if not names:  # a record tends to begin with what it is about
+        key, first = next(iter(record.items()), ("", None))
+        is_own = _OF_THE_SPEAKER.intersection(name_words(str(key))) or key == field.key
+        names = {key: first} if isinstance(first, str) and len(first) < 40 and not is_own else {}
+    return frozenset(
+        PLACE * bool(_PLACES.intersection(name_words(str(key)))) + term
+        for key, name in names.items()
+        for term in _terms(str(name))
+    )
+
+
+def _terms(name: str) -> list[str]:
+    return [fact.identity for fact in facts_in(name)] or content_words(name) or [name]

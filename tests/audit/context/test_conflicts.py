@@ -1,0 +1,181 @@
+"""`unresolved-conflict`, from claims and inferred from records and prose."""
+
+import pytest
+
+import agtrace
+from support.talk import agent, brief, found, relay, tool
+
+
+def claiming(*claims):
+    def program():
+        for name, subject, value in claims:
+            if name == "judge":
+                agent(name, lambda pair: agtrace.resolve(*pair, strategy="human"))((subject, value))
+            else:
+                agent(name, lambda pair: agtrace.claim(*pair))((subject, value))
+
+    return found(program)
+
+
+def test_differing_claims_are_one_error_with_every_side():
+    (finding,) = claiming(("a", "staff", 500), ("b", "Staff ", 800), ("c", "staff", "500"))
+    assert brief([finding]) == [("error", ("a", "b", "c"), "staff")]
+    assert [exhibit.value for exhibit in finding.witness] == [500, 800]
+
+
+def test_a_claim_against_a_resolution_reopens_the_conflict():
+    findings = claiming(("a", "db", "x"), ("b", "db", "y"), ("judge", "db", "x"), ("b", "db", "y"))
+    assert brief(findings) == [("error", ("judge", "b"), "db")]
+
+
+@pytest.mark.parametrize(
+    "claims",
+    [
+        [("a", "price", "$1,200"), ("b", "price", "1200 dollars"), ("c", "price", 1200.0)],
+        [("a", "staff", 500), ("a", "staff", 800)],
+        [("a", "staff", 500), ("b", "staff", 800), ("a", "staff", 800)],
+        [("a", "staff", 500), ("b", "stores", 800)],
+        [("a", "staff", 500), ("b", "staff", 800), ("judge", "staff", 650)],
+    ],
+    ids=["respelled", "revised", "persuaded", "other subject", "resolved"],
+)
+def test_claims_that_agree_or_are_settled_are_fine(claims):
+    assert claiming(*claims) == []
+
+
+def panel(first, second, chair=None, jobs=("Look into it", "Look into it")):
+    def program():
+        answers = [agent("a", first)(jobs[0]), agent("b", second)(jobs[1])]
+        if chair:
+            agent("chair", chair)(answers)
+
+    return found(program)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "subject"),
+    [
+        ("Acme has 500 employees.", "Acme employs about 800 employees.", "employees"),
+        (
+            "Founded long ago, Acme has 500 employees.",
+            "The company has 800 employees.",
+            "employees",
+        ),
+        ("Acme's revenue was $5 million.", "Revenue at Acme was $7M.", "revenue"),
+        ("The launch is on 3 March.", "The launch is on 2031-04-09.", "launch"),
+        ("Churn is 4%.", "I estimate churn at 9%.", "churn"),
+        ("Headcount: 500", "Headcount: 800", "headcount"),
+        ("Globex operates 40 warehouses.", "There are 55 warehouses at Globex.", "warehouses"),
+        (
+            {"company": "Acme", "employees": 500},
+            {"company": "ACME", "employees": "800"},
+            "employees",
+        ),
+        ({"company": "Acme", "employees": 500}, "Acme has 800 employees.", "employees"),
+        ({"sku": "KT-2210", "price": 79}, {"sku": "KT-2210", "price": 64}, "price"),
+        (
+            {"company": "Acme", "based_in": "Oslo"},
+            {"company": "Acme", "based_in": "Bern"},
+            "based_in",
+        ),
+        ({"verdict": "pass"}, '{"verdict": "fail"}', "verdict"),
+        ({"approved": True}, {"approved": False}, "approved"),
+        ("Verdict: approve. It is quick.", "Verdict: reject. It leaks tokens.", "verdict"),
+        ("I approve PR 412.", "I cannot approve PR 412.", "verdict"),
+        ("APPROVED", "This should be rejected.", "verdict"),
+        ("My recommendation is go.", "Decision: no-go", "verdict"),
+    ],
+)
+def test_two_values_for_one_thing_are_a_warning(first, second, subject):
+    assert brief(panel(first, second)) == [("warning", ("a", "b"), subject)]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Acme has 1,500 employees.", "ACME has 1500 employees."),
+        ("Acme has 500 employees.", "Globex has 800 employees."),
+        ("Acme has 500 employees.", "Acme has 800 stores."),
+        ("Acme has 500 employees.", "Acme hired 80 employees."),
+        ("Acme had 500 employees in 2020.", "Acme had 800 employees in 2024."),
+        ("Acme has 500 employees.", "Acme has 500 to 800 employees."),
+        ("Acme has 500 employees.", "Does Acme have 800 employees?"),
+        ("Acme has 500 employees.", "Acme has 800 employees, not 500."),
+        ("The flight costs $300.", "The hotel costs $200."),
+        ("The total is $300.", "The total is $200."),
+        ("I found 3 results.", "I found 7 results."),
+        ({"price": 300}, {"price": 200}),
+        ({"city": "Lisbon", "price": 300}, {"city": "Lisbon", "price": 200}),
+        ({"answer": "Oslo", "confidence": 0.9}, {"answer": "Oslo", "confidence": 0.6}),
+        (
+            {"firm": "Acme", "year": 2020, "staff": 500},
+            {"firm": "Acme", "year": 2024, "staff": 800},
+        ),
+        ({"id": "T-100", "status": "open"}, {"id": "T-100", "status": "closed"}),
+        ({"id": "T-100", "action": "refund"}, {"id": "T-100", "action": "notify"}),
+        ("I approve PR 412.", "I reject PR 413."),
+        ("Verdict: approve.", "Please approve or reject it."),
+        ("The refund is approved.", "The card was declined."),
+        ("The refund is approved.", "The upgrade is denied."),
+    ],
+)
+def test_statements_about_different_things_or_of_no_single_value_are_fine(first, second):
+    assert panel(first, second) == []
+
+
+def test_agents_that_were_given_different_things_do_not_disagree():
+    assert panel({"employees": 500}, {"employees": 800}, jobs=("Acme", "Globex")) == []
+    assert panel({"employees": 500}, {"employees": 800}, jobs=("Acme", "Acme")) != []
+
+
+@pytest.mark.parametrize(
+    ("chair", "settles"),
+    [
+        ("Acme has 800 employees.", True),
+        ("We go with 500 rather than 800.", True),
+        ("Acme has 650 employees.", True),
+        (lambda _: agtrace.resolve("staff", 500, strategy="human"), True),
+        (" ".join, False),
+        (str, False),
+        ("Thank you both.", False),
+    ],
+)
+def test_a_later_agent_that_saw_both_settles_it_by_picking_one(chair, settles):
+    assert (panel("Acme has 500 employees.", "Acme has 800 employees.", chair) == []) == settles
+
+
+def test_a_later_agent_that_saw_only_one_settles_nothing():
+    def program():
+        agent("a", "Acme has 500 employees.")()
+        agent("writer", "So Acme has 800 employees.")(agent("b", "Acme has 800 employees.")())
+
+    assert [finding.agents for finding in found(program)] == [("a", "b")]
+
+
+def test_tools_and_the_request_assert_nothing():
+    def checker(_):
+        tool("search", "Acme has 650 employees.")()
+        return "Acme has 800 employees."
+
+    assert relay("Acme has 500 employees. Check.", echo=lambda text: text, checker=checker) == []
+
+
+def test_verdicts_on_two_versions_of_the_work_do_not_conflict():
+    stages = {
+        "legal": "Verdict: reject.",
+        "writer": "A second draft",
+        "editor": "Verdict: approve.",
+    }
+    assert relay("Review the draft", **stages) == []
+
+
+def test_a_total_that_the_next_agent_works_on_is_no_conflict():
+    net, gross = ({"order_id": "ORD-1001", "total": total} for total in (100, 120))
+    assert relay("Price it", pricer=net, taxer=gross) == []
+
+
+def test_a_conflict_that_is_claimed_is_not_also_inferred():
+    def state(number):
+        return lambda _: agtrace.claim("staff", number) or f"Acme has {number} employees."
+
+    assert brief(panel(state(500), state(800))) == [("error", ("a", "b"), "staff")]

@@ -1,0 +1,162 @@
+"""`dropped-context`: parts of the request that stop, and prompts that leave the work out."""
+
+import pytest
+
+import agtrace
+from support.paraphrasing_model import Call
+from support.talk import agent, brief, found, relay, tool
+
+ENDS = ("planner", "doer")
+
+
+@pytest.mark.parametrize(
+    ("asked", "passed", "subject"),
+    [
+        ("Refund order ORD-48213 today", "Refund the order", "ORD-48213"),
+        ("Find a laptop under $1,200", {"task": "Find a good laptop"}, "$1,200"),
+        ("Move the meeting to 3 March", "Reschedule the meeting", "3 March"),
+        (
+            "Summarise the article https://news.example/a1",
+            "Sum up the article",
+            "https://news.example/a1",
+        ),
+    ],
+)
+def test_telling_the_receiver_of_the_thing_without_any_hard_fact_is_an_error(
+    asked, passed, subject
+):
+    assert brief(relay(asked, planner=passed, doer="All done.")) == [("error", ENDS, subject)]
+
+
+def test_the_arguments_of_the_trace_function_are_the_request():
+    @agtrace.trace
+    def handle(order_id, model):
+        agent("doer", "All done.")(agent("planner", "Refund the order")([order_id, model]))
+
+    handle("ORD-48213", model="acme-2031-large")
+    assert brief(agtrace.load().findings) == [("error", ENDS, "ORD-48213")]
+
+
+def test_a_user_message_is_the_request(ask):
+    planner = agent("planner", lambda text: ask(text, "Refund the order."))
+    findings = found(lambda: agent("doer", "All done.")(planner("Refund order ORD-48213.")))
+    assert brief(findings) == [("error", ENDS, "ORD-48213")]
+
+
+@pytest.mark.parametrize(
+    ("asked", "passed", "subject"),
+    [
+        ("Refund order ORD-48213 by 3 March", "Refund order ORD-48213", "3 March"),
+        ("Hire a designer, cost centre CC-4172", "Buy a workstation", "CC-4172"),
+        (
+            "Book a flight. Do not use red-eye routes.",
+            "Book a flight",
+            "Do not use red-eye routes.",
+        ),
+        ("Write a poem, at most 8 lines", "Write a poem", "Write a poem, at most 8 lines"),
+        ("Plan dinner. No nuts, please.", "Plan dinner", "No nuts, please."),
+        (
+            "Book a table. One guest uses a wheelchair.",
+            "Book a table",
+            "One guest uses a wheelchair.",
+        ),
+        ("Book a hotel under $200 and do not pick hostels.", "Hotel, $200", "do not pick hostels."),
+    ],
+)
+def test_any_other_part_that_reaches_no_one_is_a_warning(asked, passed, subject):
+    assert brief(relay(asked, planner=passed, doer="All done.")) == [("warning", ENDS, subject)]
+
+
+@pytest.mark.parametrize(
+    ("asked", "passed"),
+    [
+        ("Find a laptop under $1,200", "Find a laptop, 1200 dollars at most"),
+        ("Move the meeting to 3 March 2031", {"meeting": "move", "to": "2031-03-03"}),
+        ("Staff the 12-hour shift", "Find people for the shift"),
+        ("Book a hotel at $200 a night, for 3 nights", "Book a hotel for $600 in all"),
+        ("Book a flight. Do not use red-eye routes.", "Book a flight, avoiding red-eye ones"),
+        ("Book a flight. Thanks a lot in advance!", "Book a flight"),
+        ("I don't know why the printer jams", "Printer fault"),
+        ("Pay the bill with card 4111 1111 1111 1111", "Pay the bill"),
+        ("Explain photosynthesis to a child", "Plants turn light into sugar"),
+    ],
+)
+def test_what_goes_on_in_another_form_is_not_lost(asked, passed):
+    assert relay(asked, planner=passed, doer="All done.") == []
+
+
+def test_a_fact_that_a_tool_has_used_need_not_go_on():
+    def planner(_):
+        return f"The order {tool('track', 'left the depot')(order='ORD-48213')}"
+
+    assert relay("Where is order ORD-48213?", planner=planner, doer="It is on its way.") == []
+
+
+def test_a_fact_that_the_final_result_has_was_not_lost():
+    doer = agent("doer", "approved")
+    boss = agent("boss", lambda _: f"ORD-48213: {doer('May we refund a late order?')}")
+    assert found(boss, "Refund order ORD-48213", goal="Refund order ORD-48213") == []
+
+
+def test_work_may_be_split_so_that_each_fact_reaches_someone():
+    goal = "Book a flight on 3 March and a hotel under $200"
+
+    def boss(_):
+        flight = agent("flights", "Flight found")("Flight, 3 March")
+        return agent("merger", "Trip ready")(
+            [flight, agent("hotels", "Hotel found")("Hotel, $200")]
+        )
+
+    assert found(agent("boss", boss), goal, goal=goal) == []
+
+
+def test_a_job_that_is_handed_to_nobody_is_a_warning():
+    goal = "Refund orders ORD-1001 and ORD-1002"
+    boss = agent("boss", lambda _: agent("payer", "Paid")("Refund order ORD-1001"))
+    assert brief(found(boss, goal, goal=goal)) == [("warning", ("boss", "payer"), "ORD-1002")]
+
+
+def test_a_model_may_pick_the_ids_that_matter(ask):
+    findings = relay(
+        "Lot L-2290 passed and lot L-2291 failed.",
+        inspector=lambda report: ask(report, "Lot L-2291 failed."),
+        press=lambda text: ask(text, "We are recalling lot L-2291."),
+    )
+    assert findings == []
+
+
+def test_a_supervisor_that_consults_its_model_again_has_lost_nothing(ask):
+    goal = "Recommend a laptop under $1,200. Do not suggest refurbished ones."
+
+    def boss(request):
+        options = agent("scout", "Aero, Blade and Core")("List popular laptops")
+        return ask(f"{request} {options}", "Take the Aero.")
+
+    assert found(agent("boss", boss), goal, goal=goal) == []
+
+
+def test_what_the_sender_omits_from_the_request_is_not_lost():
+    goal = "Review the salary of $90,000"
+    planner = agent("planner", "Review the salary policy", omits=["salary"])
+    assert found(lambda: agent("doer", "Done.")(planner(goal)), goal=goal) == []
+
+
+@pytest.mark.parametrize(("prompt", "count"), [("Write the article.", 1), ("Write up: {}", 0)])
+def test_a_prompt_with_nothing_of_the_goal_or_the_senders_output_is_a_warning(ask, prompt, count):
+    findings = relay(
+        "Explain tidal power",
+        researcher="Barrages trap seawater behind turbines",
+        writer=lambda notes: ask(prompt.format(notes), "Here it is."),
+    )
+    assert brief(findings) == [("warning", ("researcher", "writer"), "model request")] * count
+
+
+@pytest.mark.parametrize("forwarded", [False, True])
+def test_a_tool_result_that_reaches_no_later_model_is_a_warning(ask, forwarded):
+    def dispatcher(question):
+        ask(question, [Call("stock", {}), Call("transfer", {})])
+        result = tool("stock", "Seven kettles left in Leeds")()
+        return agent("sales", lambda text: ask(text, "Let me see."))(question + result * forwarded)
+
+    findings = found(agent("dispatcher", dispatcher), "Can I buy a kettle? ")
+    assert brief(findings) == ([] if forwarded else [("warning", ("dispatcher", "sales"), "stock")])
