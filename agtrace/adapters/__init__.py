@@ -45,6 +45,7 @@ ADAPTERS = {
     "langchain_core.tools.base": "frameworks.langchain_tools",
     "langgraph.pregel.main": "frameworks.langgraph",
     "agents.run": "frameworks.openai_agents",
+    "agents.memory.sqlite_session": "frameworks.openai_agents.sessions",
     "autogen_agentchat.agents": "frameworks.autogen.agents",
     "autogen_agentchat.teams": "frameworks.autogen.teams",
     "autogen_core.tools": "frameworks.autogen.tools",

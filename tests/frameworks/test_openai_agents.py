@@ -1,6 +1,7 @@
 """The OpenAI Agents SDK, on programs/openai_agents_teams.py."""
 
 import json
+import sqlite3
 
 import pytest
 
@@ -49,7 +50,12 @@ def test_tracing_changes_nothing_that_the_program_prints(runs):
 
 
 def test_every_scenario_replays_without_its_model_or_tools(runs):
+    sessions = sqlite3.connect(runs.project.path / "sessions.db")
     runs.assert_replays()
+
+    # A question and an answer from each of the three live runs, and nothing from the replay.
+    assert sessions.execute("SELECT count(*) FROM agent_messages").fetchone() == (6,)
+    sessions.close()
 
 
 @pytest.mark.parametrize(
@@ -74,6 +80,7 @@ def test_sound_teams_have_no_finding(runs):
         "agent_inside_a_tool",
         "chained_runs",
         "shared_session",
+        "stored_session",
         "odd_tools",
         "approval",
         "too_many_turns",
@@ -146,6 +153,13 @@ def test_runs_that_the_program_chains_are_handoffs(runs):
         ("checker", "transfer", "subeditor"),
     ]
     assert runs["shared_session"].handoffs == [("greeter", "transfer", "rebooker")]
+
+
+def test_the_sdks_objects_in_a_decorated_call_are_stored_without_their_machinery(runs):
+    _, answered = runs["decorated_caller"].acts("supervisor")
+
+    assert answered.arguments == {"worker": "<Agent>", "turns": 2}
+    assert answered.result == {"final_output": "Parcel PK-2002 weighs 14 kg."}
 
 
 def test_a_tool_keeps_the_error_that_the_sdk_hides_from_the_model(runs):

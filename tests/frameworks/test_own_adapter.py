@@ -26,7 +26,7 @@ def test_the_documented_adapter_finds_the_fault_and_replays(project):
     assert (finding["kind"], finding["severity"], finding["subject"]) == (
         "overwrite",
         "error",
-        "quote",
+        "todo",
     )
     assert set(finding["agents"]) == {"buyer", "approver"}
     assert [(event["agent"], event["to"]) for event in project.events("handoff")] == [

@@ -150,6 +150,13 @@ def test_an_agent_that_a_tool_runs_is_called_from_within_it(runs):
     assert run.act("renewer").within == run.of(Tool)[0].seq
 
 
+def test_a_result_that_a_decorated_call_returns_is_stored_as_its_output(runs):
+    run = runs["decorated_caller"]
+
+    assert run.act("supervisor").result == {"output": run.act("renewer").result}
+    assert run.handoffs == [("supervisor", "call", "renewer")]
+
+
 def test_a_request_to_retry_is_the_tools_error(runs):
     assert [tool.outcome for tool in runs["retried_tool"].of(Tool)] == ["error", "ok"]
 

@@ -85,12 +85,12 @@ class Scenarios:
             shutil.copy(PROGRAMS / name, folder)
         with paraphrasing_model(roles) as url:
             project.use_model(url)
-            self.untraced = project.execute(project.python, program)
+            self.untraced = project.execute("env", "AGTRACE_DISABLE=1", project.python, program)
             self.apart = project.execute(project.python, program, "--apart")
             self.whole = project.record(program)
         del project.env["OPENAI_API_KEY"]
         self._store = Store(folder / ".agtrace")
-        self._ids = {run.opened.name: run.id for run in self._store.runs()}
+        self._ids = {run.opened.name: run.id for run in reversed(self._store.runs())}
 
     def __getitem__(self, name):
         return Scenario(open_run(self._store, self._ids[name]))

@@ -9,7 +9,9 @@ from typing import Any
 
 from agtrace.adapters.patching import patch
 from agtrace.tracer import launch, process
-from agtrace.values.classes import inspection
+from agtrace.values.classes import class_name, inspection
+from agtrace.values.encode import STAND_INS, Verbatim, to_tree
+from agtrace.values.tags import tagged
 
 Method = Callable[..., Any]
 
@@ -45,6 +47,20 @@ def patch_subclasses(
 def intercept(cls: type, field: str, give: Callable[[Any, Any, FrameType], Any]) -> None:
     """Let `give(instance, value, frame)` choose what the code in a frame reads from a field."""
     setattr(cls, field, _Field(field, vars(cls).get(field, _NO_DEFAULT), give))
+
+
+def record_only(cls: type, *fields: str) -> None:
+    """Store these fields of a framework's object, wherever the program passes one, and no others.
+
+    The rest is machinery, with ids that differ in a replay. With no field, it is never served.
+    """
+
+    def summary(instance: Any) -> Verbatim:
+        kept = to_tree({field: getattr(instance, field) for field in fields})
+        about = {"class": class_name(cls)}
+        return Verbatim(tagged("object" if fields else "opaque", kept or None, **about))
+
+    STAND_INS[cls] = summary
 
 
 def leave_out(owner: Any, name: str) -> None:

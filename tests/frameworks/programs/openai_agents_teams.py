@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from agents import (
@@ -206,6 +207,13 @@ async def shared_session():
     return (await Runner.run(rebooker, "Move it a day later.", session=session)).final_output
 
 
+async def stored_session():
+    session = SQLiteSession("ferry", "sessions.db")
+    before = len(await session.get_items())  # which grows from one process to the next
+    await Runner.run(agent("greeter"), "Hello again.", session=session)
+    return len(await session.get_items()) - before
+
+
 @function_tool(name_override="weigh")
 def broken_scales(parcel: str) -> str:
     touch_the_world("broken_scales")
@@ -222,6 +230,18 @@ async def odd_tools():
     failed = await Runner.run(weigher.clone(tools=[broken_scales]), "Weigh PK-1001.")
     made = await Runner.run(weigher.clone(tools=[by_hand]), "Weigh PK-1002.")
     return failed.final_output, made.final_output
+
+
+async def decorated_caller():
+    import agtrace
+
+    @agtrace.agent
+    async def supervisor(worker, turns):
+        return await Runner.run(worker, "Weigh PK-2002.", max_turns=turns)
+
+    with suppress(MaxTurnsExceeded):
+        await supervisor(weigher, 1)
+    return (await supervisor(weigher, 2)).final_output
 
 
 async def approval():
@@ -336,7 +356,9 @@ play(
     agent_inside_a_tool,
     chained_runs,
     shared_session,
+    stored_session,
     odd_tools,
+    decorated_caller,
     approval,
     too_many_turns,
     guardrail_and_hooks,

@@ -168,6 +168,16 @@ async def retried_tool():
     return (await agent("stubborn clerk", tools=[renew]).run(HELLO)).output
 
 
+async def decorated_caller():
+    import agtrace
+
+    @agtrace.agent
+    async def supervisor(worker):
+        return await worker.run(HELLO)
+
+    return (await supervisor(renewer)).output
+
+
 async def approval():
     careful = agent("renewer", output_type=[str, DeferredToolRequests])
     careful.tool_plain(renew, requires_approval=True)
@@ -236,6 +246,7 @@ play(
     vague_delegation,
     structured_history,
     retried_tool,
+    decorated_caller,
     approval,
     stepped_by_hand,
     given_up,

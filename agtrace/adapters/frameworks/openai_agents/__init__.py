@@ -11,7 +11,7 @@ from typing import Any
 from agtrace import usercode
 from agtrace.adapters.frameworks.common import remember_where_built, top_level
 from agtrace.adapters.frameworks.dicts import lend_through
-from agtrace.adapters.frameworks.hooks import leave_out
+from agtrace.adapters.frameworks.hooks import leave_out, record_only
 from agtrace.adapters.frameworks.openai_agents import machine, tools
 from agtrace.adapters.frameworks.openai_agents.relay import Relay
 from agtrace.adapters.frameworks.relay import setting
@@ -25,6 +25,7 @@ _relay: ContextVar[Relay | None] = ContextVar("agtrace_openai_agents_relay", def
 
 def install(run: Any) -> None:
     from agents.agent import Agent
+    from agents.exceptions import RunErrorDetails
     from agents.run_internal import run_loop
     from agents.tracing.processors import BackendSpanExporter
 
@@ -38,6 +39,10 @@ def install(run: Any) -> None:
     machine.install()
     remember_where_built(Agent)
     lend_through(run.RunContextWrapper, "context")
+    for result in (run.RunResult, run.RunResultStreaming):
+        record_only(result, "final_output")
+    for machinery in (Agent, RunErrorDetails):
+        record_only(machinery)
     leave_out(BackendSpanExporter, "_export_with_deadline")
 
 

@@ -23,11 +23,13 @@ def install() -> None:
 
 
 def _decorated(original: Method) -> Method:
-    """Trace a tool that `function_tool` or an MCP server made."""
+    """Trace a tool that `function_tool` made."""
 
     async def call(self: Any, ctx: Any, input: str) -> Any:
         tool, body = getattr(self, "_function_tool", None), getattr(self, "_invoke_tool_impl", None)
-        if tool and body and not tool._is_agent_tool and observing():
+        # An MCP call is recorded where it is sent, and an agent is never served.
+        is_mcp = getattr(body, "__module__", "").startswith("agents.mcp")
+        if tool and body and not (is_mcp or tool._is_agent_tool) and observing():
             function = getattr(tool, "__wrapped__", None)
             self = _twin(self, _invoke_tool_impl=_effect(tool.name, body, function))
         return await original(self, ctx, input)

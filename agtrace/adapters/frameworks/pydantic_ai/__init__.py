@@ -8,7 +8,7 @@ from typing import Any
 from agtrace import usercode
 from agtrace.adapters.frameworks.common import built_at, remember_where_built
 from agtrace.adapters.frameworks.dicts import lend, lend_through
-from agtrace.adapters.frameworks.hooks import leave_out
+from agtrace.adapters.frameworks.hooks import leave_out, record_only
 from agtrace.adapters.frameworks.pydantic_ai import tools
 from agtrace.adapters.frameworks.pydantic_ai.messages import conversation, messages_of
 from agtrace.adapters.frameworks.pydantic_ai.names import name_of
@@ -25,6 +25,8 @@ def install(module: Any) -> None:
     tools.install(module)
     remember_where_built(module.Agent)
     lend_through(module.RunContext, "deps")
+    record_only(module.AgentRunResult, "output")
+    record_only(module.Agent)
     if version_check := sys.modules.get("pydantic_ai._version_check"):
         leave_out(version_check, "_check_for_updates")
 
