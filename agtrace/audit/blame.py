@@ -1,14 +1,14 @@
 """Follows one key or one fact through a run: who wrote it, who saw it, and where it stopped."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from agtrace.audit.detectors.context.dropped import losses
 from agtrace.audit.history import History
 from agtrace.audit.text.fields import Field, Seen, fields, is_empty
 from agtrace.audit.text.flow import Flow
-from agtrace.audit.text.knowledge import Item, Knowledge
+from agtrace.audit.text.knowledge import Item, Knowledge, shown_as
 from agtrace.audit.text.spelling import essence, mentions, share_known
 from agtrace.errors import AgtraceError
 from agtrace.events import (
@@ -179,7 +179,8 @@ def _mentions(history: History, subject: str, by_key: bool) -> list[Step]:
         if found and (not steps or _is_new(steps[-1], item, _action(history, item))):
             steps.append(Step(item.event, item.act.agent, _action(history, item), found[0].value))
     position = history.order.position
-    return sorted(steps, key=lambda step: position[step.event.seq] if step.event else -1)
+    steps.sort(key=lambda step: position[step.event.seq] if step.event else -1)
+    return [replace(step, event=step.event and shown_as(history, step.event)) for step in steps]
 
 
 def _is_new(last: Step, item: Item, action: str) -> bool:

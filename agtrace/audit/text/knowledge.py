@@ -120,6 +120,11 @@ class Knowledge:
         return lexicon
 
 
+def shown_as(history: History, event: e.Event) -> e.Event:
+    """Return the event to cite: the end of a call has no line of code, so its start."""
+    return history.by_seq.get(event.of, event) if isinstance(event, e.Return) else event
+
+
 def content_of(message: e.Handoff | e.Receive) -> dict[str, Any]:
     """Return the fields of a message that are filled in."""
     return {name: part for name in message.VALUES if (part := getattr(message, name)) is not None}

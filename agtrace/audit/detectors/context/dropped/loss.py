@@ -7,7 +7,7 @@ from agtrace.audit.finding import Exhibit, Severity
 from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.flow import Route
-from agtrace.audit.text.knowledge import Item, Knowledge
+from agtrace.audit.text.knowledge import Item, Knowledge, shown_as
 from agtrace.audit.text.spelling import mentions, share_known, terms_of
 from agtrace.audit.text.words import name_words
 from agtrace.events import Agent, Model, Receive, Return, Tool
@@ -40,7 +40,12 @@ def exhibit_knowing(history: History, act: Agent, value: Any) -> Exhibit:
     """Return the event that shows an act knew a value: the first that holds the most of it."""
     items = history.derived(Knowledge).items_of(act)
     item = max(items, key=lambda item: round(share_known(value, terms_of(item.value)), 1))
-    return Exhibit("knew", item.event, f"{act.agent} {_verb(history, item)}", _about(item, value))
+    return Exhibit(
+        "knew",
+        shown_as(history, item.event),
+        f"{act.agent} {_verb(history, item)}",
+        _about(item, value),
+    )
 
 
 def exhibit_input(history: History, loss: Loss) -> Exhibit:

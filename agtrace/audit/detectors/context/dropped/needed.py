@@ -23,7 +23,7 @@ from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.fields import field_facts
 from agtrace.audit.text.flow import Route
-from agtrace.audit.text.knowledge import Knowledge, Way
+from agtrace.audit.text.knowledge import Knowledge, Way, shown_as
 from agtrace.audit.text.spelling import is_known
 from agtrace.audit.text.words import name_words
 from agtrace.events import Draw, Model
@@ -116,8 +116,9 @@ def _loss(history: History, need: Need, fact: Fact, route: Route, is_sure: bool)
         subject=fact.key if fact.key and not fact.is_hard else spelled,
         name=name_of(fact),
         missing=fact.text,
-        message=f"{sender.agent} knew {describe(fact)}, but it did not reach {whom}, which {sign}.",
+        message=f"{sender.agent} knew {describe(fact)}, but it did not reach {whom}, which {sign}"
+        + "." * (not sign.endswith('"')),
         fix=f"Pass it on to {whom}, or name it in `omits` if it is withheld on purpose.",
         knew=exhibit_knowing(history, sender, fact.text),
-        needed=Exhibit("needed", need.event, f"{receiver} {did}", need.shown),
+        needed=Exhibit("needed", shown_as(history, need.event), f"{receiver} {did}", need.shown),
     )

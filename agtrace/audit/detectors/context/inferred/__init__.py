@@ -14,7 +14,7 @@ from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
 from agtrace.audit.markers import is_progress_marker
 from agtrace.audit.text.fields import Seen, fields, text_of
-from agtrace.audit.text.knowledge import Knowledge
+from agtrace.audit.text.knowledge import Knowledge, shown_as
 from agtrace.audit.text.request import request_of
 from agtrace.audit.text.speech import Speech, speeches
 from agtrace.audit.text.spelling import mentions, normalise, same_value, share_known
@@ -59,7 +59,7 @@ def inferred_conflicts(history: History) -> Iterator[Finding]:
                 continue
             if not _is_settled(history, first, second, stated):
                 reported.add(acts)
-                yield _finding(first, second)
+                yield _finding(history, first, second)
             break
 
 
@@ -195,7 +195,7 @@ def _saw(history: History, later: Speech, statement: Statement) -> bool:
     return share_known(shown, given) > 0.9 or knowledge.is_obscure(later.act)
 
 
-def _finding(first: Statement, second: Statement) -> Finding:
+def _finding(history: History, first: Statement, second: Statement) -> Finding:
     one, other = first.speech.act.agent, second.speech.act.agent
     return Finding(
         kind="unresolved-conflict",
@@ -203,12 +203,17 @@ def _finding(first: Statement, second: Statement) -> Finding:
         agents=tuple(filter(None, (one, other))),
         subject=first.name,
         message=f"{one} says {preview(first.quote, 80)} and {other} says "
-        f"{preview(second.quote, 80)}. No later agent that saw both picked one.",
+        f"{preview(second.quote, 80)}, and no later agent that saw both picked one.",
         witness=tuple(
-            Exhibit("claim", side.speech.event, f"{side.speech.act.agent} said", side.quote)
+            Exhibit(
+                "claim",
+                shown_as(history, side.speech.event),
+                f"{side.speech.act.agent} said",
+                side.quote,
+            )
             for side in (first, second)
         ),
-        location=second.speech.event.location or second.speech.act.location,
+        location=shown_as(history, second.speech.event).location or second.speech.act.location,
         why=WHY,
         fix="Have one agent see both and pick. agtrace.claim() and resolve() would prove this.",
     )

@@ -14,7 +14,7 @@ from agtrace.audit.markers import is_progress_marker
 from agtrace.audit.text.facts import facts_in
 from agtrace.audit.text.fields import fields, text_of
 from agtrace.audit.text.flow import Flow
-from agtrace.audit.text.knowledge import Knowledge
+from agtrace.audit.text.knowledge import Knowledge, shown_as
 from agtrace.audit.text.speech import Speech, speeches
 from agtrace.audit.text.words import name_words, word_set
 from agtrace.events import Handoff
@@ -152,9 +152,14 @@ def _finding(history: History, said: list[Speech]) -> Finding:
         (first.act.agent, receiver),
         preview(text_of(shown), 60).strip('"'),
         f"{first.act.agent} sent{f' {receiver}' if receiver else ''} nearly the same message "
-        f"{len(said)} times: {preview(shown, 80)}.",
+        f"{len(said)} times: {preview(shown, 80)}",
         (
-            Exhibit("repeat", speech.event, f"{first.act.agent} sent", speech.value or shown)
+            Exhibit(
+                "repeat",
+                shown_as(history, speech.event),
+                f"{first.act.agent} sent",
+                speech.value or shown,
+            )
             for speech in said[: history.settings.loop_repeats]
         ),
         stable_subject="message",
