@@ -43,7 +43,8 @@ class Catalogue:
         self._read = lru_cache(_RUNS_HELD)(lambda version: store.recording(version.id))
         self._overviews: dict[str, tuple[Version, Overview]] = {}
         self._audits: dict[str, tuple[Version, Audit]] = {}
-        self._backlog: Sequence[RunInfo] = ()
+        self._backlog: dict[str, RunInfo] = {}
+        self._allowed = threading.Event()
         self._working = threading.Lock()
         self._rounds = 0
 
@@ -95,12 +96,18 @@ class Catalogue:
 
     def work_on(self, runs: Sequence[RunInfo]) -> None:
         """Audit these runs in the background, in place of any asked for before."""
-        self._backlog = runs
+        self._backlog = {run.id: run for run in runs}
+        self._allowed.set()
         if self._due() and self._working.acquire(blocking=False):
             threading.Thread(target=self._work, name="agtrace-audit", daemon=True).start()
 
+    def pause(self) -> None:
+        """Begin no more audits in the background until the next `work_on`."""
+        self._allowed.clear()
+
     def _due(self) -> list[RunInfo]:
-        return list(islice((r for r in self._backlog if not self.is_audited(r)), _RUNS_AT_ONCE))
+        due = (run for run in self._backlog.values() if not self.is_audited(run))
+        return list(islice(due, _RUNS_AT_ONCE))
 
     def _work(self) -> None:
         try:
@@ -112,7 +119,7 @@ class Catalogue:
     def _survey(self, runs: Sequence[RunInfo], background: bool = False) -> None:
         short = self.store.recordings(run for run in runs if run.events <= QUICK_EVENTS)
         for run in runs:
-            if background and not self._backlog:
+            if background and self._allowed.wait() and run.id not in self._backlog:
                 return
             is_long = run.events > QUICK_EVENTS
             try:

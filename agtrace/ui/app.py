@@ -24,7 +24,7 @@ def main() -> None:
     links = st.components.v2.component("links", js=(_STATIC / "page.js").read_text())
     links(key="links", on_address_change=lambda: address.go(st.session_state.links.address or ""))
     catalogue, reference = _catalogue(Store().folder.path), address.text("run")
-    catalogue.work_on(())  # the page comes first
+    catalogue.pause()  # the page comes first
     state = catalogue.state(reference)
     try:
         waiting = run.page(catalogue, reference) if reference else runs.page(catalogue)

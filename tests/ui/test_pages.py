@@ -192,6 +192,20 @@ def test_a_long_run_opens_before_its_audit_and_then_shows_the_fault(empty, monke
     assert "Showing #302 to #391" in page.draw().text
 
 
+def test_a_large_store_says_how_far_its_audit_has_got(empty, monkeypatch):
+    monkeypatch.setattr(catalogue, "QUICK_EVENTS", 30)
+    for _ in range(30):
+        race(1)
+    page = Page()
+    assert "Audited 6 of 30 runs" in page.text
+    assert len(page.runs) == 25
+    deadline = time.monotonic() + 60
+    while "Audited" in page.draw().text:
+        assert time.monotonic() < deadline
+    assert "overwrite 30 runs" in page.text
+    assert len(Page(page=2).runs) == 5
+
+
 def test_a_run_whose_audit_fails_is_never_called_clean(empty, monkeypatch):
     monkeypatch.setattr(catalogue, "audit", lambda *_: 1 / 0)
     page = Page(run=race(1))

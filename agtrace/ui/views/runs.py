@@ -47,7 +47,7 @@ def page(catalogue: Catalogue) -> Sequence[RunInfo]:
         tag(".scrolls", table(_COLUMNS, rows, "runs")) if rows else notice("No run matches"),
         pager,
     )
-    return list({run.id: run for run in (*shown, *waiting)}.values())
+    return [*shown, *waiting]
 
 
 def _filtered(catalogue: Catalogue, runs: list[RunInfo]) -> list[RunInfo]:
