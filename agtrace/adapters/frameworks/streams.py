@@ -39,7 +39,7 @@ class Followed(Events):
             self._follower = await begin()
         return await self._step(self._events.asend(value))
 
-    async def athrow(self, *error: Any) -> Any:  # type: ignore[override]
+    async def athrow(self, *error: Any) -> Any:
         return await self._step(self._events.athrow(*error))
 
     async def aclose(self) -> None:
