@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from autogen_agentchat.messages import HandoffMessage
+
 from agtrace.adapters.frameworks.answers import Message
 from agtrace.adapters.models.wire import json_or_text
 
@@ -20,7 +22,7 @@ def answer_of(message: Any) -> Any:
 
 
 def _messages(message: Any) -> Iterator[Message]:
-    for carried in getattr(message, "context", ()) if message.type == "HandoffMessage" else ():
+    for carried in message.context if isinstance(message, HandoffMessage) else ():
         yield from _context(carried)
     role = "user" if message.source == "user" else "assistant"
     yield {"role": role, "name": message.source, "content": message.to_text()}
