@@ -8,6 +8,7 @@ from agtrace.tracer.masking import Masker
 from agtrace.tracer.secrets import MASK
 
 _WIDEST_LINE = 160
+_DECORATORS = 12
 
 
 def code_at(location: str | None, run: RunInfo) -> str | None:
@@ -21,6 +22,9 @@ def code_at(location: str | None, run: RunInfo) -> str | None:
     except OSError:
         return None
     linecache.checkcache(file)
-    masked = Masker(bytes).mask_text(linecache.getline(file, int(number)).strip())
+    lines = [linecache.getline(file, int(number) + below).strip() for below in range(_DECORATORS)]
+    if lines[0].startswith("@"):  # a definition begins at its first decorator
+        lines = [line for line in lines if line.startswith(("def ", "async def "))] or lines
+    masked = Masker(bytes).mask_text(lines[0])
     # These masks have no key, so their digests must not be shown.
     return MASK.sub("[masked]", masked)[:_WIDEST_LINE] or None

@@ -4,13 +4,8 @@ import tracemalloc
 import pytest
 
 from agtrace.audit.order import Order
-from agtrace.events import FORMAT, Draw, Opened
-from agtrace.recording import Recording, RunInfo
-
-
-def recording_of(events, joins=None):
-    info = RunInfo(Opened(format=FORMAT, name="run", time=0), None, "ok", len(events))
-    return Recording(info, events, joins=joins or {})
+from agtrace.events import Draw
+from support.judged import recording_of
 
 
 def event(seq, strand, *after):

@@ -5,6 +5,8 @@ import inspect
 import threading
 
 import agtrace
+from agtrace.events import FORMAT, Opened
+from agtrace.recording import Recording, RunInfo
 
 CONTEXT_KINDS = ("dropped-context", "unresolved-conflict", "loop", "bloat")
 
@@ -20,6 +22,11 @@ def judge(program, *arguments):
 
 def verdicts(program, *arguments):
     return [(each.severity, each.kind, each.subject) for each in judge(program, *arguments)]
+
+
+def recording_of(events, joins=None):
+    info = RunInfo(Opened(format=FORMAT, name="run", time=0), None, "ok", len(events))
+    return Recording(info, events, joins=joins or {})
 
 
 async def together(*coroutines):

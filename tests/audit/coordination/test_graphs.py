@@ -8,6 +8,7 @@ import pytest
 from support.judged import judge, verdicts
 
 graphs = pytest.importorskip("langgraph.graph")
+messages = pytest.importorskip("langchain_core.messages")
 Send = pytest.importorskip("langgraph.types").Send
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_process")]
@@ -160,6 +161,23 @@ def test_map_reduce_and_a_supervisor_loop_have_no_findings():
         mapper=lambda task: {"parts": [task["topic"].upper()]},
         writer=lambda state: {"draft": state["draft"] + " ".join(state["parts"])},
         critic=lambda state: {"draft": state["draft"].lower()},
+    )
+    assert verdicts(program) == []
+
+
+def test_siblings_may_read_a_conversation_that_one_of_them_adds_to():
+    def in_place(state):
+        state["notes"]["length"] = len(state["messages"])
+        return {"notes": state["notes"]}
+
+    program = graph(
+        {"messages": Annotated[list, graphs.add_messages], "title": str, "notes": dict},
+        ["START answer", "START name", "START note", "answer+name+note trim"],
+        {"messages": [("user", "Where is my blender?")], "notes": {}},
+        answer=lambda state: {"messages": [("ai", f"On its way ({len(state['messages'])})")]},
+        name=lambda state: {"title": state["messages"][0].content},
+        note=in_place,
+        trim=lambda state: {"messages": [messages.RemoveMessage(id=state["messages"][0].id)]},
     )
     assert verdicts(program) == []
 

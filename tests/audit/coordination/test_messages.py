@@ -66,6 +66,19 @@ def test_a_retry_after_an_error_is_no_duplicate():
     assert verdicts(program) == []
 
 
+def test_two_subscribers_of_one_name_each_get_a_topic_once():
+    @agent
+    def subscriber(region, message):
+        refund(message.payload["order"])
+
+    def program():
+        message = triage("topic:orders")
+        subscriber("north", message)
+        subscriber("south", message)
+
+    assert verdicts(program) == []
+
+
 def test_an_old_message_beside_a_new_one_is_only_context():
     @agent
     def refunds(inbox):
@@ -219,7 +232,7 @@ def test_a_notice_that_needs_no_answer_and_answers_given_by_return_leave_nothing
 
     @agent
     def boss():
-        logger(handoff("logger", "starting"))
+        logger(handoff("logger", "starting", task_id=0))
         return [analyst(handoff("analyst", f"topic {n}", task_id=n)) for n in range(3)]
 
     assert verdicts(boss) == []

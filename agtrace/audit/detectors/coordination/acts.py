@@ -102,7 +102,9 @@ def describe_action(event: Event) -> tuple[str, Any]:
         case Tool():
             return f"called {event.name}", event.arguments
         case Model():
-            return "asked the model", event.messages[-1:] if event.messages else None
+            return "asked the model", event.messages[-1:] if isinstance(
+                event.messages, list
+            ) else None
         case Return() if event.outcome == "error":
             return "raised", event.error
         case Return():

@@ -43,7 +43,7 @@ def _doubt(
     rated.sort(key=lambda claim: -(claim.confidence or 0))
     rival = next((c for c in rated if normalise(c.value) != normalise(rated[0].value)), None)
     if rival and round((rated[0].confidence or 0) - (rival.confidence or 0), 9) <= margin:
-        close = " and ".join(f"{c.confidence:g} ({who(c)})" for c in (rated[0], rival))
+        close = " and ".join(f"{c.confidence} ({who(c)})" for c in (rated[0], rival))
         return f"the confidences were as close as {close}", [rated[0], rival]
     if insistent:
         return f"{who(insistent[0])} had claimed it {_INSISTENT} times or more", insistent[:1]

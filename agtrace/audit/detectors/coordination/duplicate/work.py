@@ -25,9 +25,7 @@ def redeliveries(history: History) -> Iterator[Finding]:
         if not calls:
             continue
         previous[delivery.id, delivery.agent] = delivery
-        # Beside a new message, an old one is only context.
-        alone = len(mail.in_hand[calls[0].seq]) == 1
-        if first and alone and _repeats(history, first, tools[first.seq], delivery, calls):
+        if first and _repeats(history, first, tools[first.seq], delivery, calls):
             yield _explain_redelivery(first, tools[first.seq], delivery, calls)
 
 
@@ -43,7 +41,13 @@ def _repeats(
     if not {tool.name for tool in earlier} <= {tool.name for tool in later}:
         return False
     same_calls = set(map(_identity, earlier)) <= set(map(_identity, later))
-    return same_calls or one.arguments == other.arguments
+    mail, same_input = history.derived(Mail), one.arguments == other.arguments
+    if len(mail.in_hand[later[0].seq]) > 1:  # beside a new message, an old one may be context
+        return same_calls and one is other
+    sent = mail.by_id.get(second.id)
+    if sent and sent.to.startswith("topic:"):  # subscribers can share a name
+        return same_input and (one is other or not history.order.concurrent(one, other))
+    return same_calls or same_input
 
 
 def _explain_redelivery(
@@ -77,6 +81,8 @@ def repeated_calls(history: History) -> Iterator[Finding]:
     first: dict[tuple[str, str], Tool] = {}
     for tool in history.of(Tool):
         if not tool.agent or tool.outcome != "ok" or tool.seq in wrappers or tool.call:
+            continue
+        if tool.arguments is None:  # an import without content
             continue
         earlier = first.setdefault(_identity(tool), tool)
         # A tool without arguments, such as a clock, asks about the moment.

@@ -3,6 +3,8 @@
 import re
 from itertools import islice
 
+from msgspec.structs import replace
+
 from agtrace.audit.detectors.coordination.acts import (
     NEARBY,
     content,
@@ -44,7 +46,7 @@ def merged_without(
     merge: Event, task: Handoff, fate: str, severity: Severity, *proof: Exhibit
 ) -> Finding:
     deed, value = describe_action(merge)
-    name = f"task {task.task_id}" if task.task_id else "task"
+    name = f"task {task.task_id!r}" if task.task_id else "task"
     witness = (
         Exhibit("sent", task, f"{who(task)} sent {task.to}", task.payload),
         Exhibit("acted", merge, f"{who(merge)} {deed}", value),
@@ -56,7 +58,7 @@ def merged_without(
         agents=tuple(dict.fromkeys((who(merge), task.to))),
         subject=task.task_id or task.to,
         stable_subject=task.to,
-        message=f"{who(merge)} merged results, but the {name} sent to {task.to} {fate}.",
+        message=f"{who(merge)} merged results, but the {name} for {task.to} {fate}.",
         witness=tuple(sorted(witness, key=lambda exhibit: exhibit.event.seq)),
         location=merge.location or task.location,
         why="The merged result looks complete, and nothing in it says that a part is missing.",
@@ -66,4 +68,6 @@ def merged_without(
 
 
 def failure(failed: Agent, end: Event) -> Exhibit:
-    return Exhibit("lost", end, f"{who(failed)} raised", failed.error)
+    return Exhibit(
+        "lost", replace(end, location=failed.location), f"{who(failed)} raised", failed.error
+    )

@@ -1,6 +1,6 @@
 """Joins over tasks that were sent with `handoff()`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -16,7 +16,8 @@ from agtrace.audit.detectors.coordination.values import fingerprint
 from agtrace.audit.detectors.coordination.wording import who
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
-from agtrace.events import Agent, Event, Handoff
+from agtrace.audit.markers import is_progress_marker
+from agtrace.events import Agent, Event, Handoff, Write
 
 
 class _Arrival(NamedTuple):
@@ -54,11 +55,16 @@ def _open_tasks(history: History) -> Iterator[Finding]:
         last, merger = max(arrivals, key=lambda arrival: position[arrival.event.seq])
         deeds = actions(history, merger, last) if merger.outcome in ("ok", None) else []
         deeds = [deed for deed in deeds if not _is_dispatch(deed)]
+        ids = Counter(task.sent.task_id for task in batch)
         for task in left if deeds else ():
-            if position[task.sent.seq] < position[deeds[0].seq] and not admits_gap(
-                history, merger, task.sent if task.sent.act == merger.seq else merger, task.worker
-            ):
-                yield from _judge(history, task, deeds[0], task.sent.to in answering)
+            sent = task.sent
+            since = sent if sent.act == merger.seq else merger
+            if position[sent.seq] > position[deeds[0].seq]:
+                break
+            if not admits_gap(history, merger, since, task.worker):
+                # A notice needs no answer. It has no id of its own, and its receiver gives none.
+                is_question = sent.to in answering or bool(sent.task_id and ids[sent.task_id] == 1)
+                yield from _judge(history, task, deeds[0], is_question)
 
 
 def _is_dispatch(event: Event) -> bool:
@@ -110,7 +116,7 @@ def _is_retried(task: _Task, settled: set[object]) -> bool:
     return not settled.isdisjoint(_names(task.sent))
 
 
-def _judge(history: History, task: _Task, merge: Event, answers_others: bool) -> Iterator[Finding]:
+def _judge(history: History, task: _Task, merge: Event, is_question: bool) -> Iterator[Finding]:
     sent, worker = task.sent, task.worker
     end = worker and ending(history, worker)
     if worker and end and worker.outcome == "error":
@@ -122,5 +128,11 @@ def _judge(history: History, task: _Task, merge: Event, answers_others: bool) ->
             yield merged_without(merge, sent, "had an answer that it never took", "error", late)
     elif worker and worker.outcome == "cancelled" and not worker.error:
         return
-    elif sent.task_id or answers_others:
-        yield merged_without(merge, sent, "was never answered", "error")
+    elif is_question:
+        # A worker that ended well and wrote to the state may have put its answer there.
+        wrote = worker and worker.outcome == "ok" and worker.seq in history.derived(_writers)
+        yield merged_without(merge, sent, "was never answered", "warning" if wrote else "error")
+
+
+def _writers(history: History) -> set[int | None]:
+    return {write.act for write in history.of(Write) if not is_progress_marker(history, write.key)}

@@ -47,7 +47,7 @@ def _is_guarded(ledger: Ledger, lost: Access, write: Write) -> bool:
     for test in islice(
         ledger.reads.after(own, (), lost if ledger.is_watched(lost.state) else None), NEARBY
     ):
-        follows = test.path and next(ledger.writes.after(own, test.path, test), None)
+        follows = next(ledger.writes.after(own, test.path, test), None) if test.path else None
         if follows and follows.location != test.location and ledger.writes.has(others, test.path):
             return True
     return False

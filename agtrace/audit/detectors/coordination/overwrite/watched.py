@@ -64,9 +64,8 @@ def _lost_update(
     if seen == old or (new != old and keeps(new, old) and not _brings_back(seen, old, new)):
         return None
     ordered = history.order.before(lost, write)
-    if is_empty(new) and any(
-        history.order.before(r, write) for r in _readers(history, lost, write)
-    ):
+    uses = _readers(history, lost, write)
+    if is_empty(new) and any(history.order.before(use, write) for use in uses):
         return None  # cleared once it had been used
     severity: Severity = "error"
     if changed_in_place(lost, read):
