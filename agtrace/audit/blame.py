@@ -61,7 +61,7 @@ class Step:
             "action": self.action,
             "value": self.value,
             "version": self.version,
-            "location": short_location(self.event and self.event.location),
+            "location": short_location(self.event.location) if self.event else None,
         }
 
     def to_row(self) -> tuple[str, ...]:
@@ -97,7 +97,7 @@ def blame(history: History, subject: str) -> Blame:
     if versions := list(_versions(history, subject)):
         return Blame(versions, *_reported_loss(history, subject))
     steps = _mentions(history, subject, by_key=True)
-    wanted = steps[-1].value if steps else subject
+    wanted = next((step.value for step in reversed(steps) if step.value is not None), subject)
     steps = steps or _mentions(history, subject, by_key=False)
     if not steps:
         raise AgtraceError(
@@ -178,6 +178,8 @@ def _mentions(history: History, subject: str, by_key: bool) -> list[Step]:
         found = list(filter(holds, item.fields(seen.setdefault((item.act.agent, item.way), {}))))
         if found and (not steps or _is_new(steps[-1], item, _action(history, item))):
             steps.append(Step(item.event, item.act.agent, _action(history, item), found[0].value))
+    misses = (read for read in history.of(Read) if read.missing and read.key == subject)
+    steps += [Step(read, read.agent, "found nothing") for read in misses if by_key]
     position = history.order.position
     steps.sort(key=lambda step: position[step.event.seq] if step.event else -1)
     return [replace(step, event=step.event and shown_as(history, step.event)) for step in steps]

@@ -88,7 +88,7 @@ def readable(text: str) -> str:
     return MASK.sub("…", text) if "[masked:" in text else text
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=1 << 16)
 def facts_in(text: str) -> tuple[Fact, ...]:
     """Return the facts of a text in order, plain numbers included."""
     if not re.search(r"[\d@]|://|www\.|noon", text):

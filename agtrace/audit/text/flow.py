@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agtrace.audit.history import History
+from agtrace.audit.text.fields import Seen
 from agtrace.audit.text.knowledge import Knowledge
-from agtrace.audit.text.spelling import essence, share_known
+from agtrace.audit.text.spelling import essence, share_known, terms_of
 from agtrace.events import Agent, Event, Handoff, Read, Receive, Return, State, Write
 
 _FARTHEST = 40
@@ -36,6 +37,7 @@ class Flow:
         self.links: list[Link] = []
         self._into: dict[int, list[Link]] = defaultdict(list)
         self._out_of: dict[int, list[Link]] = defaultdict(list)
+        self._seen: dict[str | None, Seen] = defaultdict(dict)
         self._pairs: set[tuple[int, int]] = set()
         messages = {handoff.id: handoff for handoff in history.of(Handoff) if handoff.id}
         # Reads of a plain object cannot be seen: being given it stands for reading it.
@@ -127,5 +129,8 @@ class Flow:
 
     def _builds_on(self, act: Agent, earlier: Return) -> bool:
         """Say whether an act was given another's result inside a larger value, such as a prompt."""
-        given = self._history.derived(Knowledge).of_act(act, "got", "prompted")
-        return len(essence(earlier.result)) > 1 and share_known(earlier.result, given) == 1
+        if len(essence(earlier.result)) < 2:
+            return False
+        items = self._history.derived(Knowledge).items_of(act, "got", "prompted")
+        new = [field.text for item in items for field in item.fields(self._seen[act.agent])]
+        return share_known(earlier.result, terms_of(new)) == 1

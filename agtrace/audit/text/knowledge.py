@@ -1,5 +1,6 @@
 """What reached each agent, and what it gave out."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
@@ -8,10 +9,11 @@ from typing import Any, Literal, NamedTuple
 from agtrace import events as e
 from agtrace.audit.history import History
 from agtrace.audit.text.fields import Field, Seen, fields
-from agtrace.audit.text.spelling import line_terms
+from agtrace.audit.text.spelling import essence, line_terms, share_known, terms_of
 from agtrace.audit.text.states import CurrentStates
 
 Way = Literal["got", "prompted", "gave"]
+_RECENT_ITEMS = 30
 _KEPT_BY_VENDOR = ("previous_response_id", "conversation", "prompt", "cachedContent")
 
 
@@ -74,16 +76,35 @@ class Knowledge:
         self._by_act: dict[int, list[Item]] = defaultdict(list)
         self._by_agent: dict[str | None, list[Item]] = defaultdict(list)
         self._lexicons: dict[tuple[object, ...], Lexicon] = {}
+        self._prompts: dict[int | None, list[e.Model]] = defaultdict(list)
+        self._obscure: set[int | None] = set()
         states = CurrentStates()
         for event in history.events:
             states.apply(event)
+            if isinstance(event, e.Model):
+                self._prompts[event.act].append(event)
+            if isinstance(event, e.Gap) or _is_partly_hidden(event):
+                self._obscure.add(event.act)
             for item in _items(history, event, states):
                 self.items.append(item)
                 self._by_act[item.act.seq].append(item)
                 self._by_agent[item.act.agent].append(item)
 
-    def items_of(self, act: e.Agent, *ways: Way) -> list[Item]:
-        return [item for item in self._by_act.get(act.seq, ()) if not ways or item.way in ways]
+    def items_of(self, act: e.Agent, *ways: Way, until: e.Event | None = None) -> list[Item]:
+        """Return an act's items. `until` keeps only the latest, as an act may serve many jobs."""
+        items = self._by_act.get(act.seq, [])
+        if until is not None:
+            end = bisect_right(items, self.position[until.seq], key=self._position_of)
+            items = items[max(0, end - _RECENT_ITEMS) : end]
+        return [item for item in items if not ways or item.way in ways]
+
+    def item_with(self, act: e.Agent, value: Any) -> Item:
+        """Return the item by which an act came to know a value."""
+        first, items = self.of_act(act).first, self._by_act[act.seq]
+        known = ([first[form] for form in forms if form in first] for forms in essence(value))
+        moment = max((min(positions) for positions in known if positions), default=0)
+        start = bisect_left(items, moment, key=self._position_of)
+        return max(items[start : start + 2], key=lambda i: share_known(value, terms_of(i.value)))
 
     def of_act(self, act: e.Agent, *ways: Way) -> Lexicon:
         return self._lexicon(("act", act.seq), self._by_act.get(act.seq, []), ways)
@@ -99,16 +120,18 @@ class Knowledge:
         return self.of_act(act, "prompted", "gave") if self.prompts(act) else self.of_act(act)
 
     def prompts(self, act: e.Agent) -> list[e.Model]:
-        return [event for event in self.history.events_of(act) if isinstance(event, e.Model)]
+        return self._prompts.get(act.seq, [])
 
     def is_obscure(self, act: e.Agent) -> bool:
         """Say whether something may have reached an act unseen, so that no absence is sure."""
-        events = self.history.events_of(act)
-        if any(isinstance(event, e.Gap) or _is_partly_hidden(event) for event in events):
-            return True
-        return not any(item.value for item in self.items_of(act, "got", "prompted")) and (
-            self.history.info.opened.source == "otel"
+        # An imported trace may hold no content, and never holds state.
+        is_imported = self.history.info.opened.source == "otel"
+        return act.seq in self._obscure or (
+            is_imported and not (act.arguments or self.prompts(act))
         )
+
+    def _position_of(self, item: Item) -> int:
+        return self.position[item.event.seq]
 
     def _lexicon(self, of: tuple[object, ...], items: list[Item], ways: tuple[Way, ...]) -> Lexicon:
         lexicon = self._lexicons.get((*of, ways))
@@ -116,7 +139,7 @@ class Knowledge:
             lexicon = self._lexicons[*of, ways] = Lexicon()
             for item in items:
                 if not ways or item.way in ways:
-                    lexicon.add(item, self.position[item.event.seq])
+                    lexicon.add(item, self._position_of(item))
         return lexicon
 
 

@@ -49,8 +49,8 @@ def _speeches_of(history: History, act: Agent) -> Iterator[Speech]:
             yield Speech(act, _end_of(history, prompts[-1]), reply["content"])
         return
     proposals = [event for event in events if isinstance(event, Propose)]
-    writes = proposals or [event for event in events if isinstance(event, Write)]
-    for write in writes:
+    writes = [event for event in events if isinstance(event, Write)]
+    for write in proposals or writes:
         # A list that has grown says only its newest item.
         grew = isinstance(write.value, list) and write.value
         yield Speech(act, write, write.value[-1] if grew else write.value, key=write.key)

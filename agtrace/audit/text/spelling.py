@@ -63,7 +63,7 @@ def terms_of(value: Any) -> set[str]:
     return terms
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=1 << 16)
 def line_terms(line: str) -> frozenset[str]:
     """Return the stems and facts of a text, read in every way: a doubt counts as a mention."""
     text = readable(line)

@@ -69,10 +69,11 @@ def _characters(value: Any) -> int:
 def _finding(event: Handoff | Write, sizes: Counter[str], limit: int) -> Finding:
     ((key, size),) = sizes.most_common(1)
     sender, amount = event.agent or "the program", f"about {sizes.total():,} tokens"
+    agents: tuple[str | None, ...]
     if isinstance(event, Handoff):
         agents, what = (event.agent, event.to), f"{sender} handed {event.to} {amount}"
     else:
-        agents, what = (event.agent, None), f"{sender}'s write left {event.state} at {amount}"
+        agents, what = (event.agent,), f"{sender}'s write left {event.state} at {amount}"
     return Finding(
         kind="bloat",
         severity="warning",

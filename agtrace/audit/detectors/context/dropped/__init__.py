@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from agtrace.audit.detectors.context.dropped.goal import lost_goals
 from agtrace.audit.detectors.context.dropped.lookups import absent_keys
-from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_input
+from agtrace.audit.detectors.context.dropped.loss import Loss, author_of, exhibit_input
 from agtrace.audit.detectors.context.dropped.needed import needed_values
 from agtrace.audit.detectors.context.dropped.prompts import empty_prompts, unread_results
 from agtrace.audit.detectors.context.dropped.required import unmet_requirements
@@ -56,7 +56,11 @@ def _finding(history: History, together: list[Loss]) -> Finding:
     others = [repr(named[text]) for text in missing[1 : 1 + _OTHERS_NAMED]]
     if len(missing) > 1 + _OTHERS_NAMED:
         others.append(f"{len(missing) - 1 - _OTHERS_NAMED} more")
-    ends = (main.author, *(act.agent for act in main.route[0][:2])) if main.route else ()
+    ends = [act.agent for act in main.route[0][:2]] if main.route else []
+    message = main.message + (f" Also lost here: {', '.join(others)}." if others else "")
+    if author := author_of(history, main):
+        ends[0] = author
+        message += f" It was in the answer of {author}, which was not sent to {ends[1]}."
     sent = main.route[0].sent if main.route else None
     places = (
         sent.location if isinstance(sent, Handoff) else None,
@@ -70,7 +74,7 @@ def _finding(history: History, together: list[Loss]) -> Finding:
         agents=tuple(dict.fromkeys(filter(None, (*ends, main.receiver.agent)))),
         subject=main.subject,
         stable_subject=main.name,
-        message=main.message + (f" Also lost here: {', '.join(others)}." if others else ""),
+        message=message,
         witness=tuple(filter(None, (main.knew, exhibit_input(history, main), main.needed))),
         location=next(filter(None, places), None),
         why="An agent that lacks what the team already knew asks again, or guesses.",

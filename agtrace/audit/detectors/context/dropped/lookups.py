@@ -8,6 +8,7 @@ from agtrace.audit.detectors.context.dropped.upstream import (
     Sighting,
     Sightings,
     is_about_another,
+    names_given,
     route_from_knower,
     was_left_behind,
 )
@@ -101,7 +102,7 @@ def _loss(history: History, miss: Miss, sighting: Sighting) -> Loss | None:
         or is_omitted(history, route, value, names)
     ):
         return None
-    if is_about_another(sighting.field.record, knowledge.items_of(act, "got")):
+    if is_about_another(sighting.field.record, names_given(history, act, event)):
         return None
     raised = str(act.error).startswith("KeyError") and key in str(act.error)
     if not raised and VAGUE.issuperset(fact.label) and isinstance(sighting.item.event, Return):

@@ -6,11 +6,12 @@ from typing import Any
 from agtrace.audit.finding import Exhibit, Severity
 from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact
-from agtrace.audit.text.flow import Route
+from agtrace.audit.text.fields import fields
+from agtrace.audit.text.flow import Flow, Route
 from agtrace.audit.text.knowledge import Item, Knowledge, shown_as
-from agtrace.audit.text.spelling import mentions, share_known, terms_of
+from agtrace.audit.text.spelling import mentions, terms_of
 from agtrace.audit.text.words import name_words
-from agtrace.events import Agent, Model, Receive, Return, Tool
+from agtrace.events import Agent, Handoff, Model, Return, Tool
 
 _VERBS = {"read": "read", "receive": "received", "write": "wrote", "propose": "wrote"}
 _VERBS |= {"model": "sent its model", "handoff": "handed on", "agent": "was given"}
@@ -32,14 +33,11 @@ class Loss:
     fix: str
     knew: Exhibit | None = None
     needed: Exhibit | None = None
-    author: str | None = None
-    """An agent further upstream whose output the receiver should have been given."""
 
 
 def exhibit_knowing(history: History, act: Agent, value: Any) -> Exhibit:
-    """Return the event that shows an act knew a value: the first that holds the most of it."""
-    items = history.derived(Knowledge).items_of(act)
-    item = max(items, key=lambda item: round(share_known(value, terms_of(item.value)), 1))
+    """Return the event that shows an act knew a value."""
+    item = history.derived(Knowledge).item_with(act, value)
     return Exhibit(
         "knew",
         shown_as(history, item.event),
@@ -56,12 +54,31 @@ def exhibit_input(history: History, loss: Loss) -> Exhibit:
         model = model if isinstance(model, Model) else prompts[0]
         said = [m.get("content") for m in model.messages or () if m.get("role") != "system"]
         return Exhibit("got", model, f"the model of {act.agent} got", list(filter(None, said)))
-    got = [item for item in knowledge.items_of(act, "got") if item.value]
-    arrival = loss.route[-1].arrived if loss.route else None
-    got.sort(key=lambda item: not (item.event is arrival and isinstance(arrival, Receive)))
-    if not got or isinstance(got[0].event, Return):
+    arrival = loss.route[-1].arrived if loss.route else act
+    got = [item for item in knowledge.items_of(act, "got", until=arrival) if item.value]
+    if not got or isinstance(got[-1].event, Return):
         return Exhibit("got", act, f"{act.agent} got", act.arguments)
-    return Exhibit("got", got[0].event, f"{act.agent} got", _named(got[0]))
+    return Exhibit("got", got[-1].event, f"{act.agent} got", _named(got[-1]))
+
+
+def author_of(history: History, loss: Loss) -> str | None:
+    """Return the agent whose answer held what was lost, where a framework routes the answers.
+
+    No model can be relied on to repeat its input, so the fault is that this answer was not sent
+    to the receiver as well.
+    """
+    sent = loss.route[0].sent if loss.route else None
+    if not isinstance(sent, Handoff) or sent.via != "send":
+        return None
+    sender = loss.route[0].sender
+    sources = [
+        field.text for field in fields(sender.arguments) if mentions(field.text, loss.missing)
+    ]
+    for link in history.derived(Flow).into(sender):
+        answer = link.sender.result
+        if sources and isinstance(answer, str) and all(answer in text for text in sources):
+            return link.sender.agent if mentions(answer, loss.missing) else None
+    return None
 
 
 def is_omitted(history: History, route: Route, value: Any, names: tuple[str, ...]) -> bool:

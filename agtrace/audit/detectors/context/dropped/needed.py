@@ -15,6 +15,7 @@ from agtrace.audit.detectors.context.dropped.upstream import (
     Sighting,
     Sightings,
     is_about_another,
+    names_given,
     route_from_knower,
     was_left_behind,
 )
@@ -56,7 +57,10 @@ def _explain(history: History, need: Need) -> Loss | None:
     if need.used and _could_work_it_out(history, need, need.used):
         return None
     found: dict[str, tuple[Sighting, Route]] = {}
+    names = names_given(history, act, need.event)
     for sighting in absent:
+        if len(found) > 2 or is_about_another(sighting.field.record, names):
+            continue
         route = route_from_knower(history, act, need.event, sighting.fact)
         if route and _is_lost(history, need, sighting, route):
             found.setdefault(sighting.fact.identity, (sighting, route))
@@ -73,10 +77,8 @@ def _explain(history: History, need: Need) -> Loss | None:
 
 
 def _is_lost(history: History, need: Need, sighting: Sighting, route: Route) -> bool:
-    knowledge, fact = history.derived(Knowledge), sighting.fact
+    fact = sighting.fact
     if is_omitted(history, route, fact.text, (*name_words(sighting.field.owner), *fact.label)):
-        return False
-    if is_about_another(sighting.field.record, knowledge.items_of(need.act, "got")):
         return False
     if any(link.assumed for link in route) and was_left_behind(history, route, fact):
         return False
@@ -87,7 +89,7 @@ def _is_lost(history: History, need: Need, sighting: Sighting, route: Route) -> 
 
 def _could_work_it_out(history: History, need: Need, used: Fact) -> bool:
     """Say whether the receiver had the means to compute, or to draw, the value that it used."""
-    items = history.derived(Knowledge).items_of(need.act, "got", "prompted")
+    items = history.derived(Knowledge).items_of(need.act, "got", "prompted", until=need.event)
     if any(isinstance(item.event, Draw) for item in items) and not isinstance(need.event, Model):
         return True
     if used.kind in ("id", "number", "link", "email"):

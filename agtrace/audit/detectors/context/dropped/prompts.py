@@ -60,13 +60,15 @@ def unread_results(history: History) -> Iterator[Loss]:
     knowledge, flow = history.derived(Knowledge), history.derived(Flow)
     for tool in history.of(Tool):
         act = history.act_of(tool)
-        if not act or tool.outcome != "ok" or len(essence(tool.result)) < 2:
+        prompts = knowledge.prompts(act) if act else []
+        if not act or not prompts or not history.order.before(prompts[-1], tool):
             continue
-        prompts = knowledge.prompts(act)
+        if tool.outcome != "ok" or len(essence(tool.result)) < 2:
+            continue
         link = next((link for link in flow.out_of(act) if knowledge.prompts(link.receiver)), None)
-        if not link or link.assumed or not prompts or not _asked_for(prompts[-1], tool):
+        if not link or link.assumed or not _asked_for(prompts[-1], tool):
             continue
-        if not history.order.before(prompts[-1], tool) or knowledge.is_obscure(link.receiver):
+        if knowledge.is_obscure(link.receiver):
             continue
         if share_known(tool.result, knowledge.of_run("prompted")) > 0.9:
             continue

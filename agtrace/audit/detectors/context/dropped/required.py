@@ -98,7 +98,7 @@ def _loss(history: History, act: Agent, name: str) -> Loss:
 def _last_holder(history: History, routes: list[Route], name: str) -> tuple[Route, Any]:
     knowledge = history.derived(Knowledge)
     for route in routes:
-        for item in knowledge.items_of(route[0].sender):
+        for item in knowledge.items_of(route[0].sender, until=route[0].arrived):
             for field in item.fields():
                 if field.key == name and not is_empty(field.value):
                     return route, field.value

@@ -14,7 +14,7 @@ from agtrace.audit.text.flow import Flow, Link
 from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.labels import VAGUE, Wanted
 from agtrace.audit.text.request import put_to_use, request_of
-from agtrace.audit.text.spelling import essence, is_known, line_terms, share_known, terms_of
+from agtrace.audit.text.spelling import essence, is_known, line_terms, share_known
 from agtrace.audit.text.words import name_words, sentences, word_set
 from agtrace.events import Agent, Return
 from agtrace.summary import preview
@@ -208,14 +208,4 @@ def _loss(history: History, part: Part, link: Link, thing: str | None) -> Loss:
         message=message,
         fix=f"Pass it on to {receiver}, or name it in `omits` if it is withheld on purpose.",
         knew=exhibit_knowing(history, link.sender, text),
-        author=_author(history, link.sender, part),
     )
-
-
-def _author(history: History, sender: Agent, part: Part) -> str | None:
-    """Return who had put it in the sender's prompt: no model can be relied on to repeat it."""
-    knowledge = history.derived(Knowledge)
-    earlier = (link.sender for link in history.derived(Flow).into(sender))
-    replies = ((act, model.result) for act in earlier for model in knowledge.prompts(act)[-1:])
-    authors = (act for act, reply in replies if part.is_in(terms_of(reply)))
-    return next((act.agent for act in authors), None) if knowledge.prompts(sender) else None

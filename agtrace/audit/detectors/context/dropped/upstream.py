@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,11 +13,11 @@ from agtrace.audit.text.fields import Field, Seen, field_facts, is_empty
 from agtrace.audit.text.flow import Flow, Route
 from agtrace.audit.text.knowledge import Item, Knowledge
 from agtrace.audit.text.labels import VAGUE, Wanted, topics_of
-from agtrace.audit.text.spelling import is_known, same_value
+from agtrace.audit.text.spelling import is_known, normalise
 from agtrace.audit.text.words import name_words, word_set
 from agtrace.events import Agent, Event, Model, Write
 
-_NEAREST = 24
+_NEAREST = 16
 _IDENTIFYING = word_set("id number name email sku key reference")
 
 
@@ -111,20 +111,26 @@ def was_left_behind(history: History, route: Route, fact: Fact) -> bool:
     )
 
 
-def is_about_another(record: dict[str, Any] | None, given: Iterable[Item]) -> bool:
+def names_given(history: History, act: Agent, need: Event) -> dict[str, set[Hashable]]:
+    """Return the ids and names in what an act had lately been given, by key."""
+    names: dict[str, set[Hashable]] = defaultdict(set)
+    for item in history.derived(Knowledge).items_of(act, "got", until=need):
+        for field in item.fields():
+            if _is_a_name(field.key, field.value):
+                names[field.key].add(normalise(field.value))
+    return names
+
+
+def is_about_another(record: dict[str, Any] | None, given: dict[str, set[Hashable]]) -> bool:
     """Say whether a record is of one order or person, and the receiver was given another."""
-    names = {
-        key: value
-        for key, value in (record or {}).items()
-        if type(value) in (str, int) and _IDENTIFYING.intersection(name_words(str(key))[-1:])
-    }
-    if not names:
+    own = {key: record[key] for key in given if record and key in record}
+    return any(_is_a_name(k, name) and normalise(name) not in given[k] for k, name in own.items())
+
+
+def _is_a_name(key: str, value: Any) -> bool:
+    if type(value) not in (str, int) or _IDENTIFYING.isdisjoint(name_words(key)[-1:]):
         return False
-    others: dict[str, list[Any]] = defaultdict(list)
-    for field in (field for item in given for field in item.fields()):
-        if field.key in names and field.text and not is_placeholder(field.value):
-            others[field.key].append(field.value)
-    return any(not any(same_value(names[k], v) for v in values) for k, values in others.items())
+    return not is_empty(value) and not is_placeholder(value)
 
 
 def _latest(sightings: list[Sighting] | None, before: int) -> list[Sighting]:

@@ -44,7 +44,7 @@ def inferred_conflicts(history: History) -> Iterator[Finding]:
     said = history.derived(speeches)
     if len({speech.act.agent for speech in said}) < 2:
         return
-    claimed = {normalise(event.value) for event in (*history.of(Claim), *history.of(Resolve))}
+    claimed = {normalise(e.value) for e in history.events if isinstance(e, Claim | Resolve)}
     reported: set[tuple[int, int]] = set()
     for stated in _by_topic(history).values():
         latest = list({each.speech.act.agent: each for each in stated}.values())[-_MOST_AGENTS:]
@@ -121,7 +121,7 @@ def _keys_holding(history: History, statement: Statement) -> set[tuple[str, str]
     """Return the keys of the state from which an act read a value, or to which it wrote it."""
     return {
         (event.state, event.key)
-        for event in history.events_of(statement.speech.act)
+        for event in history.events_of(statement.speech.act)[-_FARTHEST_SETTLEMENT:]
         if isinstance(event, Access)
         and isinstance(statement.quote, dict)
         and event.value in statement.quote.values()
@@ -130,7 +130,9 @@ def _keys_holding(history: History, statement: Statement) -> set[tuple[str, str]
 
 def _had_different_jobs(history: History, first: Speech, second: Speech) -> bool:
     def job(speech: Speech) -> set[str]:
-        items = history.derived(Knowledge).items_of(speech.act, "got", "prompted")
+        items = history.derived(Knowledge).items_of(
+            speech.act, "got", "prompted", until=speech.event
+        )
         given = [item.value for item in items if item.event.kind != "return"]
         texts = [field.text for field in fields(given) if field.text and not field.is_briefing]
         short = {text.casefold() for text in texts if len(text.split()) < 4}

@@ -116,7 +116,7 @@ def _answers_new_work(history: History, said: list[Speech]) -> bool:
         return True
     knowledge = history.derived(Knowledge)
     inputs = [
-        text_of([item.value for item in knowledge.items_of(speech.act, "got")])
+        text_of([item.value for item in knowledge.items_of(speech.act, "got", until=speech.event)])
         for speech in said[: history.settings.loop_repeats]
     ]
     text = text_of(said[0].value)
@@ -139,7 +139,8 @@ def _goes_round(history: History, speech: Speech) -> bool:
     return any(
         (link.receiver.agent, agent) in flow.routes or flow.returns_to_sender(link)
         for link in flow.out_of(speech.act)
-        if link.receiver.agent != agent or getattr(link.sent, "via", "") == "edge"
+        if not link.assumed
+        and (link.receiver.agent != agent or getattr(link.sent, "via", "") == "edge")
     )
 
 
