@@ -55,7 +55,8 @@ def hand_over_answers(act: Scope, given: Any) -> Iterator[int]:
         if answer.agent not in passed and (continued or quoted):
             passed.add(answer.agent)
             event = Handoff(to=str(act.agent), via="transfer" if continued else "result")
-            event.agent, event.act, event.location = answer.agent, answer.act, usercode.here()
+            event.agent, event.act = answer.agent, answer.act
+            event.location = usercode.here() or act.location
             event.payload = snapshot(given if continued else {"input": given})
             act.home.follow({f"result{answer.returned}": answer.returned})
             yield act.run.emit(event, act.home)

@@ -68,7 +68,8 @@ def begin_turn(
         event.handoffs = tuple(handoff.seq for handoff in handoffs if handoff)
         if not event.handoffs:
             if outer.agent not in (None, name):
-                call = Handoff(to=name, via="call", payload=stored, location=usercode.here())
+                call = Handoff(to=name, via="call", payload=stored)
+                call.location = usercode.here() or outer.location
                 event.handoffs = (outer.emit(call),)
             event.handoffs += tuple(hand_over_results(act, dict(arguments), stored)) or tuple(
                 answers.hand_over_answers(act, arguments.get("input"))
