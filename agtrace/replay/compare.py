@@ -106,4 +106,4 @@ def _is_chance(field: str, value: Any) -> bool:
     """Say whether a field of a library's object is an id or a time that the library made up."""
     if field == "id" or field.endswith("_id"):
         return isinstance(value, str) and bool(_GENERATED_ID.search(value))
-    return field in ("timestamp", "created_at")
+    return field.endswith(("timestamp", "created_at"))

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, overload
 
 from agtrace import usercode
 from agtrace.events import Agent, Contract
-from agtrace.tracer import faults, launch, process, schemas
+from agtrace.tracer import faults, process, schemas
 from agtrace.tracer.acts import begin_act
 from agtrace.tracer.arguments import Definition
 from agtrace.tracer.effects import begin_tool
@@ -99,8 +99,6 @@ def _decorate(
 ) -> Any:
     if function is None or isinstance(function, str):
         return lambda later: _decorate(later, name or function, start)
-    if launch.is_disabled():
-        return function
 
     def begin_for(inner: Any) -> Begin:
         get_ready(inner)

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from agtrace.tracer.state.code import Usage
     from agtrace.tracer.state.place import Place
 
+MOST_HELD = 64
+"""How many parts of state are compared at every call. Older ones wait for their next access."""
+
 
 class Scope:
     """The whole of a run, or one call in it."""
@@ -80,6 +83,10 @@ class Scope:
                     place.settle(self)
                 if self.ended or not self.seq:  # a whole run is too long to hold anything for
                     self._release()
+                elif len(self.held) > MOST_HELD:
+                    for place in [place for place in self.held if place.path][:-MOST_HELD]:
+                        del self.held[place]
+                        place.release(self)
 
     def inherit(self) -> None:
         """Hold what the caller holds: a call can reach that through a closure or an attribute."""

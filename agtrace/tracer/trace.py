@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, cast, overload
 
 from agtrace.events import Opened, Outcome
 from agtrace.tracer import faults, launch, process
@@ -95,7 +95,7 @@ class Trace:
         self.__exit__(kind, error, traceback)
 
     def __call__(self, function: F) -> F:
-        return function if launch.is_disabled() else wrap(function, self._begin_for)
+        return cast(F, wrap(function, self._begin_for))
 
     def _describe(self, opened: Opened) -> None:
         opened.goal = snapshot(self._goal)

@@ -7,6 +7,7 @@ import types
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
 from typing import Any
 
+from agtrace.tracer import launch
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import Scope, current
 from agtrace.tracer.strands import TRANSPORT
@@ -21,6 +22,8 @@ def wrap(function: Any, begin_for: Callable[[Any], Begin]) -> Any:
         return type(function)(wrap(function.__func__, begin_for))
     if inspect.isclass(function) or not callable(function):
         raise TypeError(f"agtrace can trace a function or a method, not {function!r}.")
+    if launch.is_disabled():
+        return function
     plain = inspect.isroutine(function) or isinstance(function, functools.partial)
     body = function if plain else function.__call__
     if inspect.isasyncgenfunction(body):
@@ -29,7 +32,11 @@ def wrap(function: Any, begin_for: Callable[[Any], Begin]) -> Any:
         make = _coroutine
     else:
         make = _generator if inspect.isgeneratorfunction(body) else _function
-    return functools.wraps(function)(make(function, begin_for(function)))
+    traced = functools.wraps(function)(make(function, begin_for(function)))
+    for name in dir(type(function)):  # such as a cache's `cache_clear`
+        if not name.startswith("_") and inspect.isroutine(getattr(type(function), name)):
+            setattr(traced, name, getattr(function, name))
+    return traced
 
 
 def perform(scope: Scope, live: Callable[[], Any]) -> Any:

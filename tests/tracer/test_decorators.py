@@ -1,6 +1,7 @@
 """A decorated function behaves as it did, and each call is recorded."""
 
 import asyncio
+import functools
 import inspect
 import pickle
 import typing
@@ -67,6 +68,13 @@ def test_methods_bind_in_either_stacking_order():
         results = team.method(1), team.above(2), Team.below(3), team.static(4)
     assert results == ((team, 1), (Team, 2), (Team, 3), 4)
     assert [act.agent for act in events_of(run, "agent")] == ["method", "above", "below", "static"]
+
+
+def test_a_cached_function_keeps_its_methods():
+    cached = agtrace.tool(functools.cache(lambda x: x))
+    with agtrace.trace():
+        cached(1), cached(1)
+    assert cached.cache_info().hits == 1
 
 
 def test_a_decorated_function_pickles():

@@ -7,6 +7,7 @@ import heapq
 import inspect
 import json
 import pickle
+import pprint
 import threading
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -130,6 +131,23 @@ def test_a_value_put_in_stays_the_same_object(value):
         assert fetched is value
         assert state["first"] is value
         assert state.get("later") is value
+
+
+def test_a_nested_dict_is_one_object_however_it_is_looked_up():
+    with agtrace.trace():
+        state = agtrace.shared({"plans": {"a": {"cost": 1}}})
+        best = state["plans"]["a"]
+        state["best"] = best
+        assert state["best"] is best
+        assert state.get("plans") is state["plans"]
+        best["cost"] = 2
+        assert state["best"]["cost"] == 2
+
+
+def test_pprint_lays_state_out_as_it_does_a_dict():
+    content = {"z": "long " * 20, "a": {"y": "long " * 20, "b": 1}}
+    with agtrace.trace():
+        assert pprint.pformat([agtrace.shared(copy.deepcopy(content))]) == pprint.pformat([content])
 
 
 def test_changes_through_an_alias_and_by_c_code_are_recorded():

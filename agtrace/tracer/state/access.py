@@ -1,6 +1,5 @@
 """What happens when the program reads or writes a key of a watched object."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -9,9 +8,9 @@ from typing import Any
 
 from agtrace import usercode
 from agtrace.tracer.run import lock
-from agtrace.tracer.scope import Scope
+from agtrace.tracer.scope import MOST_HELD, Scope
 from agtrace.tracer.state.changes import LONG_LIST
-from agtrace.tracer.state.place import IMMUTABLE, Place, path_part
+from agtrace.tracer.state.place import IMMUTABLE, Place, path_part, places
 from agtrace.tracer.state.sites import Use, use_at
 from agtrace.tracer.strands import running
 from agtrace.values.encode import STAND_INS, encode
@@ -28,7 +27,7 @@ def read(
     key: Any,
     fetch: Callable[[], Any],
     frame: FrameType,
-    attribute: str | None = None,
+    how: str = "[]",
     hands_out: bool = True,
 ) -> Any:
     """Return the value at a key, or `ABSENT`, for the code that runs in `frame`."""
@@ -36,11 +35,14 @@ def read(
     if scope is None:
         return fetch()
     with lock:
+        if key in place.children:
+            with _shield(scope):
+                _stop_comparing(scope, place, key)
         value = fetch()
         try:
             if value is ABSENT and not usercode.is_users_frame(frame):
                 return value  # a library probing for keys of its own
-            use = _use(frame, attribute) if hands_out else None
+            use = _use(frame, how) if hands_out else None
             if (handed := _unread(scope, place, key, value, use)) is not ABSENT:
                 return handed
             _catch_up(scope, place)
@@ -68,9 +70,21 @@ def read_whole(place: Place, hands_out: bool) -> None:
                 value = encode(place.obj) if place.path else None
                 place.whole_read = place.state.read(scope, place.path, value, usercode.here())
             if hands_out:
-                place.hold(scope, usercode.here())
+                _hold_parts(scope, place)
         except Exception as error:
             scope.gap(error)
+
+
+def _hold_parts(scope: Scope, place: Place) -> None:
+    """Hold only the values that can change, so that later writes need no look at the rest."""
+    location = usercode.here()
+    if isinstance(place.obj, dict):
+        parts = [pair for pair in dict.items(place.obj) if type(pair[1]) not in IMMUTABLE]
+        if len(parts) <= MOST_HELD // 2:
+            for key, value in parts:
+                place.child(key, value).hold(scope, location)
+            return
+    place.hold(scope, location)
 
 
 def write(place: Place, key: Any, fetch: Callable[[], Any], change: Callable[[], Any]) -> Any:
@@ -141,9 +155,9 @@ def change_whole(
         args = tuple(list(arg) if isinstance(arg, Iterator) else arg for arg in args)
     with lock:
         with _shield(scope):
-            _catch_up(
-                scope, place, skip=None if place.holders or _is_exposed(scope, place) else place
-            )
+            # A long list that nobody else holds is not compared for the sake of one more item.
+            alone = place.holders.keys() <= {scope}
+            _catch_up(scope, place, skip=place if alone and len(place.obj) >= LONG_LIST else None)
         length = len(place.obj)
         result = method(*args, **kwargs)
         with _shield(scope):
@@ -164,6 +178,9 @@ def _record_change(scope: Scope, place: Place, method: str, length: int) -> None
                 place.seen[-1:] = b"," + item + b"]"
         if covering and (covering is not place or type(obj) is not list):
             covering.refresh()
+        if length == LONG_LIST and _only_added(scope, place, location):
+            place.settle(scope)
+            place.let_go(scope.run)
     else:
         state.write(scope, place.path, encode(obj), location, "append" if grew else "diff")
         if covering:
@@ -171,6 +188,11 @@ def _record_change(scope: Scope, place: Place, method: str, length: int) -> None
         if isinstance(obj, list) and any(type(item) not in IMMUTABLE for item in obj[length:]):
             place.hold(scope, location)  # the caller may go on to change what it added
     place.note_change(scope)
+
+
+def _only_added(scope: Scope, place: Place, location: str | None) -> bool:
+    """Say whether a list is held only for the sake of the items that this line appended."""
+    return place.holders == {scope: [(place.path, location)]}
 
 
 def _scope(place: Place) -> Scope | None:
@@ -185,11 +207,11 @@ def _shield(scope: Scope) -> Iterator[None]:
         scope.gap(error)
 
 
-def _use(frame: FrameType, attribute: str | None) -> Use:
+def _use(frame: FrameType, how: str) -> Use:
     # Libraries get real objects only: some look at exact types.
     if not usercode.is_users_file(frame.f_code.co_filename):
         return Use.INDIRECT
-    return use_at(frame, attribute)
+    return use_at(frame, how)
 
 
 def _unread(scope: Scope, place: Place, key: Any, value: Any, use: Use | None) -> Any:
@@ -227,7 +249,7 @@ def _record_read(scope: Scope, place: Place, key: Any, value: Any, use: Use | No
     if watcher is value or (watcher is not None and use is Use.OTHER and not child.keeps_identity):
         return watcher
     child.hold(scope, location, text)
-    return value
+    return value if child.twin is None or use is Use.INDIRECT else child.twin
 
 
 def _record_write(scope: Scope, place: Place, key: Any, before: Any, after: Any) -> None:
@@ -241,7 +263,10 @@ def _record_write(scope: Scope, place: Place, key: Any, before: Any, after: Any)
     if covering := place.outermost():
         covering.refresh()
     if text and type(after) not in IMMUTABLE:
+        elsewhere = places.find(after)
         child = place.child(key, after)
+        if elsewhere and elsewhere is not child:
+            child.twin = elsewhere.twin if elsewhere.keeps_identity else elsewhere.stand_in
         if after is before:
             for part in child.subtree():
                 part.refresh()
@@ -256,21 +281,18 @@ def _catch_up(scope: Scope, place: Place, skip: Place | None = None) -> None:
     covering = place.outermost()
     if covering and covering is not skip:
         covering.settle(scope, absent=_is_bystander(scope, covering))
-        if covering.path and covering is not skip and type(covering.obj) is dict:
-            _stop_comparing(scope, covering)
     for held in list(islice(reversed(scope.held), 2)):
         if held is not skip and held is not covering and len(held.seen or b"") < LARGE:
             held.settle(scope)
     scope.run.source.wait(scope.strand())
 
 
-def _stop_comparing(scope: Scope, place: Place) -> None:
-    """Drop the snapshot of a large dict that nobody names, so that filling it stays linear."""
-    if len(place.seen or b"") > LARGE and sys.getrefcount(place.obj) <= 4:
-        for holder in list(place.holders):
-            holder.held.pop(place, None)
-        place.holders.clear()
-        place.rest(scope.run)
+def _stop_comparing(scope: Scope, place: Place, key: Any) -> None:
+    """Let go of a large dict that has no other name, so that filling it stays linear."""
+    child = place.children.get(key)
+    if child and len(child.seen or b"") > LARGE and child.watched and not place.is_aliased(key):
+        child.settle(scope, absent=_is_bystander(scope, child))
+        child.let_go(scope.run)
 
 
 def _settle_all(scope: Scope, place: Place) -> None:

@@ -48,9 +48,9 @@ class WatchedDict(dict[Any, Any]):
         self._mirror()
         return self._place.obj
 
-    def _read(self, key: Any, frame: FrameType, hands_out: bool = True) -> Any:
+    def _read(self, key: Any, frame: FrameType, how: str = "()", hands_out: bool = True) -> Any:
         fetch = partial(dict.get, self._place.obj, key, ABSENT)
-        return access.read(self._place, key, fetch, frame, None, hands_out)
+        return access.read(self._place, key, fetch, frame, how, hands_out)
 
     def _write(self, key: Any, value: Any) -> None:
         real = self._place.obj
@@ -69,7 +69,7 @@ class WatchedDict(dict[Any, Any]):
         real = self._place.obj
         if getattr(real, "default_factory", None) and key not in real:
             self._write(key, real.default_factory())
-        value = self._read(key, sys._getframe(1))
+        value = self._read(key, sys._getframe(1), "[]")
         return real[key] if value is ABSENT else value
 
     def get(self, key: Any, default: Any = None, /) -> Any:

@@ -13,7 +13,7 @@ import orjson
 
 from agtrace.events import Path
 from agtrace.tracer.run import Run
-from agtrace.tracer.scope import Scope
+from agtrace.tracer.scope import MOST_HELD, Scope
 from agtrace.tracer.state.changes import Change, changes
 from agtrace.tracer.state.registry import Registry
 from agtrace.tracer.state.tracked import Tracked, Via
@@ -46,6 +46,7 @@ class Place:
         "seen",
         "stand_in",
         "state",
+        "twin",
         "watched",
         "whole_read",
     )
@@ -64,6 +65,8 @@ class Place:
         self.holders: dict[Scope, list[tuple[Path, str | None]]] = {}
         """Who holds it, with the paths that each took and where."""
         self.stand_in: Any = None
+        self.twin: Any = None
+        """The stand-in that the program already has for this object, from another key."""
         self.watched = False
         """Whether the object reports accesses to its own keys."""
         self.keeps_identity: bool = parent.keeps_identity if parent else False
@@ -123,11 +126,18 @@ class Place:
         if not self.holders:
             self.rest(scope.run)
 
+    def let_go(self, run: Run) -> None:
+        """Release every holder."""
+        for holder in self.holders:
+            holder.held.pop(self, None)
+        self.holders.clear()
+        self.rest(run)
+
     def rest(self, run: Run) -> None:
         """With no holder left, keep looking only if the program has another name for this."""
         follow = self.state.follows_aliases and not self.detached
         if follow and self.parent and self.parent.is_aliased(self._key()):
-            run.exposed[self] = None
+            self._expose(run)
             return
         run.exposed.pop(self, None)
         if self.seen is not None and (type(self.obj) is dict or self.watched or not follow):
@@ -136,6 +146,11 @@ class Place:
                 place.refresh()
             if follow:
                 self.survey(run)
+
+    def _expose(self, run: Run) -> None:
+        run.exposed[self] = None
+        if len(run.exposed) > MOST_HELD:
+            del run.exposed[next(place for place in run.exposed if place.parent or place.detached)]
 
     def survey(self, run: Run) -> dict[str, str]:
         """Start following the parts that have other names. Return those that other runs changed."""
@@ -147,7 +162,7 @@ class Place:
                 child = self.child(key, self._fields()[key])
                 child.keeps_identity = True
                 child.seen = child.seen or encode(child.obj)
-                run.exposed[child] = None
+                child._expose(run)
                 if id(child.obj) in _left_behind:
                     inherited[str(child.path[0])] = _left_behind[id(child.obj)][1]
             elif type(self._fields()[key]) is dict:

@@ -6,6 +6,7 @@ from types import CodeType, FrameType
 
 from agtrace.tracer.state.bytecode import BLIND_CHANGES, Step, steps_of, subscript_from
 
+_BY = {"[]": "item", "()": "CALL"}
 _REMEMBERED = 1 << 16
 
 
@@ -18,27 +19,32 @@ class Use(enum.Enum):
     OTHER = enum.auto()
 
 
-_uses: dict[tuple[int, int], tuple[CodeType, Use]] = {}
+_uses: dict[tuple[int, int, str], tuple[CodeType, Use]] = {}
 
 
-def use_at(frame: FrameType, attribute: str | None = None) -> Use:
-    """Return what a frame will do with the item, or that attribute, that it is looking up."""
-    site = id(frame.f_code), frame.f_lasti  # hashing a code object is slow
+def use_at(frame: FrameType, how: str = "[]") -> Use:
+    """Return what a frame will do with a value that it is looking up.
+
+    `how` is "[]" for a subscript, "()" for a call such as `get`, or else an attribute's name.
+    """
+    site = id(frame.f_code), frame.f_lasti, how  # hashing a code object is slow
     if site not in _uses:
         if len(_uses) > _REMEMBERED:
             _uses.clear()
-        _uses[site] = frame.f_code, _use(steps_of(frame.f_code), frame.f_lasti, attribute)
+        _uses[site] = frame.f_code, _use(steps_of(frame.f_code), frame.f_lasti, how)
     return _uses[site][1]
 
 
-def _use(steps: list[Step], offset: int, attribute: str | None) -> Use:
+def _use(steps: list[Step], offset: int, how: str) -> Use:
     at = bisect_right(steps, offset, key=lambda step: step.offset) - 1
     this, first, second = steps[at : at + 3]
-    if this[:2] != ("attribute", attribute) and (attribute or this.operation != "item"):
+    called = how == "()"
+    if this.operation != _BY.get(how) and this[:2] != ("attribute", how):
         return Use.INDIRECT
     match first.operation, second.operation:
         case "method", _ if first.operand in BLIND_CHANGES:
-            return Use.BLIND_CHANGE
+            # What a call returns need not be the value: it may be `list(map(state.get, keys))`.
+            return Use.OTHER if called else Use.BLIND_CHANGE
         case ("method" | "attribute" | "set attribute", _) | ("copy", "attribute"):
             return Use.PASS_THROUGH
         case "bind", _:
