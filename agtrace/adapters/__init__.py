@@ -35,6 +35,7 @@ ADAPTERS = {
     "asyncio": "runtime.tasks",
     "anyio._backends._asyncio": "runtime.anyio",
     "uvloop": "runtime.uvloop",
+    "pprint": "runtime.pprint",
     "yaml": "runtime.yaml",
     "httpx": "http.httpx",
     "httpx2": "http.httpx",
