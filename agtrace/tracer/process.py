@@ -8,9 +8,10 @@ from contextlib import suppress
 from time import time as wall_clock
 from weakref import WeakSet
 
-from agtrace.events import PART, Closed, Draw, Event, Gap, Http, Opened, Return
+from agtrace.events import PART, Closed, Gap, Opened
 from agtrace.tracer import faults, launch
 from agtrace.tracer.folder import Folder
+from agtrace.tracer.implicit import CommandRun, DormantRun
 from agtrace.tracer.journal import Journal
 from agtrace.tracer.masking import Masker
 from agtrace.tracer.run import Run, lock
@@ -18,8 +19,6 @@ from agtrace.tracer.scope import Scope, current
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.strands import Strand, current_unit
 from agtrace.values.encode import inspection, to_tree
-
-_PRELUDE_BYTES = 1 << 22
 
 on_start: list[Callable[[], None]] = []
 """What to do when tracing first begins: the adapters hook in here."""
@@ -58,7 +57,7 @@ class Process:
     def open_dormant(self, opened: Opened) -> Run:
         """Begin a run that is stored only if a traced call happens in it."""
         self._follow_setting()
-        return self._enlist(_DormantRun(opened, self))
+        return self._enlist(DormantRun(opened, self))
 
     def open_implicit(self) -> Run:
         """Begin the run of this whole process, or join that of its command."""
@@ -67,11 +66,11 @@ class Process:
         if not opened.launch:
             return self.open_dormant(opened)
         opened.run = opened.launch
-        return self._enlist(_CommandRun(opened, self.masker, self.append))
+        return self._enlist(CommandRun(opened, self.masker, self.append))
 
     def wake(self, run: Run) -> None:
         """Store the run of this process from here on, with what led up to its first traced call."""
-        assert isinstance(run, _DormantRun)
+        assert isinstance(run, DormantRun)
         run.closed = False
         if self._forked and (helpers := sys.modules.get("multiprocessing.util")):
             helpers.Finalize(None, self.exit, exitpriority=0)  # a worker skips `atexit`
@@ -147,51 +146,6 @@ class Process:
         self.name = launch.new_id()
         self._journal = Journal(self.folder, self.name)
         self.masker = Masker(self._key)
-
-
-class _DormantRun(Run):
-    """Keeps its lines in memory until a traced call shows that the run is wanted."""
-
-    def __init__(self, opened: Opened, process: Process) -> None:
-        super().__init__(opened, process.masker, self._keep)
-        self.awake = False
-        self.prelude: bytearray | None = bytearray()
-        self._process = process
-
-    def emit(self, event: Event, strand: Strand) -> int:
-        with lock:
-            # A test is watched whole. A process is not, or any framework call would be stored.
-            if not self.awake and not self.opened.implicit and _is_teamwork(event):
-                self._process.wake(self)
-            return super().emit(event, strand)
-
-    def _keep(self, line: bytes) -> None:
-        if self.awake:
-            self._process.append(line)
-        elif self.prelude is not None:
-            self.prelude += line
-            if len(self.prelude) > _PRELUDE_BYTES:
-                self.prelude, self.closed = None, True
-
-
-class _CommandRun(Run):
-    """The run of `agtrace run`, which opens and closes it. Every Python child takes part."""
-
-    _kept = False
-
-    def emit(self, event: Event, strand: Strand) -> int:
-        with lock:
-            if not self._kept and _is_teamwork(event):
-                self._kept = True
-                launch.mark(launch.KEPT)
-            if not self.seq and not launch.claim_first_part():
-                self.seq = os.getpid() * PART
-            return super().emit(event, strand)
-
-
-def _is_teamwork(event: Event) -> bool:
-    """Say whether an event makes a run worth keeping. Any program reads clocks and the web."""
-    return not isinstance(event, Draw | Http | Return | Gap)
 
 
 make_process: Callable[[], Process] = Process

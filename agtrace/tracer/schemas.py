@@ -46,7 +46,7 @@ def configured(scope: "Scope") -> Schemas | None:
 
 def check_write(scope: "Scope", model: Any, seq: int, state: Any, key: str | int) -> None:
     """Check the value that one top-level key of a state has now."""
-    fields = state if isinstance(state, dict) else attributes(state)
+    fields: dict[Any, Any] = state if isinstance(state, dict) else attributes(state)
     forbids = model.model_config.get("extra") == "forbid"
     if key in fields and (key in model.model_fields or forbids):
         # On a throwaway instance, so that the rest of the state need not be valid yet.

@@ -29,7 +29,8 @@ def attributes(value: Any) -> dict[str, Any]:
         found = dict(object.__getattribute__(value, "__dict__"))
     except AttributeError:
         found = {}
-    for name, slot in _slots(type(value)):
+    cls: type = type(value)
+    for name, slot in _slots(cls):
         try:
             found[name] = slot.__get__(value)
         except AttributeError:

@@ -32,10 +32,11 @@ _own = object.__getattribute__
 
 def unfold(value: Any) -> Node:
     """Return a node whose parts are still the program's own objects. Never raises."""
+    kind: type = type(value)
     try:
-        return _unfolder(type(value))(value)
+        return _unfolder(kind)(value)
     except Exception:
-        return {TAG: "opaque", "class": class_name(type(value)), "value": None}
+        return {TAG: "opaque", "class": class_name(kind), "value": None}
 
 
 @lru_cache(maxsize=1024)

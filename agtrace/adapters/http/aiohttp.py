@@ -9,7 +9,8 @@ from typing import Any
 from urllib.parse import urlencode
 
 from agtrace.adapters.http import exchange as exchanges
-from agtrace.adapters.http.exchange import Exchange, Reply, as_bytes
+from agtrace.adapters.http.bodies import Reply, as_bytes
+from agtrace.adapters.http.exchange import Exchange
 from agtrace.adapters.patching import patch
 from agtrace.tracer.wrapping import arrive
 

@@ -1,19 +1,22 @@
 """One HTTP request and its reply, recorded or served, whichever client sends it."""
 
-import json
-import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
-from itertools import accumulate, pairwise
-from typing import Any, TypeVar
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from agtrace import usercode
 from agtrace.adapters import models
+from agtrace.adapters.http.bodies import (
+    Decompress,
+    Reply,
+    content_of,
+    decoded,
+    from_stored,
+    to_stored,
+)
 from agtrace.adapters.http.split_secrets import join_split_secrets
-from agtrace.adapters.models.wire import Api, json_or_text, parts_of
+from agtrace.adapters.models.wire import Api, parts_of
 from agtrace.adapters.patching import shield
 from agtrace.adapters.runtime.finalisers import is_finalising
 from agtrace.events import Call, Http, Model, Outcome
@@ -26,20 +29,8 @@ from agtrace.tracer.strands import TRANSPORT
 
 T = TypeVar("T")
 
-_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
-_OF_ENCODING = ("content-encoding", "content-length")
 LARGEST_BODY = 1 << 28
 """A reply longer than this passes through unrecorded, and leaves a gap."""
-
-
-@dataclass
-class Reply:
-    """A reply as the program's client reads it: its chunks are already decompressed."""
-
-    status: int
-    headers: list[tuple[str, str]]
-    chunks: list[bytes] = field(default_factory=list)
-    reason: str | None = None
 
 
 class Exchange:
@@ -49,7 +40,7 @@ class Exchange:
         self._scope, self._api = scope, api
         self._size = self._position = 0
         self.reply: Reply | None = None
-        self.decompress: Callable[[list[bytes]], list[bytes]] | None = None
+        self.decompress: Decompress | None = None
         """Set by a client whose chunks are still compressed."""
         self.still_encoded = False
         """Set where the program itself gets the compressed bytes."""
@@ -58,7 +49,7 @@ class Exchange:
         self._error: BaseException | None = None
         if scope.answer:
             self._outcome, self._error, stored = scope.answer.ending()
-            self.reply = _from_stored(stored) if stored else None
+            self.reply = from_stored(stored) if stored else None
         scope.run.unfinished[self] = self._abandon
         scope.home.muted = scope.was_muted  # the program's own code runs between the chunks
 
@@ -102,8 +93,8 @@ class Exchange:
 
     def read(self, live: Iterator[bytes] | None) -> Iterator[bytes]:
         """Yield the rest of the body. The exchange stays open if the program stops early."""
-        chunks = live and filter(None, live)
-        while chunk := self.read_some(chunks and partial(next, chunks, None)):
+        next_chunk = None if live is None else partial(next, filter(None, live), None)
+        while chunk := self.read_some(next_chunk):
             yield chunk
 
     async def read_async(self, live: AsyncIterator[bytes] | None) -> AsyncIterator[bytes]:
@@ -113,7 +104,7 @@ class Exchange:
                     return chunk
             return None
 
-        while chunk := await self.read_some_async(live and next_chunk):
+        while chunk := await self.read_some_async(None if live is None else next_chunk):
             yield chunk
 
     @property
@@ -159,9 +150,8 @@ class Exchange:
             if self._size > LARGEST_BODY:
                 scope.gap(f"a reply of more than {LARGEST_BODY >> 20} MB was not stored")
             elif reply:
-                stored = _stored(
-                    reply if self.served or self.still_encoded else self._decoded(reply)
-                )
+                as_read = self.served or self.still_encoded
+                stored = to_stored(reply if as_read else decoded(reply, self.decompress))
                 if self._api and reply.status < 400 and isinstance(stored["body"], str):
                     result = self._api.reply(parts_of(stored["body"]))
                     with lock:
@@ -170,13 +160,6 @@ class Exchange:
         scope.home = scope.strand()
         scope.was_muted = scope.home.muted
         scope.end(outcome, result, error, stored)
-
-    def _decoded(self, reply: Reply) -> Reply:
-        if not any(name.lower() == "content-encoding" for name, _ in reply.headers):
-            return reply
-        chunks = self.decompress(reply.chunks) if self.decompress else reply.chunks
-        headers = [header for header in reply.headers if header[0].lower() not in _OF_ENCODING]
-        return Reply(reply.status, headers, list(filter(None, chunks)), reply.reason)
 
     def _keep(self, chunk: bytes | None) -> bytes:
         if not chunk:
@@ -245,7 +228,7 @@ def begin(method: str, url: str, content_type: str, body: bytes | None) -> Excha
     try:
         if body is None:
             outer.gap("the body of a streamed upload was not recorded")
-        content = _content(body or b"", content_type)
+        content = content_of(body or b"", content_type)
         path = urlsplit(url).path
         event: Call
         if api := models.api_for(path, content):
@@ -259,44 +242,3 @@ def begin(method: str, url: str, content_type: str, body: bytes | None) -> Excha
     except Exception as error:
         outer.gap(error)
         return None
-
-
-def as_bytes(body: Any) -> bytes | None:
-    """Return a request's body, or None if it is a stream, which only the client may read."""
-    if isinstance(body, str):
-        return body.encode(errors="replace")
-    return bytes(body or b"") if body is None or isinstance(body, bytes | bytearray) else None
-
-
-def _content(body: bytes, content_type: str) -> Any:
-    if boundary := re.search(r'boundary="?([^";]+)', content_type):
-        body = body.replace(boundary[1].encode(), b"boundary")  # clients pick one at random
-    text = _text_or_bytes(body)
-    if "json" not in content_type:
-        return text
-    if b"0" * 19 in body.translate(_DIGITS):  # orjson would round so long an integer
-        with suppress(ValueError):
-            return json.loads(text)
-    return json_or_text(text)
-
-
-def _text_or_bytes(body: bytes) -> str | bytes:
-    try:
-        return body.decode()
-    except UnicodeDecodeError:
-        return body
-
-
-def _stored(reply: Reply) -> Any:
-    headers, chunks = reply.headers, reply.chunks
-    stored = {"status": reply.status, "reason": reply.reason, "headers": list(map(list, headers))}
-    return stored | {"body": _text_or_bytes(b"".join(chunks)), "chunks": list(map(len, chunks))}
-
-
-def _from_stored(stored: dict[str, Any]) -> Reply:
-    body = stored["body"] if isinstance(stored["body"], bytes) else stored["body"].encode()
-    # A stand-in for a secret may be a few bytes off, so the last chunk takes what is left.
-    cuts = [*accumulate(stored["chunks"][:-1], initial=0), len(body)] if stored["chunks"] else []
-    chunks = [body[start:end] for start, end in pairwise(cuts)]
-    headers = [(name, value) for name, value in stored["headers"]]
-    return Reply(stored["status"], headers, chunks, stored["reason"])

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from agtrace.adapters.http import exchange as exchanges
-from agtrace.adapters.http.exchange import Exchange, Reply
+from agtrace.adapters.http.bodies import Reply
+from agtrace.adapters.http.exchange import Exchange
 from agtrace.adapters.patching import patch
 from agtrace.tracer.wrapping import arrive
 

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 from typing import Any
 
 from agtrace.adapters.http import exchange as exchanges
-from agtrace.adapters.http.exchange import Exchange, Reply, as_bytes
+from agtrace.adapters.http.bodies import Reply, as_bytes
+from agtrace.adapters.http.exchange import Exchange
 from agtrace.adapters.patching import patch
 
 Method = Callable[..., Any]

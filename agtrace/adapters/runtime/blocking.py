@@ -33,7 +33,7 @@ def _waiting(scope: Scope, on: Primitive, holder: int | None) -> Iterator[None]:
         run=run.id,
         strand=scope.strand().name,
         agent=scope.agent,
-        act=scope.act,
+        act=scope.act or 0,
         follows=run.seq,
         on=on,
         holder=holder,

@@ -2,11 +2,10 @@
 
 import sys
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterator
 from copy import deepcopy
 from functools import partial
 from types import FrameType
-from typing import Any, cast
+from typing import Any
 
 from agtrace.tracer.state import access
 from agtrace.tracer.state.access import ABSENT
@@ -123,11 +122,11 @@ class WatchedDict(dict[Any, Any]):
     def __len__(self) -> int:
         return len(self._place.obj)
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter(cast(dict[Any, Any], self._whole()))
+    def __iter__(self) -> Any:
+        return iter(self._whole())
 
-    def __reversed__(self) -> Iterator[Any]:
-        return reversed(cast(dict[Any, Any], self._whole()))
+    def __reversed__(self) -> Any:
+        return reversed(self._whole())
 
     def keys(self) -> Any:
         return self._whole().keys()

@@ -78,7 +78,8 @@ def _share(obj: Any, name: str, schema: Any) -> Any:
         places.put(state.root.obj, state.root)
         if not isinstance(handed, dict | list) or handed is obj:
             _keep(state)
-    state.schema = schema or (schemas.types_of(type(obj)) if is_model(type(obj)) else None)
+    kind: type = type(obj)
+    state.schema = schema or (schemas.types_of(kind) if is_model(kind) else None)
     if scope := state.scope():
         state.enter(scope)
     return handed
