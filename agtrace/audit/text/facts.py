@@ -1,14 +1,13 @@
 """Finds the concrete values in a text, each with the words that say what it is."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, cast
 from urllib.parse import unquote
 
 from agtrace.audit.text.numbers import MONTH, NUMBER, SCALE, clock_times, days, number
-from agtrace.audit.text.words import content_words, last_phrase
+from agtrace.audit.text.words import content_words
 from agtrace.tracer.secrets import MASK
 
 Kind = Literal["id", "amount", "date", "time", "link", "email", "number", "text"]
@@ -31,15 +30,11 @@ _FACT = re.compile(
     |(?P<id>\#\d{{3,}}\b|\b[A-Z]{{2,6}}[/.]\d{{2,}}(?:[/.-]\d+)*\b
         |(?<![\w-])(?=[\w-]{{0,40}}\d)(?=[\d_-]{{0,40}}[A-Za-z]|\d+-\d+-\d)
         (?!\d+(?:{SCALE}|-?[a-z]+(?:-[a-z]+)*\b(?!-)))[A-Za-z\d]+(?:[-_][A-Za-z\d]+)*)
-    |(?P<number>(?<![\w.])(?:{NUMBER}){SCALE}?)""",
+    |(?P<number>(?<![\w.+])(?:{NUMBER}){SCALE}?)""",
     re.VERBOSE,
 )
 QUANTITY = re.compile(rf"({NUMBER})({SCALE})?")
-_NAMED_VALUE = re.compile(
-    r"\b((?:[A-Za-z_]{2,24} )?[A-Za-z_]{2,24})(?:[\"']?: [\"']?|=[\"']?| is )"
-    r"((?:\d{1,5} )?[A-Z][\w'-]+(?: [A-Z][\w'-]+){0,3})(?=[\"'.,;)]|$| and )"
-)
-_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|([nrt])|(?=[\"'/]))")
+_ESCAPE = re.compile(r"\\{1,8}(?:u([0-9a-fA-F]{4})|([nrt])|(?=[\"'/]))")
 _CLAUSE_END = re.compile(r".*(?:[.!?,;]\s|[\n{}\[\]|]|\b(?:and|but|or)\b)", re.DOTALL)
 _STANDARD = re.compile(r"(?i)(?:iso|utf|sha|rfc|aes|ieee|covid|gpt|claude|gemini|llama)[-_\d]")
 _NAMES_AN_ID = frozenset(content_words("id number code reference ref pin"))
@@ -104,13 +99,6 @@ def facts_in(text: str) -> tuple[Fact, ...]:
             facts.append(Fact(kind, match[0], forms, label, start=match.start()))
             end = match.end()
     return tuple(facts)
-
-
-def named_values(line: str) -> Iterator[Fact]:
-    """Yield the names and places that prose labels, as in "my name is Priya Nair"."""
-    for match in _NAMED_VALUE.finditer(line[:2000]):
-        if (label := last_phrase(match[1])) and not re.search(r"[A-Za-z-]\d", match[2]):
-            yield Fact("text", match[2], (), label, start=match.start(2))
 
 
 def forms_of(kind: Kind, text: str) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ _TYPES: dict[tuple[Kind, ...], str] = {
 }
 _KINDS_BY_WORD = {word: kinds for kinds, words in _TYPES.items() for word in word_set(words)}
 _SYNONYMS = (
-    "booking reservation",
+    "booking reservation confirmation",
     "order purchase",
     "invoice bill",
     "ticket case",

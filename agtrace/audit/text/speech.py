@@ -53,7 +53,7 @@ def _speeches_of(history: History, act: Agent) -> Iterator[Speech]:
     for write in proposals or writes:
         # A list that has grown says only its newest item.
         grew = isinstance(write.value, list) and write.value
-        yield Speech(act, write, write.value[-1] if grew else write.value, key=write.key)
+        yield Speech(act, write, write.value[-1:] if grew else write.value, key=write.key)
     if act.result is not None and not proposals and not _is_relayed(history, act):
         yield Speech(act, _end_of(history, act), act.result)
 

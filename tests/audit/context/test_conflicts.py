@@ -105,6 +105,7 @@ def test_two_values_for_one_thing_are_a_warning(first, second, subject):
         ("The total is $300.", "The total is $200."),
         ("I found 3 results.", "I found 7 results."),
         ({"price": 300}, {"price": 200}),
+        ({"acme": {"employees": 500}}, {"globex": {"employees": 800}}),
         ({"city": "Lisbon", "price": 300}, {"city": "Lisbon", "price": 200}),
         ({"answer": "Oslo", "confidence": 0.9}, {"answer": "Oslo", "confidence": 0.6}),
         (
@@ -172,6 +173,15 @@ def test_verdicts_on_two_versions_of_the_work_do_not_conflict():
 def test_a_total_that_the_next_agent_works_on_is_no_conflict():
     net, gross = ({"order_id": "ORD-1001", "total": total} for total in (100, 120))
     assert relay("Price it", pricer=net, taxer=gross) == []
+
+
+def test_items_that_agents_add_to_one_list_do_not_conflict():
+    def program():
+        state = agtrace.shared({"readings": []})
+        agent("a", lambda state: state["readings"].append(1))(state)
+        agent("b", lambda state: state["readings"].append(11))(state)
+
+    assert found(program) == []
 
 
 def test_a_conflict_that_is_claimed_is_not_also_inferred():

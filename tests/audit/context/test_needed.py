@@ -43,6 +43,9 @@ def after_looking_up(known, receiver, passed="The customer is waiting for an ans
         ("Claim CL-20931 was filed.", "Sorry, which claim do you mean?", "CL-20931"),
         ("Patient MRN-44102 was seen.", "I wasn't given a patient identifier.", "MRN-44102"),
         ("Order ORD-48213 is late.", "Send over the order reference and I'll look.", "ORD-48213"),
+        ("Goes to 14 Alder Lane.", "What is the shipping address?", "14 Alder Lane"),
+        ("Wants a flight to Lisbon.", "Where are you flying to?", "Lisbon"),
+        ("Call +44 20 7946 0958.", "What is her phone number?", "+44 20 7946 0958"),
         ("Order ORD-48213 is late.", "Order number, please?", "ORD-48213"),
         ("Order ORD-48213 is late.", "Is there an order number for this?", "ORD-48213"),
         ("Order ORD-48213 is late.", "The order ID is required to continue.", "ORD-48213"),
@@ -186,6 +189,21 @@ def test_a_stand_in_for_the_only_id_of_the_request_is_an_error_under_any_name():
         driver=lambda _: tool("tow")(plate="UNKNOWN"),
     )
     assert errors(findings) == [(("desk", "driver"), "KT-55902")]
+
+
+@pytest.mark.parametrize(("asked", "severity"), [("receipt", "error"), ("phone", "warning")])
+def test_asking_for_some_number_means_the_only_id_of_the_request(asked, severity):
+    findings = relay("Refund ORD-48213", desk="Money back", payer=f"What is your {asked} number?")
+    assert brief(findings) == [(severity, ("desk", "payer"), "ORD-48213")]
+
+
+def test_clearing_a_key_of_the_state_shows_no_need():
+    def program():
+        state = agtrace.shared({})
+        agent("buyer", lambda state: state.update(quote=tool("price", "$40")()))(state)
+        agent("approver", lambda state: state.update(quote=""))(state)
+
+    assert found(program) == []
 
 
 def test_the_hop_that_lost_it_is_blamed_and_all_that_it_lost_is_one_finding():

@@ -47,6 +47,7 @@ def test_a_user_message_is_the_request(ask):
     ("asked", "passed", "subject"),
     [
         ("Refund order ORD-48213 by 3 March", "Refund order ORD-48213", "3 March"),
+        ("Summarise it by 3 March", "Summarise the findings", "3 March"),
         ("Hire a designer, cost centre CC-4172", "Buy a workstation", "CC-4172"),
         (
             "Book a flight. Do not use red-eye routes.",

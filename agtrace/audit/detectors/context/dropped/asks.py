@@ -45,6 +45,7 @@ _IMPLIED = {
     r"\bhow much (?:should|do|shall|was|is|did)\b": "amount",
     r"^by when\b|\bwhen (?:is|do|does|should|are)\b.*\b(?:due|by)\b": "deadline",
     r"^where (?:should|do|shall|can)\b.*\b(?:send|ship|deliver)": "address",
+    r"\bwhere\b.*\b(?:fly|travel|going|go\b|head)": "destination",
 }
 _LEAD_IN = re.compile(
     r"\s*(?:(?:me|us|with|of|over|along|again|please|what|which|your|the|a|an|their|his|her|its"

@@ -11,6 +11,10 @@ from agtrace.audit.text.spelling import is_known, terms_of
 from agtrace.audit.text.words import name_words, word_set
 from agtrace.events import Model
 
+_PERSONAL = word_set(
+    "phone contact card account customer postcode security verification discount promo coupon"
+)
+"""Numbers that an agent may well ask for, whatever else it has been told."""
 _OFFERS_A_CHOICE = word_set("suit work prefer like convenient best want")
 
 
@@ -27,6 +31,8 @@ def candidates(history: History, need: Need) -> list[Sighting]:
             found = sightings.matching(Wanted.named(name_words(need.tool)[-1:], ("id",)), before)
         if not found and _lacks_an_id(need):
             found = _only_id_unused(history, before)
+    elif not found and need.sign == "asked" and "id" in wanted.kinds:
+        found = _only_id_unused(history, before) if _PERSONAL.isdisjoint(wanted.words) else []
     return [s for s in found if not need.used or _is_same_type(need.used, s.fact)]
 
 

@@ -1,95 +1,33 @@
 """A part of the request stops at one agent, and nothing is done with it."""
 
 import re
-from collections import Counter
-from collections.abc import Container, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Literal
 
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted, name_of
+from agtrace.audit.detectors.context.dropped.parts import Part, parts_of_request
 from agtrace.audit.history import History
-from agtrace.audit.text.facts import Fact, facts_in, readable
+from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.fields import field_facts
 from agtrace.audit.text.flow import Flow, Link
 from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.labels import VAGUE, Wanted
-from agtrace.audit.text.request import put_to_use, request_of
-from agtrace.audit.text.spelling import essence, is_known, line_terms, share_known
-from agtrace.audit.text.words import name_words, sentences, word_set
+from agtrace.audit.text.request import put_to_use
+from agtrace.audit.text.spelling import is_known, share_known
+from agtrace.audit.text.words import name_words
 from agtrace.events import Agent, Return
 from agtrace.summary import preview
-
-_CONSTRAINT = re.compile(
-    r"(?i)\b(?:do not|don['\u2019]t|never|must(?: not)?|mustn't|should not|shouldn't|avoid|exclude"
-    r"|at (?:most|least)|no (?:more|later|earlier|less|fewer|longer) than|not exceed|only|without"
-    r"|make sure|be sure|ensure|under no circumstances|on no account|keep (?:it|the \w+)"
-    r"|(?:under|within|below|up to|(?:less|fewer) than|max(?:imum)?(?: of)?)(?= \W?\d))\b"
-    r"|(?:^|(?<=, ))(?:no|nothing|always)\b"
-)
-_ABOUT_THE_USER = re.compile(r"(?i)\b(?:i|it|they|he|she) (?:\w+ )?$")
-_COURTESY = word_set("thanks hello regards dear help advance good morning afternoon appreciate")
-_SETTINGS = word_set("model seed key token endpoint base api session thread run trace version")
-_MOST_OF_A_SERIES = 5
-_MOST_PARTS = 40
-
-
-@dataclass(frozen=True, slots=True)
-class Part:
-    """A hard fact, a constraint or a whole statement."""
-
-    kind: Literal["fact", "constraint", "statement"]
-    fact: Fact
-    gist: str = ""
-
-    def is_in(self, terms: Container[str]) -> bool:
-        """Say whether there is a trace of it, allowing for paraphrase."""
-        if self.kind == "fact":
-            return is_known(self.fact, terms)
-        return share_known(self.gist, terms) >= (0.5 if self.kind == "constraint" else 0.3)
 
 
 def unsent_request(history: History) -> Iterator[Loss]:
     if all(link.assumed for link in history.derived(Flow).links):
         return
-    parts = list({part.fact.identity: part for part in _parts(history)}.values())
-    # A long list is data to work through, and a long text a document, not things asked for.
-    series = Counter((part.kind, part.fact.series) for part in parts)
-    parts = [
-        part
-        for part in parts
-        if series[part.kind, part.fact.series] <= _MOST_OF_A_SERIES * (1 + (part.kind != "fact"))
-    ]
+    parts = parts_of_request(history)
     facts = [part.fact for part in parts if part.kind == "fact"]
-    for part in parts[:_MOST_PARTS]:
+    for part in parts:
         link = None if part.is_in(history.derived(put_to_use)) else _dead_end(history, part)
         if link and (loss := _judge(history, part, link, facts)):
             yield loss
-
-
-def _parts(history: History) -> Iterator[Part]:
-    for field in history.derived(request_of):
-        if _SETTINGS.intersection(name_words(field.key)):
-            continue
-        facts = [fact for line in field.text.splitlines() for fact in field_facts(field, line)]
-        yield from (Part("fact", fact) for fact in facts if fact.is_hard)
-        said = [sentence for sentence in sentences(field.text) if readable(sentence) == sentence]
-        for sentence in said:
-            yield from _worded_parts(sentence, name_words(field.key), is_alone=len(said) == 1)
-
-
-def _worded_parts(sentence: str, label: tuple[str, ...], is_alone: bool) -> Iterator[Part]:
-    """Yield the constraints of a sentence, or else all of it. A hard fact speaks for its clause."""
-    has_facts = any(fact.is_hard for fact in facts_in(sentence))
-    for clause in re.split(r",? (?:and|but) |[,;] ", sentence) if has_facts else [sentence]:
-        cue = _CONSTRAINT.search(clause)
-        if any(fact.is_hard for fact in facts_in(clause)):
-            continue
-        if cue and not _ABOUT_THE_USER.search(clause[: cue.start()]):
-            rest = re.split(r"[,;]\s", clause[cue.end() :])[0]
-            gist = rest if essence(rest) else clause[: cue.start()][-20:]
-            yield Part("constraint", Fact("text", clause, (), label), gist)
-        elif not (has_facts or is_alone) and len(line_terms(clause) - _COURTESY) > 2:
-            yield Part("statement", Fact("text", clause, (), label), clause)
 
 
 def _dead_end(history: History, part: Part) -> Link | None:

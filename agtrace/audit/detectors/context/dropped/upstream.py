@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from agtrace.audit.detectors.context.dropped.blanks import is_placeholder
 from agtrace.audit.history import History
-from agtrace.audit.text.facts import Fact, named_values
+from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.fields import Field, Seen, field_facts, is_empty
 from agtrace.audit.text.flow import Flow, Route
 from agtrace.audit.text.knowledge import Item, Knowledge
 from agtrace.audit.text.labels import VAGUE, Wanted, topics_of
+from agtrace.audit.text.names import named_values
 from agtrace.audit.text.spelling import is_known, normalise
 from agtrace.audit.text.words import name_words, word_set
 from agtrace.events import Agent, Event, Model, Write
@@ -73,6 +74,7 @@ class Sightings:
 
     def _add(self, position: int, item: Item, field: Field, line: str) -> None:
         named = [fact for fact in named_values(line) if not is_placeholder(fact.text)]
+        named = [fact for fact in named if not (field.key and fact.text == field.text)]
         for fact in (*field_facts(field, line), *named):
             if fact.kind != "text" and not Wanted.named(fact.label).words:
                 # `id` in an order, or a bare value from `find_order`, is the order's.

@@ -12,7 +12,8 @@ from agtrace.audit.text.words import FILLER, content_words, sentences
 
 _NOT_A_STATEMENT = re.compile(
     r"(?i)\?|\b(?:if|unless|whether|would|could|might|suppose|assum\w+|example|between|either|or"
-    r"|than|least|most|up to|not|each|another|please|let's|step)\b|[=`|<>*/+]|\d ?(?:-|to) ?\W?\d"
+    r"|than|within|under|over|none|least|most|up to|not|each|another|please"
+    r"|let's|step)\b|[=`|<>*/+]|\d ?(?:-|to) ?\W?\d"
 )
 _CLAUSE_BREAK = re.compile(
     r"[;:,]\s+(?!\W?\d)|\s(?:and|but|while|whereas|with|so)\s|\s[-\u2013\u2014]\s"

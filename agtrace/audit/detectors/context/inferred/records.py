@@ -29,7 +29,7 @@ def in_record(speech: Speech, field: Field) -> Statement | None:
     words = name_words(field.key)
     if not words or (field.record and field.record.get(field.key) is not field.value):
         return None  # one item of a list is no single value
-    entity, shown = entity_of(field), {field.key: field.value}
+    entity, shown = entity_of(field) or _heading(speech, field), {field.key: field.value}
     side = polarity(field.text, is_labelled=words[-1] in VERDICT_NAMES)
     if isinstance(field.value, bool):  # {"approved": false}
         side = polarity(f"{'' if field.value else 'not '}{field.key.removeprefix('is_')}", False)
@@ -38,7 +38,7 @@ def in_record(speech: Speech, field: Field) -> Statement | None:
     if _OF_THE_SPEAKER.intersection(words) or _identifies(field.key, field.value):
         return None
     facts = facts_in(field.text)
-    if not facts and (words[-1] in VAGUE or not entity):
+    if not facts and (words[-1] in VAGUE or not entity_of(field)):
         return None
     if facts and (len(facts) > 1 or facts[0].text != field.text.strip("-% ")):
         return None
@@ -68,6 +68,12 @@ def entity_of(field: Field) -> frozenset[str]:
         for key, name in names.items()
         for term in _terms(str(name))
     )
+
+
+def _heading(speech: Speech, field: Field) -> frozenset[str]:
+    """Return the key that a record stands under, as in `acme.staff`, unless it is the speaker's."""
+    own = {word[:5] for word in name_words(speech.act.agent or "")}
+    return frozenset(w for w in name_words(field.owner) if w not in VAGUE and w[:5] not in own)
 
 
 def _terms(name: str) -> list[str]:

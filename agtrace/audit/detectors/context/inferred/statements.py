@@ -17,6 +17,8 @@ _MOST_FIELDS = 200
 def statements(speech: Speech, seen: Seen) -> Iterator[Statement]:
     names = [name for name in re.split(r"[.\[\]']+", speech.key) if name and not name.isdigit()]
     *_, owner, key = "", "", *names
+    if isinstance(speech.value, list) or re.search(r"\[\d+\]$", speech.key):
+        key = ""  # an item of a list is not the list's value
     for field in islice(fields(speech.value, key, owner, seen), _MOST_FIELDS):
         is_history = field.record is not None and {"role", "content"} <= field.record.keys()
         if is_history or not (field.text or isinstance(field.value, bool)):

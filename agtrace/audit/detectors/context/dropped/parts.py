@@ -1,0 +1,89 @@
+"""The parts of a request that can be lost one by one."""
+
+import re
+from collections import Counter
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from agtrace.audit.history import History
+from agtrace.audit.text.facts import Fact, facts_in, readable
+from agtrace.audit.text.fields import field_facts
+from agtrace.audit.text.request import request_of
+from agtrace.audit.text.spelling import essence, is_known, line_terms, share_known
+from agtrace.audit.text.words import name_words, sentences, word_set
+
+_CONSTRAINT = re.compile(
+    r"(?i)\b(?:do not|don['\u2019]t|never|must(?: not)?|mustn't|should not|shouldn't|avoid|exclude"
+    r"|at (?:most|least)|no (?:more|later|earlier|less|fewer|longer) than|not exceed|only|without"
+    r"|make sure|be sure|ensure|under no circumstances|on no account|keep (?:it|the \w+)"
+    r"|(?:under|within|below|up to|(?:less|fewer) than|max(?:imum)?(?: of)?)(?= \W?\d))\b"
+    r"|(?:^|(?<=, ))(?:no|nothing|always)\b"
+)
+_ABOUT_THE_USER = re.compile(r"(?i)\b(?:i|it|they|he|she) (?:\w+ )?$")
+_COURTESY = word_set("thanks hello regards dear help advance good morning afternoon appreciate")
+_SETTINGS = word_set("model seed key token endpoint base api session thread run trace version")
+_MOST_OF_A_SERIES = 5
+_MOST_PARTS = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A hard fact, a constraint or a whole statement."""
+
+    kind: Literal["fact", "constraint", "statement"]
+    fact: Fact
+    gist: str = ""
+
+    def is_in(self, terms: Container[str]) -> bool:
+        """Say whether there is a trace of it, allowing for paraphrase."""
+        if self.kind == "fact":
+            return is_known(self.fact, terms)
+        return share_known(self.gist, terms) >= (0.5 if self.kind == "constraint" else 0.3)
+
+
+def parts_of_request(history: History) -> list[Part]:
+    parts = list({part.fact.identity: part for part in _parts(history)}.values())
+    # A long list is data to work through, and a long text a document, not things asked for.
+    series = Counter((part.kind, part.fact.series) for part in parts)
+    parts = [
+        part
+        for part in parts
+        if series[part.kind, part.fact.series] <= _MOST_OF_A_SERIES * (1 + (part.kind != "fact"))
+    ]
+    return parts[:_MOST_PARTS]
+
+
+def _parts(history: History) -> Iterator[Part]:
+    for field in history.derived(request_of):
+        if _SETTINGS.intersection(name_words(field.key)):
+            continue
+        facts = [fact for line in field.text.splitlines() for fact in field_facts(field, line)]
+        yield from (Part("fact", _without_verb(fact, field.text)) for fact in facts if fact.is_hard)
+        said = [sentence for sentence in sentences(field.text) if readable(sentence) == sentence]
+        for sentence in said:
+            yield from _worded_parts(sentence, name_words(field.key), is_alone=len(said) == 1)
+
+
+def _without_verb(fact: Fact, text: str) -> Fact:
+    """Drop the verb that opens "Move it to 3 March" from the label: it is not the fact's thing."""
+    sentence = next((sentence for sentence in sentences(text) if fact.text in sentence), "")
+    before = sentence.partition(fact.text)[0].split()
+    is_verb = len(before) > 1 and not fact.key and fact.label[:1] == name_words(before[0])
+    is_verb = is_verb and before[1] not in ("is", "was", "number", "id", "ID", "of")
+    return replace(fact, label=fact.label[1:]) if is_verb else fact
+
+
+def _worded_parts(sentence: str, label: tuple[str, ...], is_alone: bool) -> Iterator[Part]:
+    """Yield the constraints of a sentence, or else all of it. A hard fact speaks for its clause."""
+    has_facts = any(fact.is_hard for fact in facts_in(sentence))
+    for clause in re.split(r",? (?:and|but) |[,;] ", sentence) if has_facts else [sentence]:
+        cue = _CONSTRAINT.search(clause)
+        if any(fact.is_hard for fact in facts_in(clause)):
+            continue
+        if cue and not _ABOUT_THE_USER.search(clause[: cue.start()]):
+            rest = re.split(r"[,;]\s", clause[cue.end() :])[0]
+            gist = rest if essence(rest) else clause[: cue.start()][-20:]
+            yield Part("constraint", Fact("text", clause, (), label), gist)
+        elif not (has_facts or is_alone) and len(line_terms(clause) - _COURTESY) > 2:
+            yield Part("statement", Fact("text", clause, (), label), clause)

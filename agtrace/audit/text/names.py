@@ -1,0 +1,33 @@
+"""The names, places and addresses in prose that say what they are."""
+
+import re
+from collections.abc import Iterator
+
+from agtrace.audit.text.facts import Fact, facts_in
+from agtrace.audit.text.words import last_phrase, name_words
+
+_NAME = r"[A-Z][a-z][\w'-]*(?: [A-Z][\w'-]+){0,3}"
+_LABELLED = re.compile(
+    r"\b((?:[A-Za-z_]{2,24} )?[A-Za-z_]{2,24})(?:[\"']?: [\"']?|=[\"']?| is )"
+    rf"((?:\d{{1,5}} )?{_NAME})(?=[\"'.,;)]|$| and )"
+)
+_STREET = r"(?:Street|St|Road|Rd|Lane|Ln|Avenue|Ave|Drive|Way|Boulevard|Blvd|Court|Place|Square)"
+_TRAVEL = r"\b(?:flights?|fly|flying|trip|travel|train|going)(?: from \w+)? to"
+_BY_FORM = {
+    re.compile(rf"\b(\d{{1,5}} (?:[A-Z]\w+ ){{1,3}}{_STREET})\b"): ("address",),
+    re.compile(r"(\+\d[\d ()-]{7,16}\d)"): ("phone",),
+    re.compile(rf"{_TRAVEL} ({_NAME})"): ("destination", "city"),
+    re.compile(rf"\b(?:hotel|room|table|weather|stay) in ({_NAME})"): ("location", "city"),
+}
+_LONGEST_LINE = 2000
+
+
+def named_values(line: str) -> Iterator[Fact]:
+    """Yield values such as those in "my name is Priya Nair" and "a flight to Lisbon"."""
+    line = line[:_LONGEST_LINE]
+    for before, name in _LABELLED.findall(line):
+        if (label := last_phrase(before)) and not any(fact.is_hard for fact in facts_in(name)):
+            yield Fact("text", name, (), label)
+    for pattern, labels in _BY_FORM.items():
+        for name in pattern.findall(line):
+            yield from (Fact("text", name, (), name_words(label)) for label in labels)
