@@ -230,7 +230,7 @@ class Write(Access, kw_only=True):
     replaces: int | None = None
     """The `Write` or `State` event of the version before; None for a new key."""
     deleted: bool = False
-    via: Literal["set", "append", "diff", "guess", "commit", "reducer"] = "set"
+    via: Literal["set", "append", "clear", "diff", "guess", "commit", "reducer"] = "set"
     """`diff`: changed in place, and found by comparing. `guess`: the same, but several threads
     could have done it. `commit`, `reducer`: a framework applied the proposal, alone or merged."""
     proposal: int | None = None

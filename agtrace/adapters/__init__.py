@@ -36,6 +36,7 @@ ADAPTERS = {
     "anyio._backends._asyncio": "runtime.anyio",
     "uvloop": "runtime.uvloop",
     "pprint": "runtime.pprint",
+    "pydantic_core": "runtime.validation",
     "yaml": "runtime.yaml",
     "httpx": "http.httpx",
     "httpx2": "http.httpx",

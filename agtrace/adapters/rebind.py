@@ -13,7 +13,7 @@ from agtrace.adapters.patching import replaced
 from agtrace.adapters.runtime.clocks import traced_now
 from agtrace.adapters.runtime.locks import TracedLock
 from agtrace.usercode import is_users_module
-from agtrace.values.encode import is_model
+from agtrace.values.classes import is_model
 
 
 def rebind_early_imports() -> None:

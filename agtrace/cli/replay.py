@@ -76,7 +76,7 @@ def _tell(replayed: "Replayed") -> None:
         say(divergence.message)
         if divergence.stand_ins:
             say(f"These secrets were served as stand-ins: {', '.join(divergence.stand_ins)}")
-        if not replayed.fork and not info.opened.hash_seed:
+        if divergence.reordered and not info.opened.hash_seed:
             say("If the order of a set matters here, record with `agtrace run`, which fixes it.")
         if verdict.stopped and not replayed.fork:
             say(f"To go on with live calls from there: agtrace replay {info.id} --live")

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from agtrace.values.encode import inspection
+from agtrace.values.classes import inspection
 
 
 @contextmanager

@@ -52,6 +52,15 @@ class Comparer:
 
     def __init__(self, foreign: bool = False) -> None:
         self._masks: dict[str, str] | None = {} if foreign else None
+        self._ids: dict[str, str] = {}
+
+    def with_live_ids(self, tree: Any) -> Any:
+        """Return a recorded value with each id that a library made up as it is in this replay."""
+        if not self._ids or not isinstance(tree, dict | list):
+            return self._ids.get(tree, tree) if isinstance(tree, str) else tree
+        if isinstance(tree, list):
+            return list(map(self.with_live_ids, tree))
+        return {key: self.with_live_ids(item) for key, item in tree.items()}
 
     def first_difference(self, recorded: Any, actual: Any) -> Difference | None:
         if orjson.dumps(recorded) == orjson.dumps(actual):
@@ -88,8 +97,12 @@ class Comparer:
             before, after = recorded.get(key, ABSENT), actual.get(key, ABSENT)
             if not (library and _is_chance(key, before) and _is_chance(key, after)):
                 yield from self.differences(before, after, (*path, key))
+            elif isinstance(before, str) and isinstance(after, str) and before != after:
+                self._ids[before] = after
 
     def _equal(self, recorded: Any, actual: Any) -> bool:
+        if isinstance(recorded, str) and self._ids.get(recorded, recorded) == actual:
+            return True
         if recorded == actual or self._masks is None or not isinstance(recorded, str):
             return bool(recorded == actual)
         if MASK.sub(r"\1/\2", recorded) != MASK.sub(r"\1/\2", actual):
@@ -99,7 +112,7 @@ class Comparer:
 
 
 def _details(node: dict[str, Any]) -> dict[str, Any]:
-    return {key: item for key, item in node.items() if key not in (TAG, "class", "value")}
+    return {key: item for key, item in node.items() if key not in (TAG, "class", "value", "cause")}
 
 
 def _is_chance(field: str, value: Any) -> bool:

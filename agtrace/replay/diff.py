@@ -134,7 +134,8 @@ def _in_pair(
     found = comparer.differences(before, after, ())
     for _, (path, old, new) in zip(range(_MOST_PER_EVENT), found, strict=False):
         where, values = e.spell(path), side_by_side(old, new)
-        message = f"{_who(one)}: {one.kind} {subject}, {where}: {values[0]} -> {values[1]}"
+        what = one.kind if subject == one.kind else f"{one.kind} {subject}"
+        message = f"{_who(one)}: {what}, {where}: {values[0]} -> {values[1]}"
         yield Difference(aspect, message, one.agent, subject, where, one, other, old, new)
 
 

@@ -30,9 +30,9 @@ def mismatch(recorded: Event, actual: Event, difference: Difference) -> Divergen
         f"  recorded: {before}",
         f"  now:      {after}",
     ]
-    return Divergence(
-        "\n".join(lines), recorded.seq, actual.agent, where, describe(recorded), describe(actual)
-    )
+    reordered = sorted(_text(content(recorded))) == sorted(_text(content(actual)))
+    both = _both(recorded, actual)
+    return Divergence("\n".join(lines), recorded.seq, actual.agent, where, *both, reordered)
 
 
 def unexpected(actual: Event, expected: Event | None, others: Iterable[Event]) -> Divergence:

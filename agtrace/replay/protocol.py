@@ -53,6 +53,8 @@ class Divergence(Struct):
     """Where the two events differ."""
     recorded: Any = None
     actual: Any = None
+    reordered: bool = False
+    """The two events hold the same things in another order."""
     stand_ins: list[str] = []
     """The masks of secrets for which a made-up value was served."""
 

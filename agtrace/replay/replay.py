@@ -166,7 +166,7 @@ class Replayer:
 def _is_left_behind(file: str) -> bool:
     """Say whether a file is more than a library's lock, or its test of a folder."""
     hidden_or_lock = os.path.basename(file).startswith(".") or file.endswith(".lock")
-    return not hidden_or_lock or (os.path.isfile(file) and os.path.getsize(file) > 0)
+    return os.path.isfile(file) and (not hidden_or_lock or os.path.getsize(file) > 0)
 
 
 def _require_replayable(recording: Recording) -> None:

@@ -15,7 +15,8 @@ from agtrace.tracer.scope import Scope
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.state.code import Usage
 from agtrace.tracer.state.place import places, watched_root
-from agtrace.values.encode import encode, is_model
+from agtrace.values.classes import is_model
+from agtrace.values.encode import encode
 
 _REMEMBERED_RESULTS = 4096
 _WIDEST_GATHERING = 256

@@ -6,25 +6,36 @@ from typing import Any, TypeVar
 import orjson
 
 from agtrace import usercode
-from agtrace.events import Call, Draw, Tool
+from agtrace.events import Call, Draw, Path, Tool
 from agtrace.tracer import arguments as call_arguments
 from agtrace.tracer.process import observing
+from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.state.code import Usage
+from agtrace.tracer.state.parts import path_to, place_of
 from agtrace.tracer.state.place import IMMUTABLE, watched_root
+from agtrace.tracer.state.tracked import Tracked
 from agtrace.values.encode import encode, to_tree
 from agtrace.values.tags import tagged
 
 T = TypeVar("T")
 
+_RECENT = 7
+
 
 class Effect(Scope):
     """One call of a tool, a model or a web service."""
 
-    __slots__ = ("arguments",)
+    __slots__ = ("_touched", "arguments")
 
-    arguments: dict[str, Any]
+    def __init__(self, outer: Scope, arguments: dict[str, Any]) -> None:
+        super().__init__(outer.run, outer.strand(), outer)
+        self.arguments = arguments
+        self._touched: tuple[tuple[Tracked, Path], ...] = ()
+
+    def touch(self, state: Tracked, path: Path) -> None:
+        self._touched = (*self._touched[-_RECENT:], (state, path))
 
     @property
     def is_tool(self) -> bool:
@@ -38,7 +49,19 @@ class Effect(Scope):
             for name, argument in self.arguments.items():
                 if argument is result:
                     return tagged("argument", orjson.loads(encode(result)), name=name)
+            if where := self._find_in_state(result):
+                return tagged("part", orjson.loads(encode(result)), **where)
         return snapshot(result)
+
+    def _find_in_state(self, result: Any) -> dict[str, Any] | None:
+        """Say where a result lies in state that the tool touched. The caller then holds that."""
+        for state, near in reversed(self._touched):
+            path = state.name in self.run.states and path_to(result, state.root.obj, near)
+            if path and self.outer:
+                with lock:
+                    place_of(state.root, path).hold(self.outer, self.outer.location)
+                return {"state": state.enter(self).name, "path": path}
+        return None
 
 
 def begin_tool(
@@ -89,9 +112,7 @@ def draw(name: str, live: Callable[[], T], arguments: Any = None) -> T:
 
 def _prepare(outer: Scope, arguments: dict[str, Any]) -> Effect:
     outer.settle()
-    effect = Effect(outer.run, outer.strand(), outer)
-    effect.arguments = arguments
-    return effect
+    return Effect(outer, arguments)
 
 
 def _started(effect: Effect) -> Effect:

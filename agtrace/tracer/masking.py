@@ -201,7 +201,7 @@ class Masker:
         elif type(tree) in (list, dict) and not secret and not self.suspects(orjson.dumps(tree)):
             return tree
         elif type(tree) is list:
-            return self._list(name, tree, within_secret)
+            return self._list(name, tree, secret)
         elif type(tree) is dict:
             if TAG in tree:
                 return self._tagged(name, tree, within_secret)

@@ -18,7 +18,8 @@ from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope, current
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.strands import Strand, current_unit
-from agtrace.values.encode import inspection, to_tree
+from agtrace.values.classes import inspection
+from agtrace.values.encode import to_tree
 
 on_start: list[Callable[[], None]] = []
 """What to do when tracing first begins: the adapters hook in here."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from agtrace import pyproject
 from agtrace.events import Violation, spell
 from agtrace.tracer.scribe import snapshot
-from agtrace.values.encode import attributes, inspection, is_model
+from agtrace.values.classes import attributes, inspection, is_model
 
 if TYPE_CHECKING:
     from agtrace.tracer.scope import Scope

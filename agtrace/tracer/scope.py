@@ -3,7 +3,7 @@
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
-from agtrace.events import Event, Gap, Outcome, Return, Yield
+from agtrace.events import Event, Gap, Outcome, Path, Return, Yield
 from agtrace.tracer import faults
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.schemas import Schemas
@@ -14,6 +14,7 @@ from agtrace.tracer.strands import Strand, current_unit
 if TYPE_CHECKING:
     from agtrace.tracer.state.code import Usage
     from agtrace.tracer.state.place import Place
+    from agtrace.tracer.state.tracked import Tracked
 
 MOST_HELD = 64
 """How many parts of state are compared at every call. Older ones wait for their next access."""
@@ -157,6 +158,9 @@ class Scope:
             self.gap(fault)
         finally:
             self.home.muted = self.was_muted
+
+    def touch(self, state: "Tracked", path: Path) -> None:
+        """Called for each access that this call makes to state."""
 
     def stored_result(self, result: Any) -> Any:
         return snapshot(result)

@@ -68,14 +68,13 @@ _AFTER_A_KIND = "|".join(
 ).encode()
 WORD_SIGNS: dict[str, bytes] = {
     **dict.fromkeys(
-        ("authorization", "cookie", "credential", "cvc", "cvv", "passphrase", "passw", "pwd"),
+        ("cookie", "credential", "cvc", "cvv", "passphrase", "passw", "pwd"),
         rb"[a-z]+" + _LABEL_ENDS,
     ),
-    **{
-        name: name.encode() + rb"s?" * (name == "secret") + _LABEL_ENDS
-        for name in ("secret", "token")
-    },
-    "key": rb"(?<!\")(?:key=|(?:" + _AFTER_A_KIND + rb")key" + _LABEL_ENDS + rb")",
+    "auth": rb"auth(?:orization)?" + _LABEL_ENDS,
+    "secret": rb"secrets?" + _LABEL_ENDS,
+    "token": rb"(?:token|(?:" + _AFTER_A_KIND + rb")tokens)" + _LABEL_ENDS,
+    "key": rb"(?<!\")(?:key=|(?:" + _AFTER_A_KIND + rb")keys?" + _LABEL_ENDS + rb")",
     **{prefix: (prefix + rest).encode() for prefix, rest in KEY_SHAPES.items()},
     **dict.fromkeys(("sig=", "signature=", "-----begin"), b""),
     **dict.fromkeys(("bearer ", "basic "), rb"\w+ +[\w.~+/=-]{8}"),
@@ -102,8 +101,10 @@ def _words(name: str) -> tuple[str, ...]:
 def names_secret(name: str, value: object = None) -> bool:
     """Say whether a field of this name holds a secret. `max_tokens` and `author` do not."""
     *_, before, last = "", "", *_words(name)
-    if last == "key":
+    if last in ("key", "keys", "tokens"):
         return before in _KEY_KINDS
+    if last == "auth":  # as often the name of a method as a user and a password
+        return not isinstance(value, str) or looks_generated(value)
     if last == "token":
         # On its own, a token is as often a word of a model's output.
         return before not in _HARMLESS_TOKENS if before else looks_generated(value)

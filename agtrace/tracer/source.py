@@ -60,6 +60,10 @@ class Source:
     def abandon(self, strand: Strand) -> None:
         """Note that a callback was cancelled after its release."""
 
+    def linger(self, strand: Strand) -> bool:
+        """Hold a thread that was still asleep when the recording ended. Say whether it was one."""
+        return False
+
     def blocked(self) -> None:
         """Note that this thread is about to wait for another, or has finished."""
 

@@ -7,6 +7,7 @@ import sys
 import types
 from collections import defaultdict, deque
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, NoReturn
@@ -15,6 +16,7 @@ from zoneinfo import ZoneInfo
 
 from agtrace.values.classes import class_name, is_model
 from agtrace.values.encode import STAND_INS, Verbatim
+from agtrace.values.special import SPECIAL
 from agtrace.values.tags import TAG, short_name
 
 _SIMPLE: dict[str, Callable[[Any], Any]] = {
@@ -68,11 +70,15 @@ def decode(tree: Any, known: Callable[[dict[str, Any]], Any] | None = None) -> A
         return tree
     if TAG not in tree:
         return {key: decode(item, known) for key, item in tree.items()}
-    if tree[TAG] in ("opaque", "cut", "state", "argument"):
+    if tree[TAG] in ("opaque", "cut", "state", "argument", "part"):
         return (known or refuse)(tree)
-    node = {key: decode(item, known) for key, item in tree.items()}
+    node = {key: decode(item, known) for key, item in tree.items() if key != "cause"}
     try:
-        return _build(node[TAG], node["value"], node)
+        built = _build(node[TAG], node["value"], node)
+        if "cause" in tree:
+            with suppress(Unfaithful):  # often from a library that only the tool's body imports
+                built.__cause__ = decode(tree["cause"], known)
+        return built
     except Unfaithful:
         raise
     except Exception as error:
@@ -102,6 +108,8 @@ def _build(tag: str, value: Any, node: dict[str, Any]) -> Any:
         return deque(value, node["maxlen"])
     if tag == "path":
         return getattr(pathlib, node["name"])(value)
+    if special := SPECIAL.get(node["class"]):
+        return special.rebuild(node.get("parts", value))
     cls = _imported(node["class"])
     if tag == "enum" and issubclass(cls, enum.Enum):
         return cls(value)

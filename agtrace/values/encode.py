@@ -12,10 +12,7 @@ from typing import Any
 
 import orjson
 
-from agtrace.values.classes import attributes as attributes
-from agtrace.values.classes import class_name as class_name
-from agtrace.values.classes import inspection as inspection
-from agtrace.values.classes import is_model as is_model
+from agtrace.values.classes import inspection
 from agtrace.values.tags import TAG, tagged
 from agtrace.values.unfold import Node, unfold
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from agtrace.usercode import is_users_class
 from agtrace.values.classes import attributes, class_name, is_model
+from agtrace.values.special import SPECIAL
 from agtrace.values.tags import TAG, tagged
 
 Node = dict[str, Any]
@@ -84,9 +85,13 @@ def _model(name: str, value: Any) -> Node:
 def _exception(name: str, error: BaseException) -> Node:
     fields = attributes(error)
     fields.pop("__notes__", None)
-    node = {TAG: "exception", "class": name, "args": list(error.args), "fields": fields}
+    node: Node = {TAG: "exception", "class": name, "args": list(error.args), "fields": fields}
     if isinstance(error, OSError) and error.filename is not None:
         node["filename"] = error.filename
+    if error.__cause__ is not None:
+        node["cause"] = error.__cause__
+    if special := SPECIAL.get(name):
+        node["parts"] = special.describe(error)
     return node | {"value": _printable(str(error))}
 
 
@@ -116,6 +121,8 @@ def _subclass(name: str, value: Any) -> Node:
 
 def _opaque(name: str, value: Any) -> Node:
     """Keep a repr that says what the object holds. One like `<Lock at 0x...>` does not."""
+    if special := SPECIAL.get(name):
+        return {TAG: "object", "class": name, "value": special.describe(value)}
     if isinstance(value, _CODE):
         label = f"<{getattr(value, '__qualname__', value.__name__)}>"
     else:

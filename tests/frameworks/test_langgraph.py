@@ -13,12 +13,13 @@ PROGRAM = """
 import asyncio, dataclasses, operator, os, sys, time
 from typing import Annotated, TypedDict
 import yaml
+from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.prebuilt import InjectedState, ToolNode
 from langgraph.types import Command, RetryPolicy, Send, interrupt
 
 llm = ChatOpenAI(model="gpt-4o-mini")
@@ -115,6 +116,22 @@ def handed_to_parent():
     builder = StateGraph(State).add_node("team", chain("team", inner)).add_node(outer)
     return builder.add_edge(START, "team").compile(name="handed_to_parent").invoke({"topics": []})
 
+def swarm():
+    @tool
+    def transfer(state: Annotated[dict, InjectedState]) -> Command:
+        "Hand over."
+        note = {"role": "tool", "content": "sent", "tool_call_id": "1"}
+        update = {"messages": [*state["messages"], note]}
+        return Command(goto="second", graph=Command.PARENT, update=update)
+    def ask(state):
+        call = {"name": "transfer", "args": {}, "id": "1"}
+        return {"messages": [AIMessage("", tool_calls=[call])]}
+    def second(state): return {"messages": [("ai", str(len(state["messages"])))]}
+    first = StateGraph(MessagesState).add_sequence([ask, ("tools", ToolNode([transfer]))])
+    builder = StateGraph(MessagesState).add_node(second)
+    builder.add_node("first", first.add_edge(START, "ask").compile()).add_edge(START, "first")
+    return builder.compile(name="swarm").invoke({"messages": ["hi"]})["messages"][-1].content
+
 def functional():
     @task
     def shout(word): return look_up.invoke({"topic": word})
@@ -126,7 +143,7 @@ THREAD = {"configurable": {"thread_id": "1"}}
 print(fan_out().invoke({"topics": []}, THREAD))
 print(asyncio.run(fan_out().ainvoke({"topics": []}, THREAD)))
 for scenario in (parallel_models, whole_state, lost_writes, routed, interrupted, retried,
-                 handed_to_parent, functional):
+                 handed_to_parent, swarm, functional):
     print(scenario())
 """
 

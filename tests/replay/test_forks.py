@@ -94,7 +94,7 @@ def test_a_wrong_fork_is_refused(project, recorded, option, expected):
 def test_a_models_reply_can_be_set_with_no_key_and_no_server(project):
     project.write("""
         import openai
-        client, messages = openai.OpenAI(), [{"role": "user", "content": "hello"}]
+        client, messages = openai.OpenAI(), [{"role": "user", "content": "4111 1111 1111 1111"}]
         reply = client.chat.completions.create(model="m", messages=messages)
         print(reply.choices[0].message.content)
         for chunk in client.chat.completions.create(model="m", messages=messages, stream=True):
@@ -106,6 +106,7 @@ def test_a_models_reply_can_be_set_with_no_key_and_no_server(project):
         project.record("app.py")
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_API_BASE"):
         del project.env[name]
+    assert project.assert_replays().count("You said: 4111 1111 1111 1111") == 2
     edits = [f"--set={call['seq']}={json.dumps('edited')}" for call in project.events("model")]
     assert project.agtrace("replay", "last", *edits, status=1).stdout.startswith("edited\nedited")
     assert project.assert_replays() == "edited\nedited"

@@ -150,3 +150,22 @@ def test_a_changed_request_is_shown_beside_the_recorded_one(project):
         shown = project.agtrace("replay", "last", status=1).stdout
         assert server.requests == 1
     assert 'body.question:\n  recorded: "why"\n  now:      "how"' in shown
+
+
+@pytest.mark.parametrize("client", ["httpx", "requests"])
+def test_a_tool_can_return_a_response_or_raise_for_its_status(project, client):
+    with web_server() as server:
+        printed = project.run(f"""
+            import agtrace, {client}
+            @agtrace.tool
+            def get(path):
+                response = {client}.get({server.url!r} + path)
+                response.raise_for_status()
+                return response
+            print(get("/gzip").json())
+            try:
+                get("/broken")
+            except Exception as error:
+                print(type(error), error, error.response.status_code, error.response.text)
+        """).stdout
+    assert project.assert_replays() == printed

@@ -368,3 +368,67 @@ def test_touching_what_an_exception_could_not_keep_stops_the_replay(project):
     replays_alike(project, source.format(""))
     project.write(source.format(".event.is_set()"))
     assert "Cannot serve fail: it raised" in project.agtrace("replay", "last", status=1).stdout
+
+
+def test_a_tool_that_returns_part_of_the_state_returns_that_very_object(project):
+    replays_alike(
+        project,
+        """
+        import agtrace
+        @agtrace.tool
+        def add(state):
+            state["cart"].append(item := {"name": "tea"})
+            return item
+        @agtrace.tool
+        def first(state):
+            return state["cart"][0]
+        with agtrace.trace():
+            state = agtrace.shared({"cart": []})
+            add(state)["size"] = 2
+            first(state)["price"] = 3
+            print(state)
+        """,
+    )
+
+
+def test_a_validation_error_and_its_cause_are_served(project):
+    replays_alike(
+        project,
+        """
+        import agtrace, pydantic
+        class Order(pydantic.BaseModel):
+            size: int = pydantic.Field(gt=0)
+            name: str
+            @pydantic.field_validator("name")
+            def known(cls, name):
+                raise ValueError("unknown")
+        @agtrace.tool
+        def parse():
+            try:
+                Order(size=0, name="x")
+            except ValueError as error:
+                raise RuntimeError("bad order") from error
+        try:
+            parse()
+        except RuntimeError as error:
+            print(error, type(error.__cause__), error.__cause__)
+        """,
+    )
+
+
+def test_a_background_thread_stops_where_it_stopped(project):
+    replays_alike(
+        project,
+        """
+        import threading, time, agtrace
+        def tick():
+            while True:
+                time.sleep(0.004)
+                state["ticks"] += 1
+        with agtrace.trace():
+            state = agtrace.shared({"ticks": 0})
+            threading.Thread(target=tick, daemon=True).start()
+            agtrace.tool(name="wait")(lambda: time.sleep(0.05))()
+            print(state["ticks"])
+        """,
+    )

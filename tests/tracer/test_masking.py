@@ -29,6 +29,8 @@ def stored(value, key="k", masker=None):
         ({"credentials": {"user": "me", "pin": "pin-value"}}, "pin-value"),
         ({"headers": [("Authorization", "Bearer abc.def")]}, "abc.def"),
         ({"x-api-key": b"raw-bytes"}, "raw-bytes"),
+        ({"api_keys": {"vendor": "plainword"}}, "plainword"),
+        ({"auth": ("me", "plainword")}, "plainword"),
         ({"token": "t0ken-value"}, "t0ken-value"),
         ({"card_number": 4111111111111111}, "4111111111111111"),
         (f"use {KEY} now", KEY),
@@ -57,6 +59,7 @@ def test_a_secret_is_masked(value, secret):
     "value",
     [
         {"max_tokens": 500, "author": "me", "key": "name", "tokens": ["a"], "keywords": ["k"]},
+        {"auth": "basic", "input_tokens": 1000, "keys": ["a"], "sort_keys": ["b"]},
         {"token": "Hello", "next_page_token": "CAoQAA1234", "password": None, "secret": False},
         {"password": {"type": "string", "description": "What to log in with"}},
         {"order": "4111111111111112", "ratio": 0.4111111111111111, "micros": 1700000000000000},

@@ -305,3 +305,18 @@ def test_a_write_that_breaks_the_declared_model_is_recorded_and_still_happens():
 def test_sharing_what_cannot_change_is_refused():
     with pytest.raises(TypeError, match="a str is none"):
         agtrace.shared("text")
+
+
+def test_replacing_or_clearing_a_list_is_one_write_of_the_whole_list():
+    def replace(state, item):
+        state["notes"] = [item]
+
+    with agtrace.trace() as run:
+        plain, state = {"notes": []}, agtrace.shared({"notes": []})
+        for name in "ab":
+            run_as(name, replace, plain, name)
+        run_as("c", replace, state, "c")
+        run_as("d", lambda state: state["notes"].clear(), state)
+    assert [key for _, key, _ in accesses(run)] == ["notes"] * 4
+    found = {(finding.agents, finding.severity) for finding in agtrace.load(run).findings}
+    assert found == {(("a", "b"), "warning"), (("c", "d"), "error")}

@@ -18,7 +18,8 @@ from agtrace.tracer.state.place import places
 from agtrace.tracer.state.shared import watch
 from agtrace.tracer.state.tracked import Tracked, Versions, Via
 from agtrace.tracer.strands import Strand
-from agtrace.values.encode import attributes, encode
+from agtrace.values.classes import attributes
+from agtrace.values.encode import encode
 
 _EMPTY = (b"[]", b"{}", b'""', b"null", b"0", b"false")
 

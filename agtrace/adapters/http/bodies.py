@@ -74,3 +74,14 @@ def from_stored(stored: dict[str, Any]) -> Reply:
     chunks = [body[start:end] for start, end in pairwise(cuts)]
     headers = [(name, value) for name, value in stored["headers"]]
     return Reply(stored["status"], headers, chunks, stored["reason"])
+
+
+def set_body(stored: dict[str, Any], body: str) -> None:
+    """Replace a stored text with one of the same lines, and cut it after the same lines."""
+    if body != stored["body"]:
+        old, lines = stored["body"].encode(), body.encode().split(b"\n")
+        starts = [0, *accumulate(len(line) + 1 for line in lines)]
+        spans = pairwise(accumulate(stored["chunks"][:-1], initial=0))
+        cuts = {starts[line] for line in accumulate(old.count(b"\n", *span) for span in spans)}
+        sizes = pairwise(sorted({0, *cuts, starts[-1] - 1}))
+        stored.update(body=body, chunks=[end - start for start, end in sizes])

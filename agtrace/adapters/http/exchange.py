@@ -13,6 +13,7 @@ from agtrace.adapters.http.bodies import (
     content_of,
     decoded,
     from_stored,
+    set_body,
     to_stored,
 )
 from agtrace.adapters.http.split_secrets import join_split_secrets
@@ -156,7 +157,7 @@ class Exchange:
                     result = self._api.reply(parts_of(stored["body"]))
                     with lock:
                         if scope.run.masker.mask(result) != result:
-                            stored["body"] = join_split_secrets(stored["body"], scope.run.masker)
+                            set_body(stored, join_split_secrets(stored["body"], scope.run.masker))
         scope.home = scope.strand()
         scope.was_muted = scope.home.muted
         scope.end(outcome, result, error, stored)

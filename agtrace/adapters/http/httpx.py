@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any
 
 from agtrace.adapters.http import exchange as exchanges
-from agtrace.adapters.http.bodies import Reply
+from agtrace.adapters.http.bodies import Reply, decoded
 from agtrace.adapters.http.exchange import Exchange
 from agtrace.adapters.patching import patch
 from agtrace.tracer.wrapping import arrive
+from agtrace.values.special import Special, register
 
 Method = Callable[..., Any]
 
@@ -52,6 +53,8 @@ def install(httpx: Any) -> None:
         response.stream = Body(exchange, response.stream)
         return response
 
+    _keep_objects(httpx)
+
     @patch(httpx.HTTPTransport, "handle_request")
     def _(original: Method) -> Method:
         def handle_request(self: Any, request: Any) -> Any:
@@ -72,6 +75,26 @@ def install(httpx: Any) -> None:
             return respond(exchange, await exchange.send_async(partial(original, self, request)))
 
         return handle_async_request
+
+
+def _keep_objects(httpx: Any) -> None:
+    """Let a tool return a response, or raise an error that holds one."""
+
+    def describe(response: Any) -> dict[str, Any]:
+        headers = decoded(Reply(0, response.headers.multi_items()), None).headers
+        fields = {"status_code": response.status_code, "headers": list(map(list, headers))}
+        return fields | {"content": response.content, "request": vars(response)["_request"]}
+
+    def rebuild(fields: dict[str, Any]) -> Any:
+        response = httpx.Response(**fields)
+        response.headers = httpx.Headers(fields["headers"])  # without those that it has just added
+        return response
+
+    def address(request: Any) -> dict[str, Any]:
+        return {"method": request.method, "url": str(request.url)}
+
+    register(httpx.Response, Special(describe, rebuild))
+    register(httpx.Request, Special(address, lambda fields: httpx.Request(**fields)))
 
 
 def _begin(httpx: Any, request: Any) -> Exchange | None:

@@ -11,14 +11,31 @@ from agtrace.adapters.http import exchange as exchanges
 from agtrace.adapters.http.bodies import Reply, as_bytes
 from agtrace.adapters.http.exchange import Exchange
 from agtrace.adapters.patching import patch
+from agtrace.values.special import Special, register
 
 Method = Callable[..., Any]
 
+_KEPT = ("status_code", "reason", "url", "encoding", "_content")
 _CHUNK = 1 << 16
 
 
 def install(adapters: Any) -> None:
     patch(adapters.HTTPAdapter, "send")(_send)
+    # So that a tool can return a response, or raise an error that holds one.
+    register(adapters.Response, Special(_describe, partial(_rebuild, adapters)))
+
+
+def _describe(response: Any) -> dict[str, Any]:
+    if vars(response)["_content"] is False:
+        raise ValueError("reading it would take the stream from the program")
+    return {name: getattr(response, name) for name in _KEPT} | {"headers": dict(response.headers)}
+
+
+def _rebuild(adapters: Any, fields: dict[str, Any]) -> Any:
+    response = adapters.Response()
+    vars(response).update(fields, _content_consumed=True)
+    response.headers = adapters.CaseInsensitiveDict(fields["headers"])
+    return response
 
 
 def _send(original: Method) -> Method:

@@ -59,7 +59,10 @@ def _sleep(original: Callable[[float], None], seconds: float, /) -> None:
         return original(min(seconds, _SHORTEST_SLEEP) if hurry else seconds)
     scope.look()
     strand = scope.strand()
-    original(min(seconds, 0) if scope.run.source.hurries else seconds)
+    source = scope.run.source
+    unrecorded = source.hurries and source.outcome(strand, "sleep") is None
+    hurry = source.hurries and not (unrecorded and source.linger(strand))
+    original(min(seconds, 0) if hurry else seconds)
     if not strand.muted:
         scope.run.turn(strand, "sleep")
     return None

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import AsyncGenerator, Generator, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from agtrace.events import Call, Event, Outcome, Read, Return, State, Write, Yield
@@ -9,6 +10,7 @@ from agtrace.replay import explain
 from agtrace.replay.program.edits import edited
 from agtrace.tracer.effects import Effect
 from agtrace.tracer.run import lock
+from agtrace.tracer.state.parts import part_at
 from agtrace.tracer.state.place import places
 from agtrace.tracer.state.reapply import reapply
 from agtrace.tracer.state.tracked import Tracked
@@ -128,6 +130,8 @@ class Served:
                 elif state and isinstance(event, State):
                     state.enter(effect)
                 else:
+                    if state and isinstance(event, Read):
+                        effect.touch(state, event.path)
                     self._renumbered[event.seq] = run.emit(self._again(event, state), strand)
             except (LookupError, AttributeError, TypeError, ValueError) as error:
                 self._stop(f"A write that this call made cannot be made again ({error!r}).")
@@ -161,6 +165,11 @@ class Served:
                 return self._effect.arguments[node["name"]]
             if node[TAG] == "state" and (state := self._state(node["value"])):
                 return state.root.obj if state.root.stand_in is None else state.root.stand_in
+            if node[TAG] == "part" and (state := self._state(node["state"])):
+                with suppress(LookupError):
+                    return part_at(state.root.obj, node["path"])
+            if node[TAG] in ("part", "argument"):
+                return decode(node["value"], known)
             # What a tool left in state, or put on an exception, may never be looked at.
             if stand_in or verb == "raised":
                 return Unrecorded(node, lambda problem: self._cannot_serve(verb, problem))
@@ -168,7 +177,8 @@ class Served:
 
         try:
             with lock:
-                return decode(self._player.masker.unmask(tree), known)
+                live = self._player.masker.unmask(self._player.comparer.with_live_ids(tree))
+                return decode(live, known)
         except Unfaithful as problem:
             self._cannot_serve(verb, problem)
 

@@ -12,7 +12,7 @@ from agtrace.events import Event
 from agtrace.replay.program.idleness import Idleness
 from agtrace.tracer.run import lock
 from agtrace.tracer.strands import Strand
-from agtrace.values.encode import inspection
+from agtrace.values.classes import inspection
 
 Release = Callable[[bool], bool]
 

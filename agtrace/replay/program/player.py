@@ -1,5 +1,6 @@
 """Plays a recording to a run: the `Source` that serves its effects and checks its events."""
 
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -53,7 +54,7 @@ class Player(Source):
         self._keep = keep
         self._prelude: list[bytes] | None = [] if opened.implicit else None
         self._pieces = Assembler(typed=True)
-        self._comparer = Comparer(plan.foreign)
+        self.comparer = Comparer(plan.foreign)
         self._exact = plan.shuffle is None
         self._schedule = Schedule(self.script.cues(), self._stalled)
         self.gate: Gate = (
@@ -88,6 +89,12 @@ class Player(Source):
 
     def blocked(self) -> None:
         self.gate.blocked()
+
+    def linger(self, strand: Strand) -> bool:
+        if self._schedule.next_event(strand.name) or not threading.current_thread().daemon:
+            return False
+        self.wait_until_last()
+        return True
 
     def answer(self, call: Scope) -> Answer | None:
         recorded = self._answers.pop(call.seq, None)
@@ -124,7 +131,7 @@ class Player(Source):
         """Let the other threads finish the recording, for a call that never ended."""
         self.blocked()
         deadline = time.monotonic() + _PATIENCE
-        while self._events_left and time.monotonic() < deadline:
+        while not self.report.verdict.complete and time.monotonic() < deadline:
             time.sleep(0.01)
 
     async def arrive_last(self, strand: Strand) -> None:
@@ -184,6 +191,10 @@ class Player(Source):
             self._keep(b"".join([*prelude, line]))
 
     def _on_event(self, event: Event) -> None:
+        if self._outlives_the_run():
+            if isinstance(event, _EFFECTS):  # the recording ended before it got this far
+                self.report.stop(None)
+            return
         self._go_live_if_due(event.seq)
         expected = self._schedule.next_event(event.strand) if self._schedule.active else None
         if self._schedule.active:
@@ -196,8 +207,12 @@ class Player(Source):
         if self.gate.active:
             self.gate.passed(event.strand, event, "")
 
+    def _outlives_the_run(self) -> bool:
+        """Say whether this is a background thread, which runs until the process ends."""
+        return self._exact and self.report.verdict.complete and threading.current_thread().daemon
+
     def _check(self, event: Event, expected: Event | None) -> None:
-        difference = expected and self._comparer.first_difference(content(expected), content(event))
+        difference = expected and self.comparer.first_difference(content(expected), content(event))
         if expected and not difference:
             return
         if expected and difference and expected.kind == event.kind:
@@ -218,7 +233,7 @@ class Player(Source):
             wanted = _request(call)
             by_nearness = sorted(unused.values(), key=lambda event: event.strand != call.strand)
             same = (
-                e for e in by_nearness if not self._comparer.first_difference(_request(e), wanted)
+                e for e in by_nearness if not self.comparer.first_difference(_request(e), wanted)
             )
             match = next(same, None)
         if isinstance(match, Call):
@@ -234,7 +249,7 @@ class Player(Source):
         recorded = info.opened if isinstance(record, Opened) else info.closed
         fields = (*record.VALUES, "status") if isinstance(record, Closed) else record.VALUES
         pair = [{name: getattr(side, name, None) for name in fields} for side in (recorded, record)]
-        difference = self._comparer.first_difference(*pair)
+        difference = self.comparer.first_difference(*pair)
         if isinstance(record, Closed):
             self._ended = self.report.verdict.closed = True
             self.report.save()

@@ -12,6 +12,7 @@ from agtrace.tracer.scope import MOST_HELD, Scope
 from agtrace.tracer.state.changes import LONG_LIST
 from agtrace.tracer.state.place import IMMUTABLE, Place, path_part, places
 from agtrace.tracer.state.sites import Use, use_at
+from agtrace.tracer.state.tracked import Via
 from agtrace.tracer.strands import running
 from agtrace.values.encode import STAND_INS, encode
 from agtrace.values.pieces import LARGE
@@ -182,7 +183,8 @@ def _record_change(scope: Scope, place: Place, method: str, length: int) -> None
             place.settle(scope)
             place.let_go(scope.run)
     else:
-        state.write(scope, place.path, encode(obj), location, "append" if grew else "diff")
+        via: Via = "append" if grew else "clear" if method == "clear" else "diff"
+        state.write(scope, place.path, encode(obj), location, via)
         if covering:
             covering.refresh()
         if isinstance(obj, list) and any(type(item) not in IMMUTABLE for item in obj[length:]):

@@ -1,6 +1,6 @@
 """Compares two snapshots of one object, to find the keys that were changed in place."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 from agtrace.events import Path
@@ -19,8 +19,11 @@ class Change(NamedTuple):
     deleted: bool = False
 
 
-def changes(old: Any, new: Any, path: Path) -> Iterator[Change]:
-    """Yield the narrowest changes that turn one tree into the other."""
+def changes(old: Any, new: Any, path: Path, assigned: Container[Path] = ()) -> Iterator[Change]:
+    """Yield the narrowest changes that turn one tree into the other.
+
+    A list at a path that the code has `assigned` to is a new list, however like the old it is.
+    """
     if old is _ABSENT:
         yield Change(path, new, existed=False)
     elif new is _ABSENT:
@@ -28,8 +31,9 @@ def changes(old: Any, new: Any, path: Path) -> Iterator[Change]:
     elif (before := _fields(old)) is not None and _kind(old) == _kind(new):
         after = _fields(new) or {}
         for key in before | after:
-            yield from changes(before.get(key, _ABSENT), after.get(key, _ABSENT), (*path, key))
-    elif type(old) is list and type(new) is list:
+            sides = before.get(key, _ABSENT), after.get(key, _ABSENT)
+            yield from changes(*sides, (*path, key), assigned)
+    elif type(old) is list and type(new) is list and (path not in assigned or len(old) != len(new)):
         yield from _list_changes(old, new, path)
     elif old != new or type(old) is not type(new):
         yield Change(path, new)

@@ -16,6 +16,10 @@ class Usage:
     loads: tuple[Load, ...]
     stores: dict[str, list[tuple[Path, str | None]]]
     """For each argument, the paths in it that the code assigns to, with their `file:line`."""
+    assigned: frozenset[Path]
+    """The paths in any argument that are given a new value outright."""
+    key_lines: dict[str | int, str]
+    """For each key or attribute that the code assigns, in whatever object, its `file:line`."""
 
 
 def usage_of(code: CodeType) -> Usage:
@@ -23,6 +27,7 @@ def usage_of(code: CodeType) -> Usage:
     loads: dict[tuple[str, Path], Load] = {}
     stores: dict[str, list[tuple[Path, str | None]]] = {}
     assignments: dict[tuple[str, Path], int] = {}
+    key_lines: dict[str | int, str] = {}
     bodies = [(code, set(parameters))]
     while bodies:
         body, names = bodies.pop()
@@ -30,6 +35,9 @@ def usage_of(code: CodeType) -> Usage:
         bodies += [(nested, names & set(nested.co_freevars)) for nested in inner]
         steps = steps_of(body)
         for at, step in enumerate(steps):
+            keyed = step.operation == "constant" and steps[at + 1].operation == "set item"
+            if (keyed and type(step.operand) is str) or step.operation == "set attribute":
+                key_lines[step.operand] = f"{code.co_filename}:{step.line}"
             if step.operation == "variable" and step.operand in names:
                 path, loaded, stored, assigns = _follow(steps, at + 1)
                 if loaded:
@@ -43,7 +51,7 @@ def usage_of(code: CodeType) -> Usage:
         Load(name, path, load.line, assignments.get((name, path), 0))
         for (name, path), load in loads.items()
     )
-    return Usage(tuple(assigned), stores)
+    return Usage(tuple(assigned), stores, frozenset(path for _, path in assignments), key_lines)
 
 
 @lru_cache(maxsize=1024)

@@ -15,7 +15,7 @@ from agtrace.tracer.state.access import ABSENT
 from agtrace.tracer.state.place import Place
 from agtrace.tracer.state.registry import Registry
 from agtrace.usercode import is_users_class, is_users_module
-from agtrace.values.encode import attributes, inspection, is_model
+from agtrace.values.classes import attributes, inspection, is_model
 
 _HOOKED = "_agtrace_hook"
 

@@ -10,7 +10,7 @@ from agtrace.tracer import process
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.state.shared import watch
 from agtrace.tracer.state.tracked import Tracked, Versions
-from agtrace.values.encode import inspection
+from agtrace.values.classes import inspection
 
 _received: dict[int, "Payload"] = {}
 

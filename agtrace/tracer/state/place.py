@@ -204,8 +204,12 @@ class Place:
         self.state.enter(scope)
         assert self.seen is not None
         before, self.seen = orjson.loads(self.seen), encode(self.obj)
-        for change in changes(before, orjson.loads(self.seen), self.path):
+        usages = [holder.usage for holder in self.holders if holder.usage and not self.path]
+        assigned = {path for usage in usages for path in usage.assigned}
+        for change in changes(before, orjson.loads(self.seen), self.path, assigned):
             author, location, via = self._author(scope, change, absent)
+            if self.path and change.path != self.path and author.usage:
+                location = author.usage.key_lines.get(change.path[-1], location)
             value = None if change.deleted else orjson.dumps(change.value)
             strand = None if author is scope or not author.seq else author.home
             self.state.write(author, change.path, value, location, via, change.existed, strand)

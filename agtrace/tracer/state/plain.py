@@ -11,7 +11,7 @@ from agtrace.tracer.scope import Scope
 from agtrace.tracer.state.place import Place, places
 from agtrace.tracer.state.tracked import Tracked, Versions
 from agtrace.usercode import is_users_class
-from agtrace.values.encode import attributes, is_model
+from agtrace.values.classes import attributes, is_model
 
 _KEPT = 1024
 _SEARCHED = 64

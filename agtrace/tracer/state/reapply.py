@@ -5,9 +5,10 @@ from typing import Any
 
 from agtrace.events import Write
 from agtrace.tracer.scope import Scope
-from agtrace.tracer.state.place import path_part
+from agtrace.tracer.state.parts import part_at, real_key
 from agtrace.tracer.state.tracked import Tracked
-from agtrace.values.encode import encode, inspection
+from agtrace.values.classes import inspection
+from agtrace.values.encode import encode
 
 
 def reapply(scope: Scope, state: Tracked, write: Write, value: Any) -> None:
@@ -27,31 +28,19 @@ def _change(parent: Any, write: Write, value: Any) -> None:
     if not write.path:
         _refill(parent, value)
         return
-    for part in write.path[:-1]:
-        parent = _get(parent, part)
-    key = _key(parent, write.path[-1])
+    parent = part_at(parent, write.path[:-1])
+    key = real_key(parent, write.path[-1])
     keyed = isinstance(parent, dict | list)
     if write.deleted:
         parent.__delitem__(key) if keyed else delattr(parent, key)
     elif isinstance(parent, list) and key == len(parent):
         parent.append(value)
-    elif write.via != "set" and write.replaces and _refill(_get(parent, key), value):
+    elif write.via != "set" and write.replaces and _refill(part_at(parent, write.path[-1:]), value):
         pass  # it was changed in place, so other names for it must see the change
     elif keyed:
         parent[key] = value
     else:
         setattr(parent, key, value)
-
-
-def _get(parent: Any, part: Any) -> Any:
-    return parent[_key(parent, part)] if isinstance(parent, dict | list) else getattr(parent, part)
-
-
-def _key(parent: Any, part: Any) -> Any:
-    """Return the real key that a part of a path spells."""
-    if not isinstance(parent, dict) or part in parent:
-        return part
-    return next((key for key in parent if path_part(key) == part), part)
 
 
 def _refill(collection: Any, content: Any) -> bool:

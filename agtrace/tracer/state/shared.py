@@ -9,7 +9,8 @@ from agtrace.tracer.state import access, dicts, objects  # noqa: F401  (they reg
 from agtrace.tracer.state.lists import watch_list
 from agtrace.tracer.state.place import IMMUTABLE, Place, places, watched_root
 from agtrace.tracer.state.tracked import Tracked, Versions
-from agtrace.values.encode import encode, is_model
+from agtrace.values.classes import is_model
+from agtrace.values.encode import encode
 
 T = TypeVar("T")
 

@@ -17,7 +17,7 @@ from agtrace.values.encode import encode
 if TYPE_CHECKING:
     from agtrace.tracer.state.place import Place
 
-Via = Literal["set", "append", "diff", "guess", "commit", "reducer"]
+Via = Literal["set", "append", "clear", "diff", "guess", "commit", "reducer"]
 
 
 class Versions:
@@ -101,6 +101,7 @@ class Tracked:
         versions = self.enter(scope)
         event = Read(**versions.about(path), version=versions.of(path), location=location, **flags)
         event.value = value and Raw(value)
+        scope.touch(self, path)
         return scope.emit(event)
 
     def write(
@@ -118,6 +119,7 @@ class Tracked:
         event = Write(**versions.about(path), deleted=value is None, via=via, location=location)
         event.value = value and Raw(value)
         seq = versions.write(scope, event, existed, strand)
+        scope.touch(self, path)
         model = (scope.schemas and scope.schemas.state) or self.schema
         # Checking a long list again at each append would be quadratic.
         if model and path and (len(path) != 2 or existed or type(path[1]) is str):

@@ -5,7 +5,7 @@ from typing import Any
 
 from langgraph.types import Command, Send
 
-from agtrace.values.encode import attributes, is_model
+from agtrace.values.classes import attributes, is_model
 
 _BRANCH = "branch:to:"
 

@@ -156,7 +156,9 @@ def deeper(one: Access, other: Access) -> Path:
 def changed_in_place(write: Write, held: Read) -> bool:
     """Say whether a write altered the very object that a reader was given, and may still hold."""
     depth = len(write.path) - len(held.path)
-    return held.live and (depth > 0 or (depth == 0 and write.via in ("append", "diff", "guess")))
+    return held.live and (
+        depth > 0 or (depth == 0 and write.via in ("append", "clear", "diff", "guess"))
+    )
 
 
 def copies_through(history: History) -> set[int]:
