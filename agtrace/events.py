@@ -227,6 +227,8 @@ class Write(Access, kw_only=True):
     An item appended to a long list is a write of its own index, such as `log[900]`.
     """
 
+    VALUES = ("value", "exact_key")
+
     replaces: int | None = None
     """The `Write` or `State` event of the version before; None for a new key."""
     deleted: bool = False
@@ -234,6 +236,8 @@ class Write(Access, kw_only=True):
     """`diff`: changed in place, and found by comparing. `guess`: the same, but several threads
     could have done it. `commit`, `reducer`: a framework applied the proposal, alone or merged."""
     proposal: int | None = None
+    exact_key: Value = None
+    """A new key that is neither text nor a whole number, which `path` can only spell."""
 
 
 class Propose(Access, kw_only=True):

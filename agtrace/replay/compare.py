@@ -56,8 +56,10 @@ class Comparer:
 
     def with_live_ids(self, tree: Any) -> Any:
         """Return a recorded value with each id that a library made up as it is in this replay."""
+        if self._ids and isinstance(tree, str):
+            return _GENERATED_ID.sub(lambda match: self._ids.get(match[0], match[0]), tree)
         if not self._ids or not isinstance(tree, dict | list):
-            return self._ids.get(tree, tree) if isinstance(tree, str) else tree
+            return tree
         if isinstance(tree, list):
             return list(map(self.with_live_ids, tree))
         return {key: self.with_live_ids(item) for key, item in tree.items()}
@@ -97,11 +99,11 @@ class Comparer:
             before, after = recorded.get(key, ABSENT), actual.get(key, ABSENT)
             if not (library and _is_chance(key, before) and _is_chance(key, after)):
                 yield from self.differences(before, after, (*path, key))
-            elif isinstance(before, str) and isinstance(after, str) and before != after:
-                self._ids[before] = after
+            elif isinstance(before, str) and isinstance(after, str):
+                self._ids.update(zip(*map(_GENERATED_ID.findall, (before, after)), strict=False))
 
     def _equal(self, recorded: Any, actual: Any) -> bool:
-        if isinstance(recorded, str) and self._ids.get(recorded, recorded) == actual:
+        if recorded != actual and self.with_live_ids(recorded) == actual:
             return True
         if recorded == actual or self._masks is None or not isinstance(recorded, str):
             return bool(recorded == actual)

@@ -27,7 +27,7 @@ class Neutral:
         ids = [str(d.value).replace("-", "") for d in draws if d.name.startswith("uuid.")]
         # Programs often keep only the start of an id.
         self._ids = {value[:6] for value in (*ids, opened.run, opened.origin or opened.run)}
-        clocks = [draw for draw in draws if draw.name.startswith(("time.", "datetime."))]
+        clocks = [draw for draw in draws if draw.name.startswith(("time.", "datetime.", "loop."))]
         self._readings = {draw.value for draw in clocks if isinstance(draw.value, int | float)}
         self._seconds = {int(value) for value in self._readings}
         self._minutes = {int(draw.time // 60) % 15 for draw in clocks}

@@ -198,6 +198,7 @@ def _command_for(store: Store, recording: Recording) -> list[str]:
     if opened.entry and "<locals>" not in opened.entry:
         return [python, "-m", "agtrace.replay.program.entry"]
     why = "shared its process with other runs" if command else "began in an interactive session"
+    why = "began in a worker that another process started" if opened.forked else why
     raise AgtraceError(
         f"Run {opened.run} {why}, so no command line repeats it alone. Put `@agtrace.trace` on "
         "a top-level function that does the work, and each call of it will replay by itself."

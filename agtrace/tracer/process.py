@@ -41,7 +41,7 @@ class Process:
         self.masker = Masker(self._key)
         self.masker.mask(to_tree(sys.orig_argv))  # to know the secrets among the arguments
         self._opened = 0
-        self._forked = False
+        self._forked = "--multiprocessing-fork" in sys.orig_argv  # as `spawn` starts a worker
         self._runs: WeakSet[Run] = WeakSet()
         self.root: Scope | None = None
         self.copy: list[bytes] | None = None

@@ -18,7 +18,16 @@ _MOST_CAUSES = 16
 class Strand:
     """Work that happens one step after another. Its name is the same in a replay."""
 
-    __slots__ = ("_counts", "_inherited", "gather", "last", "muted", "name", "pending")
+    __slots__ = (
+        "_counts",
+        "_inherited",
+        "gather",
+        "last",
+        "muted",
+        "name",
+        "pending",
+        "whole_read",
+    )
 
     def __init__(self, name: str, causes: Frontier | None = None, muted: int = 0) -> None:
         self.name = name
@@ -28,6 +37,8 @@ class Strand:
         """Causes that the next event will name in `after`."""
         self.muted = muted
         """The effect that is in progress. Replay serves it, so its schedule is not recorded."""
+        self.whole_read: tuple[int, int] | None = None
+        """The last object that it read whole, and that event."""
         self.gather: Callable[[tuple[int, ...]], int] | None = None
         """Stores many causes and returns one number for them all."""
         self._counts: dict[str, int] = {}

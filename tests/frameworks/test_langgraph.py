@@ -14,6 +14,8 @@ import asyncio, dataclasses, operator, os, sys, time
 from typing import Annotated, TypedDict
 import yaml
 from langchain_core.messages import AIMessage
+from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.runnables import RunnableParallel
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
@@ -132,6 +134,15 @@ def swarm():
     builder.add_node("first", first.add_edge(START, "ask").compile()).add_edge(START, "first")
     return builder.compile(name="swarm").invoke({"messages": ["hi"]})["messages"][-1].content
 
+def composed():
+    class Chat(MessagesState):
+        topic: str
+    def both(state):
+        asks = {side: ChatPromptTemplate.from_template(side + " {topic}") | llm for side in "ab"}
+        RunnableParallel(asks).invoke(state)
+        return {"topic": llm.invoke(f"Summarise {state['messages']}").content[:12]}
+    return chain("composed", both, schema=Chat).invoke({"messages": ["hi"], "topic": "t"})["topic"]
+
 def functional():
     @task
     def shout(word): return look_up.invoke({"topic": word})
@@ -143,7 +154,7 @@ THREAD = {"configurable": {"thread_id": "1"}}
 print(fan_out().invoke({"topics": []}, THREAD))
 print(asyncio.run(fan_out().ainvoke({"topics": []}, THREAD)))
 for scenario in (parallel_models, whole_state, lost_writes, routed, interrupted, retried,
-                 handed_to_parent, swarm, functional):
+                 handed_to_parent, swarm, composed, functional):
     print(scenario())
 """
 

@@ -432,3 +432,51 @@ def test_a_background_thread_stops_where_it_stopped(project):
             print(state["ticks"])
         """,
     )
+
+
+def test_what_a_tool_put_into_state_is_watched_and_keyed_as_it_was(project):
+    replays_alike(
+        project,
+        """
+        import dataclasses, agtrace
+        @dataclasses.dataclass
+        class Item:
+            count: int
+        @agtrace.tool
+        def fill(state):
+            state["grid"][1, 2] = Item(1)
+            state["grid"][1, 2].count += 1
+            state["order"] = {"id": 7}
+        with agtrace.trace():
+            state = agtrace.shared({"grid": {}})
+            fill(state)
+            order = state["order"]
+            print(order["id"], state)
+        """,
+    )
+
+
+def test_the_loops_clock_is_served_and_a_deadline_from_it_holds(project):
+    replays_alike(
+        project,
+        """
+        import asyncio, agtrace
+        async def main():
+            start = asyncio.get_running_loop().time()
+            async with asyncio.timeout_at(start + 0.2):
+                await asyncio.sleep(0.001)
+            print(asyncio.get_running_loop().time() - start)
+        with agtrace.trace():
+            asyncio.run(main())
+        """,
+    )
+
+
+def test_a_spawned_workers_run_says_why_it_cannot_replay(project):
+    project.run("""
+        import multiprocessing, agtrace
+        if __name__ == "__main__":
+            worker = multiprocessing.get_context("spawn").Process(target=agtrace.claim, args="a1")
+            worker.start(); worker.join()
+    """)
+    assert "began in a worker" in project.agtrace("replay", "last", status=2).stderr

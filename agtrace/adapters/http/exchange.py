@@ -140,6 +140,8 @@ class Exchange:
     def close(self, complete: bool = False) -> None:
         if not complete and is_finalising():  # at no fixed moment, so the run's end closes it
             return
+        # A vendor's SDK closes a stream at its end marker, without reading on.
+        complete |= bool(self.reply and b"data: [DONE]" in b"".join(self.reply.chunks[-2:]))
         self._end(self._outcome if self.served else "ok" if complete else "partial", None)
 
     def _end(self, outcome: Outcome, error: BaseException | None) -> None:

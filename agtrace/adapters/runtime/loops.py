@@ -5,6 +5,7 @@ exactly where it fired. What happens inside an effect is left out, since replay 
 """
 
 import asyncio
+import sys
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import Context, copy_context
@@ -15,11 +16,15 @@ from agtrace.adapters.patching import patch
 from agtrace.adapters.runtime.pools import jobs
 from agtrace.adapters.runtime.tasks import Task
 from agtrace.tracer import process
+from agtrace.tracer.effects import draw
 from agtrace.tracer.run import Run
 from agtrace.tracer.scope import current
 from agtrace.tracer.strands import Strand, current_unit, running
+from agtrace.usercode import is_users_frame
 
 Method = Callable[..., Any]
+
+_SERVED_TIME = "_agtrace_time"
 
 
 class _Unscheduled(partial[Any]):
@@ -67,6 +72,23 @@ def schedule(loop_class: type, timer_method: str) -> None:
     for name in ("call_soon", "call_soon_threadsafe"):
         patch(loop_class, name)(_call_soon)
     patch(loop_class, timer_method)(_set_timer)
+    patch(loop_class, "time")(_time)
+
+
+def _time(original: Method) -> Method:
+    def time(self: Any) -> float:
+        caller = sys._getframe(1)
+        if is_users_frame(caller):
+            vars(self)[_SERVED_TIME] = now = float(draw("loop.time", partial(original, self)))
+            return now
+        # A deadline worked out from a served reading would seem long past by the real clock.
+        if _SERVED_TIME in vars(self) and caller.f_globals.get("__name__") == "asyncio.timeouts":
+            scope = process.observing()
+            if scope and scope.run.source.hurries:
+                return float(vars(self)[_SERVED_TIME])
+        return float(original(self))
+
+    return time
 
 
 def _call_soon(original: Method) -> Method:

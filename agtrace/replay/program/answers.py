@@ -12,7 +12,7 @@ from agtrace.tracer.effects import Effect
 from agtrace.tracer.run import lock
 from agtrace.tracer.state.parts import part_at
 from agtrace.tracer.state.place import places
-from agtrace.tracer.state.reapply import reapply
+from agtrace.tracer.state.reapply import reapply, retrace
 from agtrace.tracer.state.tracked import Tracked
 from agtrace.values.decode import Unfaithful, Unrecorded, decode, refuse
 from agtrace.values.tags import TAG
@@ -126,12 +126,14 @@ class Served:
             effect.call = self._renumbered.get(event.call or 0)
             try:
                 if state and isinstance(event, Write):
-                    reapply(effect, state, event, self._value(event.value, "wrote", stand_in=True))
+                    value = self._value(event.value, "wrote", stand_in=True)
+                    reapply(effect, state, event, value, self._value(event.exact_key, "wrote"))
                 elif state and isinstance(event, State):
                     state.enter(effect)
                 else:
                     if state and isinstance(event, Read):
                         effect.touch(state, event.path)
+                        retrace(state, event.path)
                     self._renumbered[event.seq] = run.emit(self._again(event, state), strand)
             except (LookupError, AttributeError, TypeError, ValueError) as error:
                 self._stop(f"A write that this call made cannot be made again ({error!r}).")

@@ -10,7 +10,8 @@ from agtrace import usercode
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import MOST_HELD, Scope
 from agtrace.tracer.state.changes import LONG_LIST
-from agtrace.tracer.state.place import IMMUTABLE, Place, path_part, places
+from agtrace.tracer.state.parts import path_part
+from agtrace.tracer.state.place import IMMUTABLE, Place, places
 from agtrace.tracer.state.sites import Use, use_at
 from agtrace.tracer.state.tracked import Via
 from agtrace.tracer.strands import running
@@ -65,15 +66,21 @@ def read_whole(place: Place, hands_out: bool) -> None:
         return
     with lock:
         try:
-            if place.whole_read != scope.strand().last or not place.whole_read:
+            if not _just_read_whole(scope, place):
                 _catch_up(scope, place)
                 _settle_all(scope, place)
                 value = encode(place.obj) if place.path else None
-                place.whole_read = place.state.read(scope, place.path, value, usercode.here())
+                seq = place.state.read(scope, place.path, value, usercode.here())
+                scope.strand().whole_read = id(place), seq
             if hands_out:
                 _hold_parts(scope, place)
         except Exception as error:
             scope.gap(error)
+
+
+def _just_read_whole(scope: Scope, place: Place) -> bool:
+    strand = scope.strand()
+    return strand.whole_read == (id(place), strand.last)
 
 
 def _hold_parts(scope: Scope, place: Place) -> None:
@@ -235,7 +242,7 @@ def _record_read(scope: Scope, place: Place, key: Any, value: Any, use: Use | No
     if value is ABSENT:
         state.read(scope, path, None, location, missing=True)
         return value
-    part_of_whole = use is Use.INDIRECT and place.whole_read == scope.strand().last
+    part_of_whole = use is Use.INDIRECT and _just_read_whole(scope, place)
     if type(value) in IMMUTABLE:
         if not part_of_whole:
             state.read(scope, path, encode(value), location)

@@ -1,14 +1,39 @@
-"""Finds where in a state an object lies, so that a replay can hand back that very object."""
+"""Paths into a state: how a key is spelled, what a path leads to, and where an object lies."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import orjson
 
 from agtrace.events import Path
-from agtrace.tracer.state.place import Place, path_part
 from agtrace.values.classes import attributes
+from agtrace.values.encode import encode
+from agtrace.values.tags import plain
+
+if TYPE_CHECKING:
+    from agtrace.tracer.state.place import Place
 
 _DEPTH = 2
 _WIDEST = 1000
+
+
+def path_part(key: Any) -> str | int:
+    if type(key) is str and key.isascii():
+        return key
+    if type(key) is int and abs(key) < 2**63:
+        return key
+    text = str.__str__(key) if isinstance(key, str) else str(plain(orjson.loads(encode(key))))
+    return text.encode(errors="backslashreplace").decode()
+
+
+def odd_key(root: Any, path: Path) -> Any:
+    """Return the key that was just added at a path, if the path only spells it. Else None."""
+    try:
+        parent = part_at(root, path[:-1])
+    except (LookupError, TypeError):
+        return None
+    key = next(reversed(dict.keys(parent)), None) if isinstance(parent, dict) else None
+    return key if type(key) not in (str, int) and path_part(key) == path[-1] else None
 
 
 def part_at(root: Any, path: Iterable[str | int]) -> Any:
@@ -39,7 +64,7 @@ def path_to(wanted: Any, root: Any, near: Path) -> Path | None:
     return None
 
 
-def place_of(place: Place, path: Path) -> Place:
+def place_of(place: "Place", path: Path) -> "Place":
     """Return the place of what a path leads to, or of the list that it lies in."""
     for step in path:
         if isinstance(place.obj, list):

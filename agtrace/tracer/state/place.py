@@ -15,10 +15,10 @@ from agtrace.events import Path
 from agtrace.tracer.run import Run
 from agtrace.tracer.scope import MOST_HELD, Scope
 from agtrace.tracer.state.changes import Change, changes
+from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.registry import Registry
 from agtrace.tracer.state.tracked import Tracked, Via
 from agtrace.values.encode import encode, is_unchanged
-from agtrace.values.tags import plain
 
 IMMUTABLE = frozenset({str, int, float, bool, type(None), bytes, frozenset, complex, range})
 
@@ -48,7 +48,6 @@ class Place:
         "state",
         "twin",
         "watched",
-        "whole_read",
     )
 
     def __init__(
@@ -70,7 +69,6 @@ class Place:
         self.watched = False
         """Whether the object reports accesses to its own keys."""
         self.keeps_identity: bool = parent.keeps_identity if parent else False
-        self.whole_read = 0
 
     def child(self, key: Any, value: Any) -> "Place":
         child = self.children.get(key)
@@ -263,15 +261,6 @@ class Place:
         if self.parent.children.get(self.path[-1]) is self:
             return self.path[-1]
         return next((key for key, child in self.parent.children.items() if child is self), None)
-
-
-def path_part(key: Any) -> str | int:
-    if type(key) is str and key.isascii():
-        return key
-    if type(key) is int and abs(key) < 2**63:
-        return key
-    text = str.__str__(key) if isinstance(key, str) else str(plain(orjson.loads(encode(key))))
-    return text.encode(errors="backslashreplace").decode()
 
 
 def watched_root(value: Any) -> Place | None:

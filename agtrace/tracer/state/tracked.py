@@ -11,6 +11,8 @@ from agtrace.events import Path, Read, State, Write, spell
 from agtrace.tracer import schemas
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope, current
+from agtrace.tracer.scribe import snapshot
+from agtrace.tracer.state.parts import odd_key
 from agtrace.tracer.strands import Strand
 from agtrace.values.encode import encode
 
@@ -118,6 +120,8 @@ class Tracked:
         versions = self.enter(scope)
         event = Write(**versions.about(path), deleted=value is None, via=via, location=location)
         event.value = value and Raw(value)
+        if path and not existed and type(path[-1]) is str:
+            event.exact_key = snapshot(odd_key(self.root.obj, path))
         seq = versions.write(scope, event, existed, strand)
         scope.touch(self, path)
         model = (scope.schemas and scope.schemas.state) or self.schema

@@ -360,3 +360,8 @@ def test_a_look_up_in_a_plain_dict_is_a_warning_unless_it_raises():
     (guess,), (proof,) = found(program, lenient), found(program, strict)
     assert (guess.severity, proof.severity) == ("warning", "error")
     assert "shared()" in guess.message
+
+
+def test_an_id_of_another_thing_with_the_same_shape_is_not_an_invention():
+    assert after_looking_up({"order": "A-1234"}, lambda _: tool("show")(ticket="T-9001")) == []
+    assert errors(after_looking_up({"order": "A-1234"}, lambda _: tool("show")(order="B-9001")))

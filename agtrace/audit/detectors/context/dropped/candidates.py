@@ -25,7 +25,8 @@ def candidates(history: History, need: Need) -> list[Sighting]:
     if not wanted.words:
         found = [sighting for sighting in found if _is_the_one(history, need, sighting.fact)]
     if need.used and need.used.kind == "id":
-        found += sightings.of_series(need.used, before)
+        alike = sightings.of_series(need.used, before)
+        found += [s for s in alike if not _is_another_thing(wanted, need.used, s.fact)]
     if not found and need.tool and not need.has_other_id:
         if "id" in wanted.kinds:  # the only id that `cancel_booking` takes is the booking's
             found = sightings.matching(Wanted.named(name_words(need.tool)[-1:], ("id",)), before)
@@ -34,6 +35,12 @@ def candidates(history: History, need: Need) -> list[Sighting]:
     elif not found and need.sign == "asked" and "id" in wanted.kinds:
         found = _only_id_unused(history, before) if _PERSONAL.isdisjoint(wanted.words) else []
     return [s for s in found if not need.used or _is_same_type(need.used, s.fact)]
+
+
+def _is_another_thing(wanted: Wanted, used: Fact, known: Fact) -> bool:
+    """Say whether two ids share only a shape, as ticket T-9001 and order A-1234 do."""
+    both_named = wanted.words and Wanted.named(known.label).words
+    return bool(both_named) and used.series != known.series
 
 
 def _is_the_one(history: History, need: Need, fact: Fact) -> bool:
