@@ -199,7 +199,7 @@ class State(Event, kw_only=True):
 class Access(Event, kw_only=True):
     """An event about one key of one state. An empty path is the whole state."""
 
-    VALUES = ("value",)
+    VALUES: ClassVar[tuple[str, ...]] = ("value",)
 
     state: str
     key: str

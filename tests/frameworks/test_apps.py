@@ -1,25 +1,11 @@
 """Unmodified framework programs: each prints what it prints untraced, is judged as `cases.json`
 says, and replays with the model gone."""
 
-import json
-import os
-
 import pytest
 
+from support.apps import PROGRAMS, project_for
 from support.model import mock_model
-from support.needs import missing
-from support.project import APPS, SWITCHES, Project
-
-CASES = json.loads((APPS / "cases.json").read_text())
-PROGRAMS = [(case, twin) for case in CASES for twin in ("bad", "ok") if case[twin]]
-
-
-def project_for(case, path):
-    if case["env"] == "main":
-        return Project(path)
-    project = Project(path, os.environ.get("AGTRACE_TEST_CREWAI_PYTHON") or missing("CrewAI"))
-    project.env |= SWITCHES["crewai"]
-    return project
+from support.project import APPS
 
 
 def is_the_fault(finding, case):
@@ -34,7 +20,9 @@ def test_a_program_is_unchanged_judged_rightly_and_replayed(tmp_path, case, twin
     project = project_for(case, tmp_path)
     with mock_model() as url:
         project.use_model(url)
+        untraced = project.execute(project.python, APPS / case[twin]).stdout
         printed = project.record(APPS / case[twin]).stdout
+    assert printed == untraced
     assert case[f"{twin}_prints"] in printed
 
     findings = project.findings()
