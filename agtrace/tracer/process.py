@@ -211,6 +211,7 @@ def close(scope: Scope, result: object = None, error: BaseException | None = Non
     run = scope.run
     scope.look()
     run.finish_calls()
+    run.source.closing()
     failed = error is not None and not (isinstance(error, SystemExit) and not error.code)
     closed = Closed(run=run.id, time=wall_clock(), status="error" if failed else "ok")
     closed.result, closed.error = snapshot(result), snapshot(error if failed else None)

@@ -64,6 +64,9 @@ class Source:
         """Hold a thread that was still asleep when the recording ended. Say whether it was one."""
         return False
 
+    def closing(self) -> None:
+        """Called before the run ends."""
+
     def blocked(self) -> None:
         """Note that this thread is about to wait for another, or has finished."""
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from agtrace.adapters.patching import patch
 from agtrace.adapters.runtime.pools import jobs
-from agtrace.adapters.runtime.tasks import Task
+from agtrace.adapters.runtime.tasks import Task, is_closed
 from agtrace.tracer import process
 from agtrace.tracer.effects import draw
 from agtrace.tracer.run import Run
@@ -124,7 +124,7 @@ def _step(
     loop: Any, callback: Method, args: tuple[Any, ...], context: Context | None, timer: bool
 ) -> _Step | None:
     scope = (context.get(current) if context is not None else current.get()) or process.root()
-    if scope is None or loop.is_closed() or not callable(callback):
+    if scope is None or is_closed(loop) or not callable(callback):
         return None
     if type(callback) in (_Step, _Unscheduled):
         return None
@@ -173,7 +173,7 @@ def _defer(
             loop.call_at(when, _Unscheduled(run, True), context=context)
 
     def release(on_time: bool) -> bool:
-        if handle.cancelled() or loop.is_closed():
+        if handle.cancelled() or is_closed(loop):
             return False
         wake(loop, run, on_time, context=context)
         return True

@@ -97,6 +97,10 @@ def install(module: ModuleType) -> None:
     _blocks(asyncio.Event, "wait", "event", lambda event: not event._value)
 
 
+def is_closed(loop: Any) -> bool:
+    return bool(type(loop).is_closed(loop))  # not the loop's own, which a test may count calls of
+
+
 def follow_tasks_of(loop_class: type) -> None:
     patch(loop_class, "create_task")(_create_task)
 
@@ -112,7 +116,7 @@ def _create_task(original: Method) -> Method:
     def create_task(self: asyncio.BaseEventLoop, coro: Any, **options: Any) -> Any:
         scope = observing()
         ordinary = self.get_task_factory() is None and asyncio.tasks.Task is Task.__base__
-        if scope is None or not ordinary or self.is_closed():
+        if scope is None or not ordinary or is_closed(self):
             return original(self, coro, **options)
         return Task(scope, coro, loop=self, **options)
 

@@ -88,13 +88,13 @@ class Served:
 
     async def _arrive_at_end(self) -> None:
         if self._ending is None:  # others may have gone on while it hung
-            await self._player.arrive_last(self._effect.strand())
+            await self._player.arrive_last()
         await self._arrive(self._recorded_ending().outcome == "cancelled")
         self._player.gate.forget_cancellation(self._effect.strand())
 
     def _recorded_ending(self) -> Return:
         if self._ending is None:
-            self._player.wait_until_last()
+            self._player.let_others_reach()
             self._stop("The recording ends here: this call never returned.")
         return self._ending
 

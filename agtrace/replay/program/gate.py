@@ -162,7 +162,7 @@ class Gate:
 
     def _keep_watch(self) -> None:
         inspection.active = True
-        idleness, moved = Idleness(), self._moved
+        idleness, moved = Idleness(self.tick), self._moved
         while self.active:
             time.sleep(self.tick)
             if moved != self._moved:

@@ -16,12 +16,14 @@ _BUSY_SECONDS = 0.002
 class Idleness:
     """Sampled from a thread of its own. Measures how long nothing else has been able to run."""
 
-    def __init__(self) -> None:
-        self._since = time.monotonic()
+    def __init__(self, tick: float) -> None:
+        # Samples are counted, not timed: while the sampler is kept waiting with the interpreter's
+        # lock in its hand, every other thread looks idle.
+        self._tick, self._samples = tick, 0
         self._cpu = 0.0
 
     def reset(self) -> None:
-        self._since = time.monotonic()
+        self._samples = 0
 
     def sample(self) -> float:
         """Return the seconds of idleness, counted slowly while the cause may lie outside."""
@@ -29,12 +31,13 @@ class Idleness:
         worked, self._cpu = cpu - self._cpu > _BUSY_SECONDS, cpu
         frames = sys._current_frames()
         del frames[threading.get_ident()]
+        self._samples += 1
         if worked or _any_runnable() or any(map(_awaits_person_or_program, frames.values())):
             self.reset()
         daemons = {thread.ident for thread in threading.enumerate() if thread.daemon}
         waits = (_module(frame) for ident, frame in frames.items() if ident not in daemons)
         certain = all(module.startswith(_SYNCHRONISING) for module in waits) and not _has_children()
-        return (time.monotonic() - self._since) / (1 if certain else 10)
+        return self._samples * self._tick / (1 if certain else 10)
 
 
 def _module(frame: FrameType) -> str:

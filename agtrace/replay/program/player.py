@@ -1,5 +1,6 @@
 """Plays a recording to a run: the `Source` that serves its effects and checks its events."""
 
+import math
 import threading
 import time
 from collections import defaultdict
@@ -31,7 +32,7 @@ from agtrace.values.pieces import Assembler
 
 _EFFECTS = (events.Tool, events.Model, events.Http)
 _WHO_ASKED = ("agent", "act", "call")
-_PATIENCE = 5.0
+_PATIENCE = 3.0
 
 
 class Player(Source):
@@ -93,7 +94,10 @@ class Player(Source):
     def linger(self, strand: Strand) -> bool:
         if self._schedule.next_event(strand.name) or not threading.current_thread().daemon:
             return False
-        self.wait_until_last()
+        self.blocked()
+        deadline = time.monotonic() + _PATIENCE
+        while not self.report.verdict.complete and time.monotonic() < deadline:
+            time.sleep(0.01)
         return True
 
     def answer(self, call: Scope) -> Answer | None:
@@ -127,14 +131,25 @@ class Player(Source):
         self.report.diverge(divergence)
         self._go_live()
 
-    def wait_until_last(self) -> None:
-        """Let the other threads finish the recording, for a call that never ended."""
-        self.blocked()
-        deadline = time.monotonic() + _PATIENCE
-        while not self.report.verdict.complete and time.monotonic() < deadline:
-            time.sleep(0.01)
+    def closing(self) -> None:
+        closed = self.script.recording.info.closed
+        self.let_others_reach(closed.last if closed else 0)
 
-    async def arrive_last(self, strand: Strand) -> None:
+    def let_others_reach(self, seq: float = math.inf) -> None:
+        """Wait while other threads play their events up to this one, as long as they get on."""
+        self.blocked()
+        reached, deadline = -1, 0.0
+        while self._exact and threading.active_count() > 1:
+            with lock:
+                expected = self._schedule.next_event()
+            if self.run.seq != reached:
+                reached, deadline = self.run.seq, time.monotonic() + _PATIENCE
+            if expected is None or expected.seq > seq or time.monotonic() > deadline:
+                return
+            time.sleep(0.005)
+
+    async def arrive_last(self) -> None:
+        """Let the other tasks finish the recording, for a call that never ended."""
         import asyncio
 
         deadline = time.monotonic() + _PATIENCE
@@ -142,11 +157,10 @@ class Player(Source):
             await asyncio.sleep(0.01)
 
     def exit(self) -> None:
-        expected = (
-            self._schedule.next_event() if self._exact and self.report.verdict.began else None
-        )
-        if expected:
-            self.report.diverge(explain.missing(expected, "The program ended early."))
+        if self._exact and self.report.verdict.began and not self.report.verdict.divergence:
+            self.let_others_reach()
+            if expected := self._schedule.next_event():
+                self.report.diverge(explain.missing(expected, "The program ended early."))
 
     def disown(self) -> None:
         """Make a forked child's first event a divergence."""
@@ -262,7 +276,7 @@ class Player(Source):
     def _on_close(self, closed: Closed) -> None:
         expected = self._schedule.next_event() if self._schedule.active else None
         recorded = self.script.recording.info.closed
-        if expected and (recorded is None or expected.time < recorded.time):
+        if expected and (recorded is None or expected.seq <= recorded.last):
             error = f" with {preview(closed.error)}" if closed.error else ""
             self.report.diverge(explain.missing(expected, f"The run ended early{error}."))
             self._drop_schedule()

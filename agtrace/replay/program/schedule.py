@@ -154,6 +154,8 @@ class Schedule(Gate):
         head = self._head()
         if head is None or idle < _NUDGE_AFTER or not (self._waiting or self._held()):
             return
+        if head is self._released and head.turn and idle < _GIVE_UP_AFTER:
+            return  # it is on its loop already
         self._nudging_since = self._nudging_since or now
         if head.turn:
             self._finish(head)
