@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -25,11 +26,31 @@ from agtrace.errors import AgtraceError
 app = typer.Typer(
     help="Record what a team of agents read, wrote and handed on; find the faults; replay the run.",
     no_args_is_help=True,
+    context_settings={"max_content_width": 100},
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 _TAKES_A_COMMAND = {"allow_interspersed_args": False}
+
+
+def _say_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"agtrace {version('agtrace')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_say_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
 
 app.command()(demo.demo)
 app.command(context_settings=_TAKES_A_COMMAND)(run.run)

@@ -6,6 +6,7 @@ a segment without one is complete.
 """
 
 import fcntl
+import itertools
 import mmap
 import os
 import threading
@@ -23,33 +24,34 @@ class Journal:
     def __init__(self, folder: Folder, process: str) -> None:
         self._folder = folder
         self._process = process
-        self._segments = 0
+        self._numbers = itertools.count()
         self._lock = threading.RLock()
         self._file = -1
         self._map = mmap.mmap(-1, 1)  # too small for any line, so the first opens a segment
 
     def append(self, line: bytes) -> None:
-        try:
-            self._map.write(line)
-        except ValueError:
-            with self._lock:
-                while self._map.closed or len(self._map) - self._map.tell() < len(line):
-                    self._next_segment(len(line))
-                self.append(line)
+        while True:
+            full = self._map
+            try:
+                full.write(line)
+                return
+            except ValueError:
+                with self._lock:
+                    if self._map is full:
+                        self._next_segment(len(line))
 
     def close(self) -> None:
         """Let go of the segment without changing it, as a forked child must."""
-        self._map.close()
-        if self._file >= 0:
-            os.close(self._file)
-            self._file = -1
+        self._replace(-1, mmap.mmap(-1, 1))
 
     def _next_segment(self, needed: int) -> None:
-        size = max(needed, min(_FIRST_SEGMENT << self._segments, _LARGEST_SEGMENT))
+        # A signal handler may come through here again at any line, so nothing is half done.
+        number = next(self._numbers)
+        size = max(needed, _FIRST_SEGMENT, min(2 * len(self._map), _LARGEST_SEGMENT))
         self._folder.create()
-        path = self._folder.journals / f"{self._process}.{self._segments:08}.jsonl"
+        path = self._folder.journals / f"{self._process}.{number:08}.jsonl"
         draft = path.with_suffix(".new")
-        file = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600)
+        file = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
         try:
             fcntl.flock(file, fcntl.LOCK_EX)
             _reserve(file, size)
@@ -59,9 +61,13 @@ class Journal:
             os.close(file)
             draft.unlink(missing_ok=True)
             raise
-        self.close()
-        self._file, self._map = file, mapped
-        self._segments += 1
+        self._replace(file, mapped)
+
+    def _replace(self, file: int, mapped: mmap.mmap) -> None:
+        file, mapped, self._file, self._map = self._file, self._map, file, mapped
+        mapped.close()
+        if file >= 0:
+            os.close(file)
 
 
 def _reserve(file: int, size: int) -> None:

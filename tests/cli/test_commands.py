@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import venv
+from importlib.metadata import version
 
 import pytest
 
@@ -18,6 +19,10 @@ def researcher(state):
 with agtrace.trace("article", goal="A summary"):
     researcher(agtrace.shared({"facts": []}))
 """
+
+
+def test_the_version_is_that_of_the_installed_package(project):
+    assert project.agtrace("--version").stdout == f"agtrace {version('agtrace')}\n"
 
 
 def test_ls_lists_the_newest_first_and_a_prefix_names_a_run(project):

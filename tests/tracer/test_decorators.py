@@ -280,3 +280,41 @@ def test_an_unwritable_store_gives_one_warning_and_the_program_goes_on(project):
     done = project.execute(project.python, project.write(source))
     assert done.stdout == "3\n"
     assert done.stderr.count("agtrace:") == 1
+
+
+def test_a_signal_handler_can_call_traced_code_in_the_middle_of_other_calls(project):
+    project.run(
+        """
+        import signal, agtrace
+        @agtrace.agent
+        def count(state, key):
+            state[key] += 1
+        with agtrace.trace():
+            state = agtrace.shared({"main": 0, "handler": 0})
+            def handle(*_):
+                count(state, "handler")
+                signal.setitimer(signal.ITIMER_REAL, 0.0007)
+            signal.signal(signal.SIGALRM, handle)
+            signal.setitimer(signal.ITIMER_REAL, 0.0007)
+            for _ in range(1000):
+                count(state, "main")
+            signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        assert state["main"] == 1000 and state["handler"]
+    """,
+        timeout=60,
+    )
+    writes = [write["value"] for write in project.events("write") if write["key"] == "main"]
+    assert writes == list(range(1, 1001))
+    project.agtrace("verify")
+
+
+def test_a_strange_equality_in_a_changed_argument_does_no_harm():
+    class Strange:
+        def __eq__(self, other):
+            top_level(1)
+            raise RuntimeError
+
+    with agtrace.trace() as run:
+        agtrace.agent(name="swap")(lambda box: box.update(item=Strange()))({"item": 1})
+    assert [act.agent for act in events_of(run, "agent")] == ["swap"]
+    assert [write.key for write in events_of(run, "write")] == ["item"]
