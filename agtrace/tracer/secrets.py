@@ -85,7 +85,7 @@ for a closer look to be worth its cost. Up to 64 signs can be sought with vector
 
 CARD_SIGNS: dict[str, bytes] = {
     **{
-        before + "0" * 14: rb"\D+" + _CARD.encode()
+        before + "0" * 14: rb"\D+" + _CARD.encode() + rb"(?!\d)"
         for before in (" ", '"', "'", ":", "=", "(", "[", "#", "/", ",", ">", "-", "\\n", "\\t")
     },
     **{f"0000{gap}{'0' * size}{gap}0000": _CARD.encode() for gap in " -" for size in (4, 6)},
