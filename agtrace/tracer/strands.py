@@ -8,6 +8,8 @@ from typing import Any
 Frontier = dict[str, int]
 """The latest events that a point in the program follows, by strand."""
 
+SLEEP = "timer sleep"
+"""The turn in which a task's sleep ends."""
 TRANSPORT = -2
 """As `Strand.muted`: all that the strand ever does is part of other strands' effects."""
 

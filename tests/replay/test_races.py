@@ -43,3 +43,13 @@ def test_a_race_on_uvloop_replays(project):
     source = "import uvloop\n" + racy_program(3).replace("asyncio.run(", "uvloop.run(")
     printed = project.run(source).stdout
     assert project.assert_replays() == printed
+
+
+@pytest.mark.parametrize(("recorded", "replayed"), [(0, 0.001), (0.001, 0)])
+def test_a_sleep_of_another_length_changes_nothing(project, recorded, replayed):
+    source = racy_program(5169).replace("    await asyncio.sleep(latency())\n    order", "PAUSE")
+    assert "PAUSE" in source
+    pause = "    await asyncio.sleep({})\n    order"
+    printed = project.run(source.replace("PAUSE", pause.format(recorded))).stdout
+    project.write(source.replace("PAUSE", pause.format(replayed)))
+    assert project.assert_replays() == printed

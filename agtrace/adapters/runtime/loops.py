@@ -19,7 +19,7 @@ from agtrace.tracer import process
 from agtrace.tracer.effects import draw
 from agtrace.tracer.run import Run
 from agtrace.tracer.scope import current
-from agtrace.tracer.strands import Strand, current_unit, running
+from agtrace.tracer.strands import SLEEP, Strand, current_unit, running
 from agtrace.usercode import is_users_frame
 
 Method = Callable[..., Any]
@@ -146,6 +146,8 @@ def _step(
         return None
     label = getattr(callback, "__name__", "")
     turn = f"timer {label} {cause.count('timer ' + label)}" if timer else f"call {label}"
+    if timer and label == "_set_result_unless_cancelled":
+        turn = SLEEP  # a task sleeps once at a time, so this needs no number
     return _Step(callback, run, unit, cause, turn)
 
 

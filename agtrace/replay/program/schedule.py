@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from agtrace.events import Event
 from agtrace.replay.program.gate import Gate, Release
 from agtrace.replay.program.script import Cue
-from agtrace.tracer.strands import Strand
+from agtrace.tracer.strands import SLEEP, Strand
 
 _NUDGE_AFTER = 0.025
 _GIVE_UP_AFTER = 2.0
@@ -133,6 +133,12 @@ class Schedule(Gate):
                 self._wake(head.strand)
             elif self._release(head.strand, head.turn or "step"):
                 self._released = head
+            # A sleep of no length is a step with no timer, and its length need not be as recorded.
+            elif head.turn == "step":
+                self._release_out_of_turn(head.strand, SLEEP)
+            elif head.turn == SLEEP and (head.strand, "step") in self._deferred:
+                self._finish(head)
+                self._dispatch()
         if self._waiting:
             self._changed.notify_all()
 
@@ -160,7 +166,7 @@ class Schedule(Gate):
         if head.turn:
             self._finish(head)
             self._dispatch()
-        elif now - self._nudging_since > _LONGEST_NUDGING or not self._release_any():
+        elif now - self._nudging_since > _LONGEST_NUDGING or not self._release_any(head.strand):
             if head.event and (idle > _GIVE_UP_AFTER or self._deferred):
                 self._stalled(head.event, [*self._waiting.values(), *self._held()])
             return
@@ -169,10 +175,12 @@ class Schedule(Gate):
     def _held(self) -> list[str]:
         return [*self._arriving, *(strand for strand, _ in self._deferred)]
 
-    def _release_any(self) -> bool:
-        """Let a callback run out of turn: a timer only if nothing else can."""
-        for strand, turn in sorted(self._deferred, key=lambda key: key[1].startswith("timer ")):
-            if self._release(strand, turn):
-                self._out_of_turn[strand, turn] += 1
-                return True
-        return False
+    def _release_any(self, expected: str) -> bool:
+        """Let a callback run out of turn: first the expected strand's, and timers last."""
+        keys = sorted(self._deferred, key=lambda key: (key[0] != expected, "timer " in key[1]))
+        return any(self._release_out_of_turn(*key) for key in keys)
+
+    def _release_out_of_turn(self, strand: str, turn: str) -> bool:
+        released = self._release(strand, turn)
+        self._out_of_turn[strand, turn] += released
+        return released

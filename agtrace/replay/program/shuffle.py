@@ -12,11 +12,10 @@ import time
 from agtrace.events import Event, Read
 from agtrace.recording import Recording
 from agtrace.replay.program.gate import Gate, Release
-from agtrace.tracer.strands import Strand, running
+from agtrace.tracer.strands import SLEEP, Strand, running
 
 _DEPTH = 3
 _SETTLE = 0.003
-_SLEEP = "_set_result_unless_cancelled"
 
 
 class Shuffle(Gate):
@@ -80,7 +79,7 @@ class Shuffle(Gate):
         if idle < _SETTLE:
             return
         # A timeout that did not fire in the recording fires only when nothing else can happen.
-        timers = [key for key in self._deferred if key in self._fired or _SLEEP in key[1]]
+        timers = [key for key in self._deferred if key in self._fired or key[1] == SLEEP]
         ready = [*self._waiting.values(), *self._arriving, *(strand for strand, _ in timers)]
         self._baton, self._permit, self._moved = None, None, time.monotonic()
         if not ready:
