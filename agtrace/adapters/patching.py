@@ -1,11 +1,8 @@
 """What every adapter needs to hook into code that is not ours, without harming it."""
 
 import functools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
-
-from agtrace.tracer.scope import Scope
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -53,12 +50,3 @@ class _Builtin(functools.partial[Any]):
 
     def __repr__(self) -> str:
         return repr(self.args[0])
-
-
-@contextmanager
-def shield(scope: Scope) -> Iterator[None]:
-    """Turn a fault in an adapter's own code into a gap, and let the program go on."""
-    try:
-        yield
-    except Exception as error:
-        scope.gap(error)

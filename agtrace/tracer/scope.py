@@ -1,5 +1,7 @@
 """What the running code belongs to: a run, and within it an act or an effect."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
@@ -192,6 +194,15 @@ class Scope:
         if hasattr(unit, "add_done_callback"):
             unit.add_done_callback(lambda _: self.home.join(strand))
         return strand
+
+
+@contextmanager
+def shield(scope: Scope) -> Iterator[None]:
+    """Turn a fault in agtrace's own code into a gap, and let the program go on."""
+    try:
+        yield
+    except Exception as error:
+        scope.gap(error)
 
 
 current: ContextVar[Scope | None] = ContextVar("agtrace", default=None)

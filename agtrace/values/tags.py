@@ -27,7 +27,9 @@ def plain(tree: Any) -> Any:
 
 def untag(node: dict[str, Any]) -> Any:
     """Return the plain form of one tagged node whose children are plain already."""
-    value = node.get("value")
+    if "value" not in node:  # the program's own dict, made plain before
+        return node
+    value = node["value"]
     try:
         match node[TAG]:
             case "int":

@@ -43,6 +43,14 @@ def test_show_gives_a_call_as_one_event_with_its_result(project):
     assert 'app.py:7  facts = ["a fact"] replaces #1' in project.agtrace("show", "last").stdout
 
 
+def test_show_gives_awkward_values_as_strict_json(project):
+    value = r"""[float("nan"), 2**70 + 1, "\ud800", b"\xff", {"$type": "Order", "id": 1}]"""
+    project.run(f"import agtrace\nagtrace.claim('odd', {value})")
+    shown = ["nan", 2**70 + 1, r"\ud800", "ÿ", {"$type": "Order", "id": 1}]
+    assert project.events("claim")[0]["value"] == shown
+    assert str(2**70 + 1) in project.agtrace("show", "last").stdout
+
+
 def test_sql_sees_the_same_events_and_whole_values(project):
     project.run(TEAM.replace('["a fact"]', "[str(n) * 300 for n in range(50)]"))
     rows = project.json("sql", "SELECT seq, kind, agent FROM events ORDER BY seq")

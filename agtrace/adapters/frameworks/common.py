@@ -15,14 +15,14 @@ from agtrace import usercode
 from agtrace.adapters.frameworks import answers
 from agtrace.adapters.frameworks.context import hold_context, watch_context
 from agtrace.adapters.frameworks.variables import variable_holding
-from agtrace.adapters.patching import patch, shield
+from agtrace.adapters.patching import patch
 from agtrace.events import Agent, Handoff
 from agtrace.tracer import launch
 from agtrace.tracer.acts import Act, hand_over_results, prepare_act, start_act
 from agtrace.tracer.arguments import Definition, reference
 from agtrace.tracer.effects import Effect, begin_tool
 from agtrace.tracer.process import observing
-from agtrace.tracer.scope import Scope, current
+from agtrace.tracer.scope import Scope, current, shield
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.strands import Strand, current_unit
 from agtrace.tracer.trace import begin_run

@@ -12,10 +12,9 @@ from typing import Any
 
 from agtrace import usercode
 from agtrace.adapters.frameworks.hooks import intercept
-from agtrace.adapters.patching import shield
 from agtrace.tracer.process import observing
 from agtrace.tracer.run import Run, lock
-from agtrace.tracer.scope import Scope
+from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.state.access import watcher_for
 from agtrace.tracer.state.code import usage_of
 from agtrace.tracer.state.place import Place, watched_root

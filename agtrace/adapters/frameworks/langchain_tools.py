@@ -5,10 +5,11 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from agtrace.adapters.patching import patch, shield
+from agtrace.adapters.patching import patch
 from agtrace.tracer.arguments import Definition
 from agtrace.tracer.effects import Effect, begin_tool
 from agtrace.tracer.process import observing
+from agtrace.tracer.scope import shield
 from agtrace.tracer.wrapping import arrive, perform, perform_async
 
 Method = Callable[..., Any]

@@ -18,13 +18,12 @@ from agtrace.adapters.http.bodies import (
 )
 from agtrace.adapters.http.split_secrets import join_split_secrets
 from agtrace.adapters.models.wire import Api, parts_of
-from agtrace.adapters.patching import shield
 from agtrace.adapters.runtime.finalisers import is_finalising
 from agtrace.events import Call, Http, Model, Outcome
 from agtrace.tracer.effects import begin_request
 from agtrace.tracer.process import observing
 from agtrace.tracer.run import lock
-from agtrace.tracer.scope import Scope
+from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.strands import TRANSPORT
 

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from agtrace.adapters.patching import patch, shield
+from agtrace.adapters.patching import patch
 from agtrace.adapters.runtime import tasks
 from agtrace.tracer.effects import begin_tool
 from agtrace.tracer.process import observing
+from agtrace.tracer.scope import shield
 from agtrace.tracer.wrapping import arrive, perform_async
 
 Method = Callable[..., Any]

@@ -8,7 +8,7 @@ from typing import Any
 
 from agtrace import usercode
 from agtrace.tracer.run import lock
-from agtrace.tracer.scope import MOST_HELD, Scope
+from agtrace.tracer.scope import MOST_HELD, Scope, shield
 from agtrace.tracer.state.changes import LONG_LIST
 from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.place import IMMUTABLE, Place, places
@@ -38,7 +38,7 @@ def read(
         return fetch()
     with lock:
         if key in place.children:
-            with _shield(scope):
+            with shield(scope):
                 _stop_comparing(scope, place, key)
         value = fetch()
         try:
@@ -105,12 +105,12 @@ def write(place: Place, key: Any, fetch: Callable[[], Any], change: Callable[[],
         return result
     with lock:
         before = fetch()
-        with _shield(scope):
+        with shield(scope):
             # `state[key] += items` changes a list in place and then assigns it: that is one write.
             _catch_up(scope, place, skip=place.children.get(key))
             before = fetch()
         result = change()
-        with _shield(scope):
+        with shield(scope):
             _record_write(scope, place, key, before, fetch())
         return result
 
@@ -162,13 +162,13 @@ def change_whole(
     if method.__name__ in ("extend", "update"):  # an iterator may run traced code, or block
         args = tuple(list(arg) if isinstance(arg, Iterator) else arg for arg in args)
     with lock:
-        with _shield(scope):
+        with shield(scope):
             # A long list that nobody else holds is not compared for the sake of one more item.
             alone = place.holders.keys() <= {scope}
             _catch_up(scope, place, skip=place if alone and len(place.obj) >= LONG_LIST else None)
         length = len(place.obj)
         result = method(*args, **kwargs)
-        with _shield(scope):
+        with shield(scope):
             _record_change(scope, place, method.__name__, length)
         return result
 
@@ -206,14 +206,6 @@ def _only_added(scope: Scope, place: Place, location: str | None) -> bool:
 
 def _scope(place: Place) -> Scope | None:
     return None if place.detached else place.state.scope()
-
-
-@contextmanager
-def _shield(scope: Scope) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        scope.gap(error)
 
 
 def _use(frame: FrameType, how: str) -> Use:

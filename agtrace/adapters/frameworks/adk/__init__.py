@@ -15,8 +15,9 @@ from agtrace.adapters.frameworks.adk import containers, locations, running, sess
 from agtrace.adapters.frameworks.adk.stages import active
 from agtrace.adapters.frameworks.relay import aside
 from agtrace.adapters.frameworks.streams import Events
-from agtrace.adapters.patching import patch, shield
+from agtrace.adapters.patching import patch
 from agtrace.tracer.process import observing
+from agtrace.tracer.scope import shield
 
 
 def install(runners: Any) -> None:

@@ -12,9 +12,8 @@ from agtrace.adapters.frameworks.adk.containers import Graph, Parallel
 from agtrace.adapters.frameworks.adk.contents import input_of
 from agtrace.adapters.frameworks.adk.stages import Invocation, Stage, Turn, active
 from agtrace.adapters.frameworks.streams import Events, Followed, Outermost, top_level_stream
-from agtrace.adapters.patching import shield
 from agtrace.tracer.process import observing
-from agtrace.tracer.scope import Scope
+from agtrace.tracer.scope import Scope, shield
 
 _CONTAINERS: dict[Any, type[Stage]] = {
     SequentialAgent._run_async_impl: Stage,

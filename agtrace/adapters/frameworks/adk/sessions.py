@@ -15,8 +15,9 @@ from google.adk.sessions.state import State
 from agtrace import usercode
 from agtrace.adapters.frameworks.adk.state import SessionState, visits
 from agtrace.adapters.frameworks.stores import report_attribute, stand_in_for
-from agtrace.adapters.patching import patch, shield
+from agtrace.adapters.patching import patch
 from agtrace.tracer.process import observing
+from agtrace.tracer.scope import shield
 from agtrace.tracer.state import access
 from agtrace.tracer.state.access import ABSENT
 from agtrace.tracer.state.place import Place, places

@@ -13,10 +13,9 @@ from agtrace.adapters.frameworks.adk.contents import simplified, text_of
 from agtrace.adapters.frameworks.adk.state import SessionState, Visit, visiting
 from agtrace.adapters.frameworks.common import fail_turn, finish_turn, on_strand
 from agtrace.adapters.frameworks.relay import Arrival, setting, take_over
-from agtrace.adapters.patching import shield
 from agtrace.events import Decide
 from agtrace.tracer.acts import Act
-from agtrace.tracer.scope import Scope
+from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.strands import Strand
 from agtrace.tracer.wrapping import arrive, within

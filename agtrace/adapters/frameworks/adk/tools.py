@@ -12,9 +12,10 @@ from google.adk.tools.function_tool import FunctionTool
 from agtrace.adapters.frameworks.adk.state import served_delta
 from agtrace.adapters.frameworks.common import call_tool_async
 from agtrace.adapters.frameworks.relay import setting
-from agtrace.adapters.patching import patch, shield
+from agtrace.adapters.patching import patch
 from agtrace.tracer.effects import draw
 from agtrace.tracer.process import observing
+from agtrace.tracer.scope import shield
 
 Method = Callable[..., Awaitable[Any]]
 

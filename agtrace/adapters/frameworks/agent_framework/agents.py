@@ -23,9 +23,9 @@ from agtrace.adapters.frameworks.common import (
 )
 from agtrace.adapters.frameworks.relay import setting
 from agtrace.adapters.frameworks.stores import Store, report_attribute
-from agtrace.adapters.patching import patch, shield
+from agtrace.adapters.patching import patch
 from agtrace.tracer.process import observing
-from agtrace.tracer.scope import Scope
+from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.state.place import places
 from agtrace.tracer.wrapping import arrive, within
 

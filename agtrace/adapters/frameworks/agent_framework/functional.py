@@ -10,9 +10,10 @@ from agtrace.adapters.frameworks.agent_framework.contents import simplified
 from agtrace.adapters.frameworks.common import begin_turn, fail_turn, finish_turn
 from agtrace.adapters.frameworks.stores import Store
 from agtrace.adapters.frameworks.streams import top_level_stream
-from agtrace.adapters.patching import patch, shield
+from agtrace.adapters.patching import patch
 from agtrace.tracer.arguments import Definition
 from agtrace.tracer.process import observing
+from agtrace.tracer.scope import shield
 from agtrace.tracer.state import access
 from agtrace.tracer.state.access import ABSENT
 from agtrace.tracer.state.place import Place

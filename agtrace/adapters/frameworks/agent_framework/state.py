@@ -15,11 +15,11 @@ from msgspec import Raw
 from agtrace import usercode
 from agtrace.adapters.frameworks.agent_framework.contents import simplified
 from agtrace.adapters.frameworks.stores import Store
-from agtrace.adapters.patching import patch, shield
+from agtrace.adapters.patching import patch
 from agtrace.events import Discard, Path, Propose
 from agtrace.tracer.process import observing
 from agtrace.tracer.run import lock
-from agtrace.tracer.scope import Scope
+from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.state.changes import changes
 from agtrace.tracer.state.place import IMMUTABLE, Place
 from agtrace.values.encode import encode

@@ -29,11 +29,11 @@ from agtrace.adapters.frameworks.common import (
 from agtrace.adapters.frameworks.hooks import patch_subclasses
 from agtrace.adapters.frameworks.relay import Arrival, setting, take_over
 from agtrace.adapters.frameworks.streams import top_level_stream
-from agtrace.adapters.patching import patch, shield
+from agtrace.adapters.patching import patch
 from agtrace.tracer.acts import Act
 from agtrace.tracer.arguments import Definition
 from agtrace.tracer.process import observing
-from agtrace.tracer.scope import Scope
+from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.state.access import unwrap
 from agtrace.tracer.state.payload import Payload
 from agtrace.tracer.wrapping import arrive, within

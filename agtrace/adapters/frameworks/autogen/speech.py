@@ -20,10 +20,9 @@ from agtrace.adapters.frameworks.common import (
     on_strand,
 )
 from agtrace.adapters.frameworks.relay import setting
-from agtrace.adapters.patching import shield
 from agtrace.events import Handoff
 from agtrace.tracer.acts import Act
-from agtrace.tracer.scope import Scope
+from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.wrapping import arrive, within
 
 speaking: ContextVar[Any] = ContextVar("agtrace_autogen_agent", default=None)

@@ -11,10 +11,10 @@ from agtrace.adapters.frameworks.common import begin_turn, on_strand
 from agtrace.adapters.frameworks.hooks import patch_subclasses
 from agtrace.adapters.frameworks.relay import setting
 from agtrace.adapters.frameworks.streams import Events, Outermost, top_level_stream
-from agtrace.adapters.patching import patch, shield
+from agtrace.adapters.patching import patch
 from agtrace.events import Decide
 from agtrace.tracer.process import observing
-from agtrace.tracer.scope import Scope, current
+from agtrace.tracer.scope import Scope, current, shield
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.wrapping import arrive, perform_async
 

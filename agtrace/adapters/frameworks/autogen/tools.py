@@ -5,11 +5,10 @@ from typing import Any
 
 from agtrace.adapters.frameworks.common import begin_tool_call
 from agtrace.adapters.frameworks.hooks import patch_subclasses
-from agtrace.adapters.patching import shield
 from agtrace.tracer.arguments import Definition
 from agtrace.tracer.effects import Effect
 from agtrace.tracer.process import observing
-from agtrace.tracer.scope import Scope
+from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.wrapping import wrap
 
 Method = Callable[..., Any]

@@ -23,11 +23,11 @@ from agtrace.adapters.frameworks.common import (
 from agtrace.adapters.frameworks.hooks import patch_subclasses
 from agtrace.adapters.frameworks.relay import Arrival, new_step, setting, take_over
 from agtrace.adapters.frameworks.turns import turn
-from agtrace.adapters.patching import patch, shield
+from agtrace.adapters.patching import patch
 from agtrace.events import State
 from agtrace.tracer.acts import Act
 from agtrace.tracer.process import observing
-from agtrace.tracer.scope import Scope, current
+from agtrace.tracer.scope import Scope, current, shield
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.wrapping import arrive
 from agtrace.values.encode import STAND_INS

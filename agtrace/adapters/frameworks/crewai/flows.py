@@ -16,13 +16,13 @@ from agtrace import usercode
 from agtrace.adapters.frameworks.common import fail_turn, finish_turn, on_strand, top_level
 from agtrace.adapters.frameworks.relay import Arrival, new_step, setting, take_over
 from agtrace.adapters.frameworks.stores import Store, stand_in_for
-from agtrace.adapters.patching import patch, shield
+from agtrace.adapters.patching import patch
 from agtrace.events import Decide
 from agtrace.tracer.acts import Act
 from agtrace.tracer.arguments import Definition
 from agtrace.tracer.effects import draw
 from agtrace.tracer.process import observing
-from agtrace.tracer.scope import Scope, current
+from agtrace.tracer.scope import Scope, current, shield
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.wrapping import arrive, within
 

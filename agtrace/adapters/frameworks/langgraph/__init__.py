@@ -12,9 +12,10 @@ from weakref import WeakKeyDictionary
 from agtrace.adapters.frameworks.common import begin_split_run
 from agtrace.adapters.frameworks.langgraph.graph import Graph
 from agtrace.adapters.frameworks.langgraph.node import Node, active, planned
-from agtrace.adapters.patching import patch, shield
+from agtrace.adapters.patching import patch
 from agtrace.tracer import launch
 from agtrace.tracer.process import observing
+from agtrace.tracer.scope import shield
 from agtrace.tracer.wrapping import Begin, arrive, wrap
 
 Method = Callable[..., Any]

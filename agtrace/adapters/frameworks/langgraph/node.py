@@ -14,12 +14,11 @@ from langgraph.types import Command, Send
 from agtrace.adapters.frameworks.common import on_strand
 from agtrace.adapters.frameworks.langgraph.writes import updates
 from agtrace.adapters.frameworks.snapshots import Snapshot
-from agtrace.adapters.patching import shield
 from agtrace.events import Agent, Decide, Discard, Handoff, Propose
 from agtrace.tracer import schemas
 from agtrace.tracer.acts import Act, prepare_act, start_act
 from agtrace.tracer.arguments import Definition, reference
-from agtrace.tracer.scope import Scope, current
+from agtrace.tracer.scope import Scope, current, shield
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.state.access import ABSENT, unwrap
 from agtrace.tracer.state.code import line_naming

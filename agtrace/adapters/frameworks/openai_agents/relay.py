@@ -14,10 +14,9 @@ from agtrace.adapters.frameworks.common import (
 )
 from agtrace.adapters.frameworks.dicts import lend
 from agtrace.adapters.frameworks.openai_agents.items import conversation, messages_of
-from agtrace.adapters.patching import shield
 from agtrace.events import Handoff
 from agtrace.tracer.acts import Act
-from agtrace.tracer.scope import Scope
+from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.wrapping import arrive, within
 
 

@@ -13,8 +13,9 @@ from agtrace.adapters.frameworks.pydantic_ai import tools
 from agtrace.adapters.frameworks.pydantic_ai.messages import conversation, messages_of
 from agtrace.adapters.frameworks.pydantic_ai.names import name_of
 from agtrace.adapters.frameworks.turns import turn
-from agtrace.adapters.patching import patch, shield
+from agtrace.adapters.patching import patch
 from agtrace.tracer.process import observing
+from agtrace.tracer.scope import shield
 from agtrace.tracer.wrapping import arrive
 
 Method = Callable[..., Any]
