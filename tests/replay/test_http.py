@@ -169,3 +169,22 @@ def test_a_tool_can_return_a_response_or_raise_for_its_status(project, client):
                 print(type(error), error, error.response.status_code, error.response.text)
         """).stdout
     assert project.assert_replays() == printed
+
+
+def test_a_timeout_strikes_at_whichever_step_of_a_request_it_struck(project):
+    with web_server() as server:
+        printed = project.run(f"""
+            import asyncio, agtrace, httpx
+            async def main():
+                async with httpx.AsyncClient() as client:
+                    for steps in range(80):
+                        request = asyncio.create_task(client.get({server.url!r}))
+                        for _ in range(steps):
+                            await asyncio.sleep(0)
+                        request.cancel()
+                        await asyncio.wait([request])
+                        print(request.cancelled() or request.result().text)
+            with agtrace.trace():
+                asyncio.run(main())
+        """).stdout
+    assert project.assert_replays() == printed

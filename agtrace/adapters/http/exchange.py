@@ -120,10 +120,14 @@ class Exchange:
             if live:
                 await self._muted_async(live())
             return
+        # Closing takes a moment, and a timeout can strike then too.
+        cancelled = self._scope.run.source.outcome(self._scope.strand(), "closed") == "cancelled"
+        outcome = "cancelled"
         try:
-            await self._muted_async(self._arrive() if live is None else live())
+            await self._muted_async(self._arrive(cancelled) if live is None else live())
+            outcome = ""
         finally:
-            self._turn()
+            self._turn(f"closed={outcome}")
 
     def fail(self, error: BaseException) -> None:
         if type(error).__name__ == "CancelledError":
@@ -175,10 +179,10 @@ class Exchange:
         self._turn()
         return chunk
 
-    def _turn(self) -> None:
+    def _turn(self, what: str = "reply") -> None:
         # The program runs again from here, so its place in the schedule matters.
         if not (strand := self._scope.strand()).muted:
-            self._scope.run.turn(strand, "reply")
+            self._scope.run.turn(strand, what)
 
     def _muted(self, step: Callable[[], T]) -> T:
         strand = self._scope.strand()
