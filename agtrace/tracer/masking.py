@@ -46,7 +46,7 @@ def _compiled(pattern: bytes) -> re.Pattern[bytes]:
 
 _WORDS = _Signs(secrets.WORD_SIGNS, MatchKind.LeftmostFirst)
 _CARDS = _Signs(secrets.CARD_SIGNS, MatchKind.Standard)
-_LONG_NUMBER = b"0" * 14
+_LONG_NUMBER = secrets.LONG_NUMBER.encode()
 
 
 class Masker:
@@ -77,9 +77,7 @@ class Masker:
         if (hits := _WORDS.find(folded)) and _WORDS.confirm(line, hits):
             return True
         # `find` is much quicker than `in`, which first tries its operand as a number.
-        find = folded.find
-        numbers = find(_LONG_NUMBER) >= 0 or find(b"0000 0000") >= 0 or find(b"0000-0000") >= 0
-        if numbers and _CARDS.confirm(line, _CARDS.find(folded, True)):
+        if folded.find(_LONG_NUMBER) >= 0 and _CARDS.confirm(line, _CARDS.find(folded, True)):
             return True
         return bool(self._find_known and self._find_known(line))
 
@@ -117,7 +115,8 @@ class Masker:
         masks = [match.span() for match in MASK.finditer(text)] if spans else []
         done = 0
         for start, end in spans:
-            if done <= start < end and not any(start < to and since < end for since, to in masks):
+            start = max(start, done)  # of two that overlap, the second's tail is still secret
+            if start < end and not any(start < to and since < end for since, to in masks):
                 yield start, end
                 done = end
 

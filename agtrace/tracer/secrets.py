@@ -51,7 +51,7 @@ _SHAPED = re.compile(
     rf"{_START}(?:{'|'.join(prefix + rest for prefix, rest in KEY_SHAPES.items())})"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$)"
 )
-_CARDS = re.compile(rf"{_START}(?<!\d[.-]){_CARD}(?![A-Za-z0-9]|[.-]\d)")
+_CARDS = re.compile(rf"{_START}(?<!\d[.-])(?=({_CARD})(?![A-Za-z0-9]|[.-]\d))")
 _URL_PASSWORD = re.compile(r"://[^\s/:@]{0,256}:([^\s/]{1,256})@")
 _URL_KEY = re.compile(r"[?&](?:key|sig|signature|x-amz-signature)=([^\s&\"'\\]{12,})", re.I)
 _SCHEME = re.compile(r"\b(?:Bearer|Basic) +([\w.~+/=-]{8,})", re.I)
@@ -78,19 +78,18 @@ WORD_SIGNS: dict[str, bytes] = {
     **{prefix: (prefix + rest).encode() for prefix, rest in KEY_SHAPES.items()},
     **dict.fromkeys(("sig=", "signature=", "-----begin"), b""),
     **dict.fromkeys(("bearer ", "basic "), rb"\w+ +[\w.~+/=-]{8}"),
+    **dict.fromkeys((" 0000 0", "-0000-0", " 000000 0", "-000000-0"), rb"[ -]\d{4,6}[ -]\d{4}"),
     "://": _URL_PASSWORD.pattern.encode(),
 }
 """Text that every secret has near it (any digit stands for all), and what must follow from there
 for a closer look to be worth its cost. Up to 64 signs can be sought with vector instructions."""
 
+LONG_NUMBER = "0" * 14
 CARD_SIGNS: dict[str, bytes] = {
-    **{
-        before + "0" * 14: rb"\D+" + _CARD.encode() + rb"(?!\d)"
-        for before in (" ", '"', "'", ":", "=", "(", "[", "#", "/", ",", ">", "-", "\\n", "\\t")
-    },
-    **{f"0000{gap}{'0' * size}{gap}0000": _CARD.encode() for gap in " -" for size in (4, 6)},
+    before + LONG_NUMBER: rb"\D+" + _CARD.encode() + rb"(?!\d)"
+    for before in (" ", '"', "'", ":", "=", "(", "[", "#", "/", ",", ">", "-", "\\n", "\\t")
 }
-"""The same for card numbers."""
+"""The same for card numbers written without gaps, which most long decimals would resemble."""
 
 
 @lru_cache(maxsize=4096)
@@ -145,7 +144,7 @@ def secrets_in(text: str) -> Iterator[tuple[int, int]]:
     for match in _SHAPED.finditer(text):
         if not re.fullmatch(r"[a-z-]+", match[0]):  # "sk-learn-based-classifier" is no key
             yield match.span()
-    yield from (match.span() for match in _CARDS.finditer(text) if is_card(match[0]))
+    yield from (match.span(1) for match in _CARDS.finditer(text) if is_card(match[1]))
     for pattern in (_URL_PASSWORD, _URL_KEY):
         yield from (match.span(1) for match in pattern.finditer(text))
     for match in _SCHEME.finditer(text):

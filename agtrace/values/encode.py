@@ -33,7 +33,6 @@ _OURS_TO_WRITE = (
     | orjson.OPT_PASSTHROUGH_DATETIME
     | orjson.OPT_PASSTHROUGH_SUBCLASS
 )
-_is_float = float.__instancecheck__
 
 
 class Verbatim(dict[str, Any]):
@@ -91,7 +90,7 @@ def _survey(value: Any, parts: list[Any], nodes: dict[int, Node]) -> bool:
         if not _only_exact(map(type, level)):
             if not _only_json(map(type, level)) and not (level := _unfold_level(level, nodes)):
                 return False
-            if not isfinite(sum(filter(_is_float, level))):
+            if not isfinite(sum([item for item in level if type(item) is float])):
                 return False  # orjson would write null
         parts += level
         if len(level) <= _WIDE:
