@@ -70,15 +70,16 @@ def test_prune_frees_the_disk_and_spares_running_runs(project):
     ) as app:
         try:
             app.stdout.readline()
-            project.run(RUNS.format(runs=10, size=200_000))
+            project.run(RUNS.format(runs=10, size=600_000))
             assert project.json("prune", "--older-than", "1h")["deleted"] == []
             before = store.folder.database.stat().st_size
             pruned = project.json("prune", "--keep", 1)
+            after = store.folder.database.stat().st_size  # before a read folds in newer events
         finally:
             app.kill()
     assert (len(pruned["deleted"]), len(pruned["spared"])) == (9, 1)
     assert [run.name for run in store.runs()] == ["run 9", "writer"]
-    assert store.folder.database.stat().st_size < before / 2
+    assert after < before / 2
     assert list(upkeep.verify(store)) == []
 
 
