@@ -1,6 +1,5 @@
 """Runs every detector over a run."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from agtrace.audit import policy
@@ -11,8 +10,6 @@ from agtrace.audit.finding import Finding
 from agtrace.audit.history import History
 from agtrace.audit.settings import Settings
 from agtrace.recording import Recording
-
-Detector = Callable[[History], Iterable[Finding]]
 
 
 @dataclass(frozen=True)
