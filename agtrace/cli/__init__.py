@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from agtrace import progress
 from agtrace.cli import (
     blame,
     check,
@@ -71,7 +72,8 @@ app.command()(upkeep.prune)
 
 def main() -> None:
     try:
-        app(prog_name="agtrace")
+        with progress.shown():
+            app(prog_name="agtrace")
     except AgtraceError as error:
         say(f"agtrace: {error}", error=True)
         sys.exit(2)

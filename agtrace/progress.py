@@ -1,0 +1,69 @@
+"""Long work says how far it has got, on one line of a terminal's standard error."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sized
+from contextlib import contextmanager
+from contextvars import ContextVar
+from time import monotonic
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_PATIENCE = 1.0
+"""Work that ends within so many seconds shows nothing."""
+_REDRAW = 0.1
+_ERASE = "\r\x1b[K"
+
+
+class _Line:
+    """Shows the innermost count that is under way, and leaves nothing behind."""
+
+    def __init__(self) -> None:
+        self.process = os.getpid()
+        self._due = monotonic() + _PATIENCE
+        self._is_drawn = False
+
+    def follow(self, items: Iterable[T], label: str, total: int | None) -> Iterator[T]:
+        try:
+            for done, item in enumerate(items):
+                if monotonic() >= self._due:
+                    self._due, self._is_drawn = monotonic() + _REDRAW, True
+                    _write(f"{label}: {done:,}" + (f" of {total:,}" if total else ""))
+                yield item
+        finally:
+            self.erase()
+
+    def erase(self) -> None:
+        if self._is_drawn:
+            self._is_drawn = False
+            _write("")
+
+
+_line: ContextVar[_Line | None] = ContextVar("line", default=None)
+
+
+def tracked(items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
+    """Return the items. Within `shown`, going through them shows "label: 3 of 20"."""
+    line = _line.get()
+    if line is None or line.process != os.getpid():  # a forked worker leaves it to its parent
+        return items
+    return line.follow(items, label, len(items) if isinstance(items, Sized) else total)
+
+
+@contextmanager
+def shown() -> Iterator[None]:
+    """Show the progress of the work in this block, if standard error is a terminal."""
+    is_terminal = sys.stderr and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    line = _Line() if is_terminal else None
+    token = _line.set(line)
+    try:
+        yield
+    finally:
+        _line.reset(token)
+        if line:
+            line.erase()
+
+
+def _write(text: str) -> None:
+    print(_ERASE + text, end="", file=sys.stderr, flush=True)
