@@ -6,10 +6,11 @@ A journal, an export and the `data` column of the log hold these records as JSON
 import re
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, TypeAlias
+from zlib import crc32
 
 from msgspec import Struct
 
-FORMAT = 1
+FORMAT = 2
 
 Value: TypeAlias = Any
 """A value of the program, in the form that `agtrace.values` describes."""
@@ -56,6 +57,15 @@ class Event(Record, kw_only=True):
 
 
 PART = 10**9
+REFERENCES = (
+    "act", "call", "after", "parent", "within", "handoffs", "of", "version", "replaces", "proposal",
+)  # fmt: skip
+"""The fields in which an event names others."""
+
+
+def offset_of(part: str) -> int:
+    """Return what is added to a part's numbers in the run that it joined. No host has to ask."""
+    return (1000 + crc32(part.encode()) % 4_000_000) * PART
 
 
 class Call(Event, kw_only=True):
@@ -154,6 +164,8 @@ class Yield(Event, kw_only=True):
 
     of: int
     value: Value = None
+    withheld: bool = False
+    """The value lacks an end that may have been the start of a secret. A `Release` has it all."""
 
 
 class Return(Event, kw_only=True):
@@ -376,6 +388,32 @@ class Opened(Record, kw_only=True):
     """True under `agtrace run --split`, where each call into a framework opens a run."""
     implicit: bool = False
     """True for the run of a whole process or command, which no `trace` opened."""
+    clock: float = 0.0
+    """How far the process's wall clock was ahead of its host's monotonic one."""
+
+
+class Joined(Record, kw_only=True):
+    """This run is a part of another, which a message or a request from that has named."""
+
+    trace: str
+    """The id of the other run."""
+    request: int | None = None
+    """The `Http` event that this part serves, as the whole run numbers it."""
+
+
+class Process(Record, kw_only=True):
+    """A process, or one job of a process pool, begins to record or, with `ended`, exits."""
+
+    number: int
+    """Its events count from this multiple of `PART`."""
+    strand: str
+    origin: str = ""
+    """Names the call that started it, as a replay will. Empty if that was not in Python."""
+    command: tuple[str, ...] = ()
+    clock: float = 0.0
+    forked: bool = False
+    """It came of a bare `os.fork`, and goes on with the calls of its parent."""
+    ended: bool = False
 
 
 class Closed(Record, kw_only=True):
@@ -400,6 +438,15 @@ class Piece(Record, kw_only=True):
     id: str
     value: Value
     base: str | None = None
+
+
+class Release(Record, kw_only=True):
+    """The whole value of a `Yield` that was withheld. Loading a run puts it in."""
+
+    VALUES = ("value",)
+
+    of: int
+    value: Value = None
 
 
 class Turn(Record, kw_only=True):
@@ -455,7 +502,9 @@ AnyEvent: TypeAlias = (
     | Violation
     | Gap
 )
-AnyRecord: TypeAlias = AnyEvent | Opened | Closed | Piece | Turn | Join | Blocked
+AnyRecord: TypeAlias = (
+    AnyEvent | Opened | Joined | Process | Closed | Piece | Release | Turn | Join | Blocked
+)
 
 _NEEDS_QUOTES = re.compile(r"[.\[\]]|^$")
 

@@ -1,8 +1,10 @@
 """A stored run in memory, read from the lines that a journal, the log or an export holds."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -17,31 +19,45 @@ from agtrace.events import (
     Closed,
     Event,
     Join,
+    Joined,
     Opened,
     Piece,
+    Process,
     Record,
+    Release,
     Return,
     Status,
     Turn,
+    Yield,
+    offset_of,
 )
+from agtrace.parts import weave
 from agtrace.values.pieces import Assembler
 from agtrace.values.tags import TAG, plain
 
 _decode = msgspec.json.Decoder(AnyRecord).decode
+_WORST_FIRST: tuple[Status, ...] = ("running", "crashed", "error", "ok")
 
 
 @dataclass(frozen=True)
 class RunInfo:
-    """A run without its events."""
+    """A run, or one service's part of a run, without its events."""
 
     opened: Opened
     closed: Closed | None
     status: Status
     events: int
+    joined: Joined | None = None
+    several: "tuple[RunInfo, ...]" = ()
+    """The parts, where there is more than one. `opened` and `closed` are those of the first."""
 
     @property
     def id(self) -> str:
-        return self.opened.run
+        return self.joined.trace if self.joined else self.opened.run
+
+    @property
+    def parts(self) -> "tuple[RunInfo, ...]":
+        return self.several or (self,)
 
     @property
     def name(self) -> str:
@@ -62,6 +78,7 @@ class Recording:
     joins: dict[int, tuple[int, ...]] = field(default_factory=dict)
     stuck: list[Blocked] = field(default_factory=list)
     """The waits that were never woken: the run ended, was killed, or cancelled them."""
+    processes: list[Process] = field(default_factory=list)
 
     @cached_property
     def by_seq(self) -> dict[int, Event]:
@@ -71,45 +88,105 @@ class Recording:
     def lost(self) -> int:
         """How many records are known to be missing."""
         last = {event.seq // PART: event.seq % PART for event in self.events}
-        closed = self.info.closed
-        last[0] = max(last.get(0, 0), closed.last if closed else 0)
-        return max(closed.lost if closed else 0, sum(last.values()) - len(self.events))
+        reported = 0
+        for part in self.info.parts:
+            if part.closed:
+                first = offset_of(part.opened.run) // PART if part.joined else 0
+                last[first] = max(last.get(first, 0), part.closed.last)
+                reported += part.closed.lost
+        return max(reported, sum(last.values()) - len(self.events))
 
 
-def read_recording(
-    lines: Iterable[str], *, typed: bool = False, status: Status = "crashed"
-) -> Recording:
-    """Return the run in these lines. A piece must come before the lines that use it.
+def join_infos(parts: Sequence[RunInfo]) -> RunInfo:
+    """Return the run that has these parts. The one that began it comes first, if it is there."""
+    if len(parts) == 1:
+        return parts[0]
+    ordered = sorted(parts, key=_rank)
+    statuses = {part.status for part in parts}
+    status = next(status for status in _WORST_FIRST if status in statuses)
+    events = sum(part.events for part in parts)
+    return replace(ordered[0], status=status, events=events, several=tuple(ordered))
 
-    Values are plain data, or with `typed` keep the tags that replay needs. `status` applies where
-    the run has no end.
+
+def _rank(part: RunInfo) -> tuple[bool, str, str]:
+    return part.joined is not None, part.name, part.opened.run  # not by time: clocks differ
+
+
+Statuses = Status | Mapping[str, Status]
+"""The status of a part that has no end: for all of them, or by the part's own id."""
+
+
+def statuses_of(run: RunInfo) -> Statuses:
+    return {part.opened.run: part.status for part in run.parts}
+
+
+def read_recording(lines: Iterable[str], *, status: Statuses = "crashed") -> Recording:
+    """Return the run in these lines, with all its parts, and its values as plain data."""
+    parts = read_parts(lines, status=status)
+    events = parts[0].events
+    one_process = not events or events[0].seq // PART == events[-1].seq // PART
+    if len(parts) == 1 and one_process and not parts[0].info.joined:
+        return parts[0]
+    whole = Recording(join_infos([part.info for part in parts]), [])
+    weave(whole, parts)
+    return whole
+
+
+def read_parts(
+    lines: Iterable[str], *, typed: bool = False, status: Statuses = "crashed"
+) -> list[Recording]:
+    """Return each part as it was recorded. A piece must come before the lines that use it.
+
+    With `typed`, values keep the tags that replay needs.
     """
     pieces = Assembler(typed)
-    opened, closed, events, turns, joins = None, None, [], [], {}
-    waits: dict[str, Blocked] = {}
+    events: dict[str, list[Event]] = defaultdict(list)
+    others: dict[str, list[Record]] = defaultdict(list)
     for line in lines:
         record = read_record(line, pieces)
         if isinstance(record, Event):
-            events.append(record)
-        elif isinstance(record, Turn):
+            events[record.run].append(record)
+        elif isinstance(record, Piece):
+            pieces.add(record.id, record.base, record.value)
+        else:
+            others[record.run].append(record)
+    parts = [_part(events[run], others[run], status) for run in {*events, *others} or {""}]
+    return sorted(parts, key=lambda part: _rank(part.info))
+
+
+def _part(events: list[Event], others: list[Record], status: Statuses) -> Recording:
+    opened, joined, closed, turns, joins = None, None, None, [], {}
+    waits: dict[str, Blocked] = {}
+    processes: dict[int, Process] = {}
+    released: dict[int, Release] = {}
+    for record in others:
+        if isinstance(record, Turn):
             turns.append(record)
         elif isinstance(record, Join):
             joins[record.id] = record.after
         elif isinstance(record, Blocked):
             waits[record.strand] = record
-        elif isinstance(record, Piece):
-            pieces.add(record.id, record.base, record.value)
+        elif isinstance(record, Process):
+            processes[record.number] = record
+        elif isinstance(record, Release):
+            released[record.of] = record
+        elif isinstance(record, Joined):
+            joined = joined or record
         elif isinstance(record, Closed):
             closed = record
         elif isinstance(record, Opened):
             opened = record
     if opened is None:
         raise AgtraceError("The record that opens the run is missing.")
-    info = RunInfo(opened, closed, closed.status if closed else status, len(events))
+    unended = status if isinstance(status, str) else status.get(opened.run, "crashed")
+    info = RunInfo(opened, closed, closed.status if closed else unended, len(events), joined)
     stuck = [wait for wait in waits.values() if wait.ended != "woken"]
-    recording = Recording(info, _in_order(events), turns, joins, stuck)
-    _join_returns(recording)
-    return recording
+    events.sort(key=attrgetter("seq"))
+    _join_returns(events)
+    for event in events if released else ():
+        if isinstance(event, Yield) and event.seq in released:
+            event.value, event.withheld = released[event.seq].value, False
+    return Recording(info, events, turns, joins, stuck, list(processes.values()))
 
 
 def read_record(line: str, pieces: Assembler) -> Record:
@@ -139,23 +216,11 @@ def describe(event: Event) -> dict[str, Any]:
     return dict(plain(msgspec.to_builtins(described)))
 
 
-def _in_order(events: list[Event]) -> list[Event]:
-    events.sort(key=lambda event: event.seq)
-    if not events or events[0].seq // PART == events[-1].seq // PART:
-        return events
-    # The processes of one run share a machine, so its clock interleaves them.
-    latest: dict[int, float] = {}
-
-    def moment(event: Event) -> float:
-        part = event.seq // PART
-        latest[part] = max(event.time, latest.get(part, 0.0))
-        return latest[part]
-
-    return sorted(events, key=moment)
-
-
-def _join_returns(recording: Recording) -> None:
-    for event in recording.events:
-        if isinstance(event, Return) and isinstance(call := recording.by_seq.get(event.of), Call):
+def _join_returns(events: list[Event]) -> None:
+    calls: dict[int, Call] = {}
+    for event in events:
+        if isinstance(event, Call):
+            calls[event.seq] = event
+        elif isinstance(event, Return) and (call := calls.pop(event.of, None)):
             call.result, call.error = event.result, event.error
             call.outcome, call.end = event.outcome, event.seq

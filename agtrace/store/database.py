@@ -29,8 +29,12 @@ def connect(folder: Folder, *, write: bool = False) -> Iterator[duckdb.DuckDBPyC
             if write and not folder.database.exists():
                 _create(folder.database)
             with _open(folder.database, write) as connection:
-                schema.check(connection, str(folder.path))
-                yield connection
+                if schema.is_current(connection, str(folder.path)):
+                    yield connection
+                    return
+        _upgrade(folder)
+        with connect(folder, write=write) as connection:
+            yield connection
     except OSError as error:
         raise AgtraceError(f"Cannot use the store {folder.path}: {error.strerror}.") from None
     except duckdb.Error as error:
@@ -41,6 +45,14 @@ def compact(folder: Folder) -> None:
     """Write the log anew, since DuckDB keeps the space of deleted rows."""
     with connect(folder, write=True) as connection:
         connection.close()  # which leaves no write-ahead log, while this still has its turn
+        _create(folder.database, copy=True)
+
+
+def _upgrade(folder: Folder) -> None:
+    with _turn(folder, write=True):
+        with _open(folder.database, write=True) as connection:  # closing it empties its own log
+            if schema.is_current(connection, str(folder.path)):
+                return
         _create(folder.database, copy=True)
 
 

@@ -2,14 +2,15 @@
 
 import os
 from contextlib import suppress
+from itertools import filterfalse, takewhile
 from os.path import isfile
 from pathlib import Path
 
 import msgspec
 
 from agtrace.errors import AgtraceError
-from agtrace.events import Closed, Status
-from agtrace.recording import Recording, read_recording
+from agtrace.events import Closed
+from agtrace.recording import Recording, Statuses, read_parts, read_recording, statuses_of
 from agtrace.store.documents import naming, read_documents
 from agtrace.store.store import Store
 from agtrace.store.vetting import vetted_lines
@@ -18,11 +19,11 @@ from agtrace.store.vetting import vetted_lines
 def export_text(store: Store, reference: str) -> str:
     """Return a run as a file's text. It always has an end, so that a cut-off copy shows."""
     lines, _, _ = _all_lines(store, reference)
-    if not _ending(lines):
-        recording = read_recording(lines)
-        last = recording.events[-1] if recording.events else recording.info.opened
-        cut_off = Closed(run=recording.info.id, time=last.time, status="crashed")
-        lines = [*lines, msgspec.json.encode(cut_off).decode()]
+    for part in read_parts(lines):
+        if not part.info.closed:
+            last = part.events[-1] if part.events else part.info.opened
+            cut_off = Closed(run=last.run, time=last.time, status="crashed")
+            lines.append(msgspec.json.encode(cut_off).decode())
     return "\n".join(lines) + "\n"
 
 
@@ -54,12 +55,12 @@ def open_run(store: Store, reference: str) -> Recording:
     return read_recording(lines, status=status)
 
 
-def stored_lines(store: Store, reference: str) -> tuple[list[str], Status, bool]:
+def stored_lines(store: Store, reference: str) -> tuple[list[str], Statuses, bool]:
     """Return a run's lines as they were recorded, its status, and whether it came from a file."""
     lines, status, foreign = _all_lines(store, reference)
-    ending = _ending(lines) if foreign else None
-    if ending and ending.status == "crashed" and ending.exit_code is None:
-        lines = lines[:-1]  # the end that `export_text` gave it
+    if foreign:
+        endings = list(takewhile(_is_ending, reversed(lines)))
+        lines[len(lines) - len(endings) :] = filterfalse(_is_cut_off, reversed(endings))
     return lines, status, foreign
 
 
@@ -68,14 +69,19 @@ def is_file(reference: str) -> bool:
     return "." in reference or "/" in reference or (reference != "last" and isfile(reference))
 
 
-def _all_lines(store: Store, reference: str) -> tuple[list[str], Status, bool]:
+def _all_lines(store: Store, reference: str) -> tuple[list[str], Statuses, bool]:
     if is_file(reference):
         with naming(Path(reference), "use"):
             return vetted_lines(read_documents(Path(reference))), "crashed", True
     run = store.find(reference)
-    return store.lines(run), run.status, run.opened.source != "recorded"
+    return store.lines(run), statuses_of(run), run.opened.source != "recorded"
 
 
-def _ending(lines: list[str]) -> Closed | None:
-    is_end = msgspec.json.decode(lines[-1])["kind"] == "closed"
-    return msgspec.json.decode(lines[-1], type=Closed) if is_end else None
+def _is_ending(line: str) -> bool:
+    return bool(msgspec.json.decode(line)["kind"] == "closed")
+
+
+def _is_cut_off(line: str) -> bool:
+    """Say whether an end is one that `export_text` gave."""
+    ending = msgspec.json.decode(line, type=Closed)
+    return ending.status == "crashed" and ending.exit_code is None

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import duckdb
 
-from agtrace.events import FORMAT
+from agtrace.events import FORMAT, offset_of
 from agtrace.recording import newer_format
 from agtrace.tracer import journal
 from agtrace.tracer.folder import Folder
@@ -23,10 +23,10 @@ FROM batch WHERE line <> ''
 """
 
 _INSERT = """
-INSERT INTO runs
+INSERT INTO parts
 SELECT r.run, r.name, 'running', (SELECT count(*) FROM events WHERE run = r.run),
-       make_timestamp((r.time * 1e6)::BIGINT), NULL, r.process, r.launch, line, NULL
-FROM staged WHERE r.kind = 'opened' AND r.run NOT IN (SELECT id FROM runs);
+       make_timestamp((r.time * 1e6)::BIGINT), NULL, r.process, r.launch, line, NULL, r.run, NULL
+FROM staged WHERE r.kind = 'opened' AND r.run NOT IN (SELECT id FROM parts);
 
 INSERT INTO events
 SELECT r.run, r.seq, r.kind, r.agent, r.act, make_timestamp((coalesce(r.time, 0) * 1e6)::BIGINT),
@@ -34,13 +34,29 @@ SELECT r.run, r.seq, r.kind, r.agent, r.act, make_timestamp((coalesce(r.time, 0)
 FROM staged WHERE r.seq IS NOT NULL;
 
 INSERT INTO attachments
-SELECT r.run, r.kind, line FROM staged WHERE r.kind IN ('piece', 'turn', 'join', 'blocked');
+SELECT r.run, r.kind, line FROM staged WHERE r.seq IS NULL AND r.kind NOT IN ('opened', 'closed');
 
-UPDATE runs SET events = events + added
-FROM (SELECT r.run AS run, count(r.seq) AS added FROM staged GROUP BY ALL) WHERE id = run;
+UPDATE parts SET events = events + added
+FROM (SELECT r.run AS part, count(r.seq) AS added FROM staged GROUP BY ALL) WHERE id = part;
 
-UPDATE runs SET status = r.status, ended = make_timestamp((r.time * 1e6)::BIGINT), closed = line
+UPDATE parts SET status = r.status, ended = make_timestamp((r.time * 1e6)::BIGINT), closed = line
 FROM staged WHERE r.kind = 'closed' AND id = r.run;
+"""
+
+# Rows arrive under their part's own id, and the record that joins it may come at any time.
+_JOINING = """
+SELECT id, coalesce(joined, first) AS line, json_extract_string(line, 'trace') FROM parts
+LEFT JOIN (SELECT run AS part, arg_min(data, rowid) AS first FROM attachments
+           WHERE kind = 'joined' GROUP BY ALL) ON id = part
+WHERE id IN (SELECT r.run FROM staged) AND line IS NOT NULL
+"""
+
+_MOVE = """
+UPDATE parts SET run = trace, joined = line FROM moving WHERE id = part;
+UPDATE events SET run = trace, seq = seq + shift, act = act + shift FROM moving
+WHERE run = part AND json_extract_string(data, 'run') = part;
+UPDATE attachments SET run = trace FROM moving
+WHERE run = part AND json_extract_string(data, 'run') = part;
 """
 
 
@@ -70,7 +86,7 @@ def fold(connection: duckdb.DuckDBPyConnection, folder: Folder) -> None:
             pending = bytearray()
     insert(connection, pending)
     connection.execute(
-        "UPDATE runs SET status = 'crashed' WHERE status = 'running' AND process NOT IN ?",
+        "UPDATE parts SET status = 'crashed' WHERE status = 'running' AND process NOT IN ?",
         [["", *alive]],
     )
     _commit(connection, b"", offsets)
@@ -112,6 +128,13 @@ def insert(connection: duckdb.DuckDBPyConnection, lines: bytes | bytearray) -> N
     if newest is not None and newest > FORMAT:
         raise newer_format("A new run", newest)
     connection.execute(_INSERT)
+    if joining := connection.execute(_JOINING).fetchall():
+        connection.execute(
+            "CREATE OR REPLACE TEMP TABLE moving AS SELECT unnest(?) AS part, unnest(?) AS line, "
+            "unnest(?) AS trace, unnest(?::BIGINT[]) AS shift",
+            [*map(list, zip(*joining, strict=True)), [offset_of(row[0]) for row in joining]],
+        )
+        connection.execute(_MOVE)
 
 
 def _arrow_batch(lines: bytes | bytearray) -> object:

@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from agtrace.adapters.otel.files import read_spans
 from agtrace.adapters.otel.runs import trace_runs
 from agtrace.adapters.transcripts import transcript_runs
 from agtrace.errors import AgtraceError
-from agtrace.events import Opened, Piece
+from agtrace.events import Joined, Opened, Piece
 from agtrace.recording import RunInfo, read_record
 from agtrace.store.documents import naming, read_documents
 from agtrace.store.export import export_text
@@ -33,11 +34,12 @@ def import_files(store: Store, files: Sequence[Path]) -> list[RunInfo]:
         with naming(file, "import"):
             documents = read_documents(file)
             if is_export(documents):
-                runs.append(_exported_run(store, vetted_lines(documents), digests))
+                runs += _exported_parts(store, vetted_lines(documents), digests)
             else:
                 runs += translated_runs(documents, file.stem)
     first = {run[0].run: run for run in reversed(runs)}
-    return store.add(first[run[0].run] for run in runs)
+    stored = store.add(first[run[0].run] for run in runs)
+    return [run for run, part in zip(stored, runs, strict=True) if run.opened.run == part[0].run]
 
 
 def translated_runs(documents: list[Any], name: str) -> list[ForeignRun]:
@@ -54,16 +56,29 @@ def translated_runs(documents: list[Any], name: str) -> list[ForeignRun]:
     return runs
 
 
-def _exported_run(store: Store, lines: list[str], digests: dict[str, str]) -> ForeignRun:
-    """Return a run under its own id, unless another run has that. `digests` has the ids in use."""
-    records = _whole_records(lines)
-    opened, digest = records[0], _digest(lines)
+def _exported_parts(store: Store, lines: list[str], digests: dict[str, str]) -> list[ForeignRun]:
+    """Return a run's parts under their own ids, unless `digests` shows that others have those."""
+    parts: dict[str, ForeignRun] = {}
+    for record in _whole_records(lines):
+        parts.setdefault(record.run, []).append(record)
+    digest = _digest(lines)
+    for part in parts.keys() - digests.keys():
+        digests[part] = _stored_digest(store, part) or digest
+    taken = any(digests[part] != digest or not _RUN_ID.fullmatch(part) for part in parts)
+    for part, records in parts.items():
+        new = digest if len(parts) == 1 else content_id([digest, part])
+        _make_local(records, new if taken else part, digest)
+    for record in chain.from_iterable(parts.values()):
+        if isinstance(record, Joined) and record.trace in parts:
+            record.trace = parts[record.trace][0].run
+    return list(parts.values())
+
+
+def _make_local(records: ForeignRun, run: str, digest: str) -> None:
+    opened = records[0]
     assert isinstance(opened, Opened)
-    run = opened.run
-    if run not in digests:
-        digests[run] = _stored_digest(store, run) or digest
-    if digests[run] != digest or not _RUN_ID.fullmatch(run):
-        opened.origin, run = opened.origin or run, digest
+    if run != opened.run:
+        opened.origin = opened.origin or opened.run
     # The file stands in for the process, so that the run joins no process or command here.
     opened.process = digest
     opened.launch = run if opened.launch == opened.run else opened.launch and f"file-{digest}"
@@ -71,7 +86,6 @@ def _exported_run(store: Store, lines: list[str], digests: dict[str, str]) -> Fo
         opened.source = "export"
     for record in records:
         record.run = run
-    return records
 
 
 def _whole_records(lines: list[str]) -> ForeignRun:

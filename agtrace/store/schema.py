@@ -7,11 +7,17 @@ import duckdb
 from agtrace.events import FORMAT
 from agtrace.recording import newer_format
 
-_SCHEMA = f"""
-BEGIN;
+
+def reference(field: str) -> str:
+    """Return SQL for the event that a field names. In `data`, a part keeps its own numbers."""
+    return f"(json_extract(data, '{field}')::BIGINT - json_extract(data, 'seq')::BIGINT + seq)"
+
+
+_TABLES = f"""
 CREATE TABLE format AS SELECT {FORMAT} AS version;
 
-CREATE TABLE runs (
+-- Each service's part of a run has a row, under its own id. Most runs are one part.
+CREATE TABLE parts (
     id VARCHAR NOT NULL,
     name VARCHAR NOT NULL,
     status VARCHAR NOT NULL,
@@ -21,7 +27,9 @@ CREATE TABLE runs (
     process VARCHAR,
     launch VARCHAR,
     opened JSON NOT NULL,
-    closed JSON
+    closed JSON,
+    run VARCHAR NOT NULL,
+    joined JSON
 );
 
 CREATE TABLE events (
@@ -36,8 +44,8 @@ CREATE TABLE events (
     key VARCHAR,
     data JSON NOT NULL,
     value JSON GENERATED ALWAYS AS (json_extract(data, 'value')),
-    replaces BIGINT GENERATED ALWAYS AS (json_extract(data, 'replaces')::BIGINT),
-    version BIGINT GENERATED ALWAYS AS (json_extract(data, 'version')::BIGINT)
+    replaces BIGINT GENERATED ALWAYS AS {reference("replaces")},
+    version BIGINT GENERATED ALWAYS AS {reference("version")}
 );
 
 -- What events refer to or replay needs: pieces of large values, joins of causes, and turns.
@@ -45,7 +53,12 @@ CREATE TABLE attachments (run VARCHAR NOT NULL, kind VARCHAR NOT NULL, data JSON
 
 -- How far each journal segment has been folded. Changes with the rows, in one transaction.
 CREATE TABLE folded (segment VARCHAR NOT NULL, bytes BIGINT NOT NULL);
+"""
 
+_FIRST = "ORDER BY joined IS NOT NULL, name, id"
+_STATUSES = "['running', 'crashed', 'error', 'ok']"
+
+VIEWS = f"""
 CREATE VIEW calls AS
 SELECT c.run, c.seq, c.kind, c.agent, coalesce(c.name, c.agent) AS name, c.location,
        coalesce(json_extract(c.data, 'arguments'), json_extract(c.data, 'messages'),
@@ -56,7 +69,7 @@ SELECT c.run, c.seq, c.kind, c.agent, coalesce(c.name, c.agent) AS name, c.locat
             THEN coalesce(json_extract_string(r.data, 'outcome'), 'ok') END AS outcome,
        c.time AS started, epoch(r.time - c.time) AS seconds
 FROM events c
-LEFT JOIN (SELECT run, seq, time, data, json_extract(data, 'of')::BIGINT AS call
+LEFT JOIN (SELECT run, seq, time, data, {reference("of")} AS call
            FROM events WHERE kind = 'return') r ON r.run = c.run AND r.call = c.seq
 WHERE c.kind IN ('agent', 'tool', 'model', 'http');
 
@@ -73,24 +86,39 @@ SELECT run, seq, agent AS sender, json_extract_string(data, 'to') AS receiver,
        coalesce(json_extract_string(data, 'via'), 'message') AS via,
        json_extract(data, 'payload') AS payload, location
 FROM events WHERE kind = 'handoff';
-COMMIT;
+
+CREATE VIEW runs AS
+SELECT run AS id, first(name {_FIRST}) AS name,
+       first(status ORDER BY list_position({_STATUSES}, status)) AS status,
+       sum(events)::BIGINT AS events, first(started {_FIRST}) AS started,
+       first(ended {_FIRST}) AS ended, first(process {_FIRST}) AS process,
+       first(launch {_FIRST}) AS launch, first(opened {_FIRST}) AS opened,
+       first(closed {_FIRST}) AS closed
+FROM parts GROUP BY run;
 """
 
 
 def create(connection: duckdb.DuckDBPyConnection) -> None:
-    connection.execute(_SCHEMA)
+    connection.execute(f"BEGIN; {_TABLES} {VIEWS} COMMIT")
 
 
 def copy(connection: duckdb.DuckDBPyConnection, source: Path) -> None:
-    """Fill a new log with the rows of another."""
+    """Fill a new log with the rows of another, of this format or an earlier one."""
     connection.execute(f"ATTACH {duckdb.ConstantExpression(str(source))} AS old (READ_ONLY)")
-    for table in ("runs", "events", "attachments", "folded"):
-        columns = "* EXCLUDE (value, replaces, version)" if table == "events" else "*"
-        connection.execute(f"INSERT INTO {table} SELECT {columns} FROM old.{table}")
+    [(version,)] = connection.execute("SELECT max(version) FROM old.format").fetchall()
+    rows = {
+        "parts": "* FROM old.parts" if version > 1 else "*, id, NULL FROM old.runs",
+        "events": "* EXCLUDE (value, replaces, version) FROM old.events",
+        "attachments": "* FROM old.attachments",
+        "folded": "* FROM old.folded",
+    }
+    for table, source_rows in rows.items():
+        connection.execute(f"INSERT INTO {table} SELECT {source_rows}")
 
 
-def check(connection: duckdb.DuckDBPyConnection, store: str) -> None:
-    """Refuse a log that a later release wrote."""
+def is_current(connection: duckdb.DuckDBPyConnection, store: str) -> bool:
+    """Say whether a log needs no upgrade. Refuse one that a later release wrote."""
     [(version,)] = connection.execute("SELECT max(version) FROM format").fetchall()
     if version > FORMAT:
         raise newer_format(f"The store {store}", version)
+    return bool(version == FORMAT)

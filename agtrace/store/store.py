@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,8 +11,15 @@ import duckdb
 import orjson
 
 from agtrace.errors import AgtraceError
-from agtrace.events import Closed, Opened, Record, Status
-from agtrace.recording import Recording, RunInfo, read_record, read_recording
+from agtrace.events import Closed, Joined, Opened, Record, Status
+from agtrace.recording import (
+    Recording,
+    RunInfo,
+    join_infos,
+    read_record,
+    read_recording,
+    statuses_of,
+)
 from agtrace.store import fold
 from agtrace.store.database import connect, first_line
 from agtrace.tracer.folder import Folder
@@ -24,10 +32,18 @@ _EVENTS_AT_ONCE = 50_000
 _LINES = """
 SELECT run, line FROM (
     SELECT run, if(kind = 'piece', 0, 3) AS part, rowid AS place, data AS line FROM attachments
-    UNION ALL SELECT id, 1, 0, opened FROM runs
+    UNION ALL SELECT run, 1, rowid, opened FROM parts
     UNION ALL SELECT run, 2, seq, data FROM events
-    UNION ALL SELECT id, 4, 0, closed FROM runs WHERE closed IS NOT NULL
+    UNION ALL SELECT run, 4, rowid, closed FROM parts WHERE closed IS NOT NULL
 ) WHERE run IN ? ORDER BY run, part, place
+"""
+
+_PARTS = """
+SELECT run, opened, closed, status, events, joined FROM parts JOIN (
+    SELECT run, arg_min(started, (joined IS NOT NULL, name, id)) AS began, max(rowid) AS place
+    FROM parts WHERE run IN (SELECT run FROM parts WHERE {where})
+    GROUP BY run ORDER BY began DESC, place DESC LIMIT {limit}
+) USING (run) ORDER BY began DESC, place DESC
 """
 
 
@@ -44,11 +60,13 @@ class Store:
         return self._select("process = $1", [process]) if process else self._select("true", [])
 
     def find(self, reference: str) -> RunInfo:
-        """Return the run that an id, a unique prefix or `last` names."""
+        """Return the run that an id, a unique prefix or `last` names, or one of its parts."""
         if reference == "last":
             found = self._select("true", [], limit=1)
         else:
-            found = self._select("starts_with(id, $1) AND $1 <> ''", [reference], limit=6)
+            found = self._select(
+                "(starts_with(id, $1) OR starts_with(run, $1)) AND $1 <> ''", [reference], limit=6
+            )
         found = [run for run in found if run.id == reference] or found
         if len(found) > 1:
             ids = ", ".join(run.id for run in found[:5])
@@ -67,16 +85,16 @@ class Store:
                 "`agtrace run -- python app.py`, or try `agtrace demo`."
             )
 
-    def recording(self, reference: str, *, typed: bool = False) -> Recording:
+    def recording(self, reference: str) -> Recording:
         """Return a run with its events."""
-        return next(self.recordings([self.find(reference)], typed=typed))
+        return next(self.recordings([self.find(reference)]))
 
-    def recordings(self, runs: Iterable[RunInfo], *, typed: bool = False) -> Iterator[Recording]:
+    def recordings(self, runs: Iterable[RunInfo]) -> Iterator[Recording]:
         """Yield these runs with their events, in order, holding only a few at a time."""
         for batch in batches(runs):
             lines = self.lines_of(batch)
             for run in batch:
-                yield read_recording(lines.get(run.id, []), typed=typed, status=run.status)
+                yield read_recording(lines.get(run.id, []), status=statuses_of(run))
 
     def lines(self, run: RunInfo) -> list[str]:
         """Return a run as it is stored, one record a line."""
@@ -99,21 +117,22 @@ class Store:
             for record in records:
                 scribe.write(record)
         with connect(self.folder, write=True) as connection:
-            known = connection.execute("SELECT id FROM runs WHERE id IN ?", [["", *ids]])
+            known = connection.execute("SELECT id FROM parts WHERE id IN ?", [["", *ids]])
             for (run,) in known.fetchall():
                 del lines[run]
             connection.begin()
             fold.insert(connection, b"".join(lines.values()))
             connection.commit()
-        stored = {run.id: run for run in self._select("id IN $1", [["", *ids]])}
+        found = self._select("id IN $1", [["", *ids]])
+        stored = {part.opened.run: run for run in found for part in run.parts}
         return [stored[run] for run in ids]
 
     def delete(self, ids: Sequence[str]) -> None:
         with connect(self.folder, write=True) as connection:
             fold.fold(connection, self.folder)
             connection.begin()
-            for table, column in (("runs", "id"), ("events", "run"), ("attachments", "run")):
-                connection.execute(f"DELETE FROM {table} WHERE {column} IN ?", [["", *ids]])
+            for table in ("parts", "events", "attachments"):
+                connection.execute(f"DELETE FROM {table} WHERE run IN ?", [["", *ids]])
             connection.commit()
 
     def query(self, sql: str) -> tuple[list[str], list[list[Any]]]:
@@ -140,21 +159,9 @@ class Store:
         if not self._exists():
             return []
         with self._reading() as connection:
-            rows = connection.execute(
-                f"SELECT opened, closed, status, events FROM runs WHERE {where} "
-                f"ORDER BY started DESC, rowid DESC LIMIT {limit}",
-                parameters,
-            ).fetchall()
-            pieces = _StoredPieces(connection)
-            return [
-                RunInfo(
-                    cast(Opened, read_record(opened, pieces)),
-                    cast(Closed, read_record(closed, pieces)) if closed else None,
-                    cast(Status, status),
-                    events,
-                )
-                for opened, closed, status, events in rows
-            ]
+            rows = connection.execute(_PARTS.format(where=where, limit=limit), parameters)
+            by_run, pieces = groupby(rows.fetchall(), itemgetter(0)), _StoredPieces(connection)
+            return [join_infos([part_info(pieces, *row[1:]) for row in own]) for _, own in by_run]
 
     def lines_of(self, runs: Sequence[RunInfo]) -> dict[str, list[str]]:
         with self._reading() as connection:
@@ -196,6 +203,24 @@ class _StoredPieces(Assembler):
         for (line,) in rows:
             piece = orjson.loads(line)
             self.add(piece["id"], piece.get("base"), piece["value"])
+
+
+def part_info(
+    pieces: Assembler,
+    opened: str,
+    closed: str | None,
+    status: Status,
+    events: int,
+    joined: str | None,
+) -> RunInfo:
+    """Return the part in one row of `parts`."""
+    return RunInfo(
+        cast(Opened, read_record(opened, pieces)),
+        cast(Closed, read_record(closed, pieces)) if closed else None,
+        status,
+        events,
+        cast(Joined, read_record(joined, pieces)) if joined else None,
+    )
 
 
 def batches(runs: Iterable[RunInfo]) -> Iterator[list[RunInfo]]:

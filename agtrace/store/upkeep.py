@@ -6,21 +6,27 @@ from collections.abc import Iterator, Sequence
 import orjson
 
 from agtrace.errors import AgtraceError, DamagedStore
-from agtrace.recording import RunInfo, read_recording
+from agtrace.events import PART
+from agtrace.recording import RunInfo, read_recording, statuses_of
 from agtrace.store import database
+from agtrace.store.schema import reference
 from agtrace.store.store import Store, batches
 from agtrace.tracer.scribe import is_intact
 
-_COLUMNS_CHANGED = """
-SELECT run, seq FROM events
-WHERE [run, seq::VARCHAR, kind, agent, act::VARCHAR, location, name, key] IS DISTINCT FROM
-      json_extract_string(data, ['run', 'seq', 'kind', 'agent', 'act', 'location', 'name', 'key'])
-UNION ALL SELECT id, NULL FROM runs
+_COLUMNS_CHANGED = f"""
+SELECT events.run, seq FROM events LEFT JOIN parts ON id = json_extract_string(data, 'run')
+WHERE [kind, agent, location, events.name, key] IS DISTINCT FROM
+      json_extract_string(data, ['kind', 'agent', 'location', 'name', 'key'])
+   OR events.run <> coalesce(parts.run, json_extract_string(data, 'run'))
+   OR act IS DISTINCT FROM {reference("act")}
+   OR (seq - json_extract(data, 'seq')::BIGINT) % if(joined IS NULL, {2**62}, {PART}) <> 0
+UNION ALL SELECT run, NULL FROM parts
 WHERE [id, name] IS DISTINCT FROM json_extract_string(opened, ['run', 'name'])
+   OR run <> coalesce(json_extract_string(joined, 'trace'), id)
    OR status <> coalesce(json_extract_string(closed, 'status'), status)
 """
 _DAMAGED = "SELECT DISTINCT data FROM attachments WHERE kind = 'damaged'"
-_ORPHANS = "SELECT DISTINCT run FROM events WHERE run NOT IN (SELECT id FROM runs)"
+_ORPHANS = "SELECT DISTINCT run FROM events WHERE run NOT IN (SELECT run FROM parts)"
 
 
 def verify(store: Store) -> Iterator[str]:
@@ -50,7 +56,7 @@ def _faults(run: RunInfo, lines: list[str]) -> Iterator[str]:
             )
             yield f"{what} was changed."
     try:
-        recording = read_recording(lines, status=run.status)
+        recording = read_recording(lines, status=statuses_of(run))
     except AgtraceError as error:
         yield str(error)
         return

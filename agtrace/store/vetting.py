@@ -1,6 +1,5 @@
 """Checks that a file is a run that agtrace could have exported, so that readers need not."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NotRequired, TypedDict
 
@@ -11,7 +10,7 @@ from agtrace import events as e
 from agtrace.adapters.foreign import LATEST_TIME
 from agtrace.adapters.models.wire import Json, dig, listed
 from agtrace.errors import AgtraceError
-from agtrace.recording import Recording, newer_format, read_recording
+from agtrace.recording import Recording, newer_format, read_parts
 from agtrace.store.documents import DEEPEST, TOO_DEEP
 from agtrace.values.tags import TAG
 
@@ -76,13 +75,12 @@ def vetted_lines(documents: list[Any]) -> list[str]:
     except TypeError as error:
         raise AgtraceError(f"a record is damaged: {error}.") from None
     _require_bounded(records, sum(map(len, lines)))
-    recording = read_recording(lines)
-    info = recording.info
-    for record in (info.opened, *recording.events, info.closed):
-        if record and not 0 <= record.time <= LATEST_TIME:
-            raise AgtraceError(f"a record has the time {record.time}, which is no time.")
-    _require_references(recording)
-    _require_shapes(recording)
+    for part in read_parts(lines):
+        for record in (part.info.opened, *part.events, part.info.closed):
+            if record and not 0 <= record.time <= LATEST_TIME:
+                raise AgtraceError(f"a record has the time {record.time}, which is no time.")
+        _require_references(part)
+        _require_shapes(part)
     return lines
 
 
@@ -97,13 +95,18 @@ def _require_one_run(records: list[Any]) -> None:
     opened = next(record for record in records if dig(record, "kind") == "opened")
     if type(opened.get("format")) is int and opened["format"] > e.FORMAT:
         raise newer_format("it", opened["format"])
+    parts = [str(record.get("run")) for record in records if dig(record, "kind") == "opened"]
+    joins = [record for record in records if dig(record, "kind") == "joined"]
+    run_of = {part: part for part in parts}
+    run_of |= {str(record.get("run")): str(record.get("trace")) for record in reversed(joins)}
     for number, record in enumerate(records, 1):
-        if not isinstance(dig(record, "kind"), str) or record.get("run") != opened.get("run"):
+        kind, part = dig(record, "kind"), str(dig(record, "run"))
+        if not isinstance(kind, str) or run_of.get(part) != run_of[parts[0]]:
             raise AgtraceError(f"record {number} is not part of the run. A file holds one run.")
-    kinds = Counter(record["kind"] for record in records)
-    if kinds["opened"] > 1 or kinds["closed"] > 1:
+    closed = [str(record.get("run")) for record in records if record["kind"] == "closed"]
+    if len(set(parts)) < len(parts) or len(set(closed)) < len(closed):
         raise AgtraceError("it holds its run more than once.")
-    if not kinds["closed"]:
+    if set(parts) - set(closed):
         raise AgtraceError("it is cut short: the record that ends the run is missing.")
 
 
@@ -173,7 +176,9 @@ def _require_references(recording: Recording) -> None:
             for seq in value if isinstance(value, tuple) else (value,):
                 absent = lost and seq not in recording.by_seq and abs(seq) < _LARGEST_NUMBER
                 joined = field == "after" and seq in recording.joins
-                if not (absent or joined or isinstance(earlier.get(seq), kind)):
+                elsewhere = seq // e.PART != event.seq // e.PART  # in another process
+                cause = (recording.by_seq if elsewhere else earlier).get(seq)
+                if not (absent or joined or isinstance(cause, kind)):
                     raise AgtraceError(f"`{field}` of event {event.seq} cannot be {seq}.")
         earlier[event.seq] = event
 

@@ -4,6 +4,7 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
+from time import monotonic
 from time import time as wall_clock
 
 from agtrace.events import FORMAT, Opened
@@ -65,7 +66,12 @@ def opening(name: str, masker: Masker) -> Opened:
         hash_seed=os.environ.get("PYTHONHASHSEED"),
         environment=environment,
         test=current_test or _running_test(),
+        clock=clock_offset(),
     )
+
+
+def clock_offset() -> float:
+    return round(wall_clock() - monotonic(), 6)
 
 
 def _running_test() -> str | None:

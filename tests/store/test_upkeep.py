@@ -37,10 +37,10 @@ def test_an_untouched_store_is_whole(project, store):
             "UPDATE attachments SET data = replace(data, 'five', 'nine')",
             "`piece` record was changed",
         ),
-        ("UPDATE runs SET status = 'error'", "its row was changed"),
+        ("UPDATE parts SET status = 'error'", "its row was changed"),
         ("DELETE FROM events WHERE seq = 3", "1 of its records are missing"),
         ("DELETE FROM attachments", "of a stored value is missing"),
-        ("DELETE FROM runs WHERE name = 'run 0'", "that opens it is missing"),
+        ("DELETE FROM parts WHERE name = 'run 0'", "that opens it is missing"),
     ],
 )
 def test_a_change_to_the_log_is_found(store, damage, expected):

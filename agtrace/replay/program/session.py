@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from agtrace.events import Opened
-from agtrace.recording import Recording, read_recording
+from agtrace.recording import Recording, read_parts
 from agtrace.replay.program import guard
 from agtrace.replay.program.player import Player
 from agtrace.replay.program.report import Report
@@ -32,7 +32,7 @@ class ReplayProcess(process.Process):
         super().__init__()
         self.plan = Plan.load(scratch)
         lines = (scratch / RECORDING).read_text(encoding="utf-8").split("\n")
-        self.recording: Recording = read_recording(lines, typed=True)
+        self.recording: Recording = read_parts(lines, typed=True)[0]
         self.report = Report(scratch, self.masker)
         self.importing = False
         self.player: Player | None = None
