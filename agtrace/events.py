@@ -411,8 +411,6 @@ class Process(Record, kw_only=True):
     """Names the call that started it, as a replay will. Empty if that was not in Python."""
     command: tuple[str, ...] = ()
     clock: float = 0.0
-    forked: bool = False
-    """It came of a bare `os.fork`, and goes on with the calls of its parent."""
     ended: bool = False
 
 

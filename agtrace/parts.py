@@ -39,7 +39,7 @@ def weave(whole: "Recording", parts: "list[Recording]") -> None:
         whole.joins.update(part.joins)
         whole.stuck.extend(part.stuck)
         whole.processes.extend(part.processes)
-        clocks[offset // PART] = part.info.opened.clock
+        clocks.update((event.seq // PART, part.info.opened.clock) for event in part.events)
         clocks.update((process.number, process.clock) for process in part.processes)
     _keep_states_apart(whole.events)
     _link_messages(whole.events)
@@ -47,7 +47,7 @@ def weave(whole: "Recording", parts: "list[Recording]") -> None:
         _link_request(whole, part)
     _align(clocks, whole, parts)
     whole.events[:] = interleave(
-        whole.events, whole.joins, lambda event: event.time - clocks.get(event.seq // PART, 0.0)
+        whole.events, whole.joins, lambda event: event.time - clocks[event.seq // PART]
     )
 
 
@@ -133,7 +133,7 @@ def _align(clocks: dict[int, float], whole: "Recording", parts: "list[Recording]
     skews: dict[int, float] = {}
 
     def moment(event: Event) -> float:
-        return event.time - clocks.get(event.seq // PART, 0.0)
+        return event.time - clocks[event.seq // PART]
 
     for start, part in enumerate(parts):
         waiting = [] if start in skews or not part.events else [start]
@@ -144,4 +144,4 @@ def _align(clocks: dict[int, float], whole: "Recording", parts: "list[Recording]
                     skews[other] = moment(theirs) - moment(ours) + skews[known]
                     waiting.append(other)
     for number, at in part_of.items():
-        clocks[number] = clocks.get(number, 0.0) + skews[at]
+        clocks[number] += skews[at]

@@ -37,7 +37,7 @@ def interleave(
         offer(lane[0])
     timeline = []
     while unplaced:
-        # Order that was only assumed can form a circle. The earliest event then gives up its causes.
+        # Order that was only assumed can form a circle. The earliest event then goes anyway.
         _, seq = heappop(ready or held)
         if seq not in unplaced:
             continue

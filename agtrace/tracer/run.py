@@ -6,7 +6,7 @@ from time import time as wall_clock
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from agtrace.events import PART, Agent, Event, Join, Opened, Record, Turn
+from agtrace.events import PART, Agent, Event, Join, Joined, Opened, Record, Turn
 from agtrace.tracer import faults, launch
 from agtrace.tracer.masking import Masker
 from agtrace.tracer.scribe import Scribe
@@ -43,9 +43,12 @@ class Run:
         """False while the run of a whole process has seen no traced call, and may never."""
         self.closed = self.has_messages = self._unopened = False
         self.lost = 0
+        self.joined: Joined | None = None
+        self.addressed: set[str] = set()
+        """The agents that it has sent messages to."""
         self.strands: WeakKeyDictionary[Any, Strand] = WeakKeyDictionary()
         self.strands[current_unit()] = self.first_strand = Strand("0")
-        self.first_strand.gather = self._join
+        self.first_strand.gather = self.join
         self.states: dict[str, Tracked] = {}
         self.arguments: dict[int, Place] = {}
         """The plain arguments that are being watched, by identity."""
@@ -92,7 +95,8 @@ class Run:
                 )
             )
 
-    def _join(self, causes: tuple[int, ...]) -> int:
+    def join(self, causes: tuple[int, ...]) -> int:
+        """Store many causes, and return one number for them all."""
         with lock:
             self._joins += 1
             number = -(self.seq // PART * PART + self._joins)
