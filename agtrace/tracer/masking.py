@@ -24,6 +24,7 @@ _LABELS = frozenset({
 })  # fmt: skip
 _SETTINGS = ("secret_fields", "secret_patterns")
 _REMEMBERED = 512
+_LONGEST_OWN_SECRET = 128
 _VARIABLES = getattr(os.environ, "_data", os.environ)  # the same size, and far quicker to ask
 
 
@@ -128,6 +129,39 @@ class Masker:
         self._remember(secret, mask, seek=secrets.looks_generated(secret))
         return mask
 
+    def mask_of_part(self, secret: str, start: int, end: int) -> str:
+        """Return what stands for a slice of a secret. A prefix that names its form stays."""
+        mask = self.mask_of(secret)
+        if end - start == len(secret):
+            return mask
+        form = _form(secret)
+        since = max(start, len(form) if form in secrets.KEY_SHAPES else 0)
+        return secret[start : min(since, end)] + f"{mask[:-1]}@{since}-{end}]" * (since < end)
+
+    def undecided_from(self, text: str, latest: int) -> int:
+        """Return where a secret may begin that a text, if it goes on, has not finished.
+
+        `latest` is how much of the text came last.
+        """
+        size = len(text)
+        starts = [start for start, end in self.find(text + secrets.COMPLETION) if end > size]
+        if beginning := secrets.BEGINNING.search(text, max(0, size - 64)):
+            starts.append(beginning.start())
+        for known in self._known():
+            at = text.find(known[0], max(0, size - len(known) + 1))
+            while at >= 0:
+                # Or any word that ends in the first letter of a secret would be withheld.
+                likely = at in (0, size - latest) or size - at > 3 or not text[at - 1].isalnum()
+                if likely and known.startswith(text[at:]):
+                    starts.append(at)
+                at = text.find(known[0], at + 1)
+        if self._own_patterns:  # which may match anything
+            starts.append(max(0, size - _LONGEST_OWN_SECRET))
+        return min([size, *starts])
+
+    def knows_longer(self, start: str) -> bool:
+        return any(known != start and known.startswith(start) for known in self._known())
+
     def unmask(self, tree: Any) -> Any:
         """Return a tree with each mask replaced by its secret, if seen, or else by a stand-in."""
         if type(tree) is list:
@@ -141,7 +175,7 @@ class Masker:
         return MASK.sub(self._original, tree)
 
     def _original(self, match: re.Match[str]) -> str:
-        mask = match[0]
+        mask = f"[masked:{match[1]}/{match[2]}:{match[3]}]"
         if mask not in self._originals:
             for secret in self.read_environment().values():
                 self.mask_of(secret)
@@ -149,7 +183,8 @@ class Masker:
             stand_in = _stand_in(match[1], int(match[2]), match[3])
             self._remember(stand_in, mask, seek=len(stand_in) >= 6)
             self.stand_ins.append(mask)
-        return self._originals[mask]
+        original = self._originals[mask]
+        return original[int(match[4]) : int(match[5])] if match[4] else original
 
     def _remember(self, secret: str, mask: str, seek: bool) -> None:
         if len(self._masks) >= _REMEMBERED:

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
-from agtrace.events import Event, Gap, Outcome, Path, Return, Yield
+from agtrace.events import Event, Gap, Outcome, Path, Return
 from agtrace.tracer import faults
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.schemas import Schemas
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.source import Answer
 from agtrace.tracer.strands import Strand, current_unit
+from agtrace.tracer.yields import Yields
 
 if TYPE_CHECKING:
     from agtrace.tracer.state.code import Usage
@@ -44,6 +45,7 @@ class Scope:
         "suspended",
         "usage",
         "was_muted",
+        "yields",
     )
 
     def __init__(self, run: Run, home: Strand, outer: "Scope | None" = None) -> None:
@@ -64,6 +66,7 @@ class Scope:
         """The handoffs that came as arguments."""
         self.spawned = self.awaited = self.suspended = self.ended = False
         self.was_muted = home.muted
+        self.yields: Yields | None = None
 
     def strand(self) -> Strand:
         unit = current_unit()
@@ -125,7 +128,8 @@ class Scope:
 
     def yielded(self, item: Any) -> None:
         try:
-            self.say(Yield(of=self.seq, value=snapshot(item)))
+            self.yields = self.yields or Yields(self)
+            self.yields.add(item)
         except Exception as error:
             self.gap(error)
 
@@ -149,6 +153,9 @@ class Scope:
             return
         self.ended = True
         try:
+            if self.yields:
+                self.yields.close()
+                self.yields = None
             self.settle()
             event = Return(of=self.seq, outcome=outcome, result=self.stored_result(result))
             event.awaited = self.awaited

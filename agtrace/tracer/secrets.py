@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-MASK = re.compile(r"\[masked:([\w-]+?)/(\d{1,6}):([0-9a-f]{12})\]")
-"""What a secret is stored as: its form, its length and a keyed digest."""
+MASK = re.compile(r"\[masked:([\w-]+?)/(\d{1,6}):([0-9a-f]{12})(?:@(\d+)-(\d+))?\]")
+"""What a secret is stored as: its form, its length, a keyed digest, and for a part its bounds."""
 
 _NAMES = frozenset({
     "apikey", "authorization", "cookie", "cookies", "credential", "credentials", "cvc", "cvv",
@@ -61,6 +61,14 @@ _ASSIGNED = re.compile(
     re.I,
 )
 _NAME_ENDING = re.compile(r"[\w-]*$")
+
+COMPLETION = "A1" * 20 + ".A1A1A1A1.A1A1@\\\"\\'"
+"""Makes a whole secret of any that has begun with its label or its prefix."""
+BEGINNING = re.compile(
+    rf"(?:{_START}[2-6](?:\d{{0,18}}|\d{{3}}(?:[ -]\d{{0,6}}){{1,3}})[.-]?"
+    r"|-{1,5}|-----B[A-Z ]*-*)\Z"
+)
+"""The start of a card number or a private key, which no one ending completes."""
 
 _LABEL_ENDS = rb"(?:\\?[\"']| *[:=]| is )"
 _AFTER_A_KIND = "|".join(

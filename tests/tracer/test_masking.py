@@ -2,13 +2,14 @@
 
 import pytest
 
-from agtrace.adapters.http.split_secrets import join_split_secrets
+from agtrace.adapters.http.split_secrets import mask_split_secrets
 from agtrace.adapters.models import openai_chat
 from agtrace.adapters.models.wire import event_stream, parts_of
 from agtrace.events import Write
 from agtrace.recording import read_record
 from agtrace.tracer.masking import Masker
 from agtrace.tracer.scribe import Scribe, snapshot
+from agtrace.tracer.secrets import MASK
 from agtrace.values.pieces import Assembler
 
 KEY = "sk-" + "proj-A1b2C3d4E5f6G7h8I9j0"
@@ -137,7 +138,8 @@ def test_a_secret_that_a_model_streams_in_pieces_is_masked():
     text, masker = f"Use {KEY}, or 4111 1111 1111 1111.", Masker(lambda: b"key")
     deltas = [{"content": text[at : at + 5]} for at in range(0, len(text), 5)]
     body = event_stream([{"choices": [{"delta": delta}]} for delta in deltas])
-    on_disk = stored(join_split_secrets(body, masker), masker=masker)
-    said = openai_chat.reply(parts_of(on_disk))["content"]
-    assert said == stored(text, masker=masker) != text
-    assert len(parts_of(on_disk)) == len(deltas)
+    reply = {"body": body, "chunks": [len(body)]}
+    mask_split_secrets(reply, masker)
+    on_disk = stored(reply, masker=masker)["body"]
+    assert MASK.sub("", openai_chat.reply(parts_of(on_disk))["content"]) == "Use sk-, or ."
+    assert parts_of(masker.unmask(on_disk)) == parts_of(body)

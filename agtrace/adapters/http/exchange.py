@@ -13,10 +13,9 @@ from agtrace.adapters.http.bodies import (
     content_of,
     decoded,
     from_stored,
-    set_body,
     to_stored,
 )
-from agtrace.adapters.http.split_secrets import join_split_secrets
+from agtrace.adapters.http.split_secrets import mask_split_secrets
 from agtrace.adapters.models.wire import Api, parts_of
 from agtrace.adapters.runtime.finalisers import is_finalising
 from agtrace.events import Call, Http, Model, Outcome
@@ -162,7 +161,7 @@ class Exchange:
                     result = self._api.reply(parts_of(stored["body"]))
                     with lock:
                         if scope.run.masker.mask(result) != result:
-                            set_body(stored, join_split_secrets(stored["body"], scope.run.masker))
+                            mask_split_secrets(stored, scope.run.masker)
         scope.home = scope.strand()
         scope.was_muted = scope.home.muted
         scope.end(outcome, result, error, stored)

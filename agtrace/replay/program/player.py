@@ -7,8 +7,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from agtrace import events
-from agtrace.events import Call, Closed, Draw, Event, Opened, Piece, Tool, Turn
+from agtrace.events import Call, Closed, Draw, Event, Opened, Piece, Tool, Turn, Yield
 from agtrace.recording import Recording, read_record
 from agtrace.replay import explain
 from agtrace.replay.compare import Comparer, content
@@ -69,6 +71,8 @@ class Player(Source):
         for event in recording.events:
             if isinstance(event, (*_EFFECTS, Draw)) and not self.script.is_hidden(event):
                 self._unused[event.kind, event.name][event.seq] = event
+        self._withheld: dict[int, tuple[Yield, Yield]] = {}
+        """The items that cannot be compared until they are released, each with its recording."""
         self._events_left = len(recording.events)
         self._ended = recording.info.closed is None or opened.launch == opened.run
 
@@ -185,6 +189,9 @@ class Player(Source):
             self.gate.passed(record.strand, None, record.what)
         elif isinstance(record, Event):
             self._on_event(record)
+        elif isinstance(record, events.Release) and record.of in self._withheld:
+            item, expected = self._withheld.pop(record.of)
+            self._check(replace(item, value=record.value, withheld=False), expected)
         elif isinstance(record, Closed | Opened):
             self._on_boundary(record)
         if self._ended and self._events_left <= 0 and not self.report.verdict.complete:
@@ -226,6 +233,11 @@ class Player(Source):
         return self._exact and self.report.verdict.complete and threading.current_thread().daemon
 
     def _check(self, event: Event, expected: Event | None) -> None:
+        if isinstance(event, Yield) and isinstance(expected, Yield):
+            if event.withheld:
+                self._withheld[event.seq] = event, expected
+            if event.withheld or expected.withheld:
+                event = replace(event, value=expected.value, withheld=expected.withheld)
         difference = expected and self.comparer.first_difference(content(expected), content(event))
         if expected and not difference:
             return
