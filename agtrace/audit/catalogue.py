@@ -11,8 +11,7 @@ from agtrace.audit.overview import Overview, overview
 from agtrace.audit.settings import Settings
 from agtrace.errors import AgtraceError
 from agtrace.recording import Recording, RunInfo
-from agtrace.store import Store
-from agtrace.store.changes import stamp
+from agtrace.store import Runs
 
 QUICK_EVENTS = 3_000
 """So many events are audited while the caller waits. More are left to `work_on`."""
@@ -35,7 +34,7 @@ class Version(NamedTuple):
 class Catalogue:
     """Reads and audits each version of a run once, in the background where that takes long."""
 
-    def __init__(self, store: Store, settings: Settings | None = None) -> None:
+    def __init__(self, store: Runs, settings: Settings | None = None) -> None:
         self.store = store
         self._settings = settings
         self._list = lru_cache(1)(lambda _stamp: store.runs())
@@ -50,10 +49,10 @@ class Catalogue:
 
     def runs(self) -> list[RunInfo]:
         """Return the runs, newest first. While nothing is being recorded, the log stays closed."""
-        return self._list(stamp(self.store))
+        return self._list(self.store.stamp())
 
     def find(self, reference: str) -> RunInfo:
-        return self._find(reference, stamp(self.store))
+        return self._find(reference, self.store.stamp())
 
     def recording(self, run: RunInfo) -> Recording:
         return self._read(Version.of(run))

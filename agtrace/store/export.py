@@ -12,11 +12,12 @@ from agtrace.errors import AgtraceError
 from agtrace.events import Closed
 from agtrace.recording import Recording, Statuses, read_parts, read_recording, statuses_of
 from agtrace.store.documents import naming, read_documents
+from agtrace.store.runs import Runs
 from agtrace.store.store import Store
 from agtrace.store.vetting import vetted_lines
 
 
-def export_text(store: Store, reference: str) -> str:
+def export_text(store: Runs, reference: str) -> str:
     """Return a run as a file's text. It always has an end, so that a cut-off copy shows."""
     lines, _, _ = _all_lines(store, reference)
     for part in read_parts(lines):
@@ -49,13 +50,13 @@ def write_export(store: Store, file: Path, text: str) -> None:
         raise AgtraceError(f"Cannot write {file}: {error.strerror}.") from None
 
 
-def open_run(store: Store, reference: str) -> Recording:
+def open_run(store: Runs, reference: str) -> Recording:
     """Return the run that an id, a unique prefix, `last` or an exported file names."""
     lines, status, _ = stored_lines(store, reference)
     return read_recording(lines, status=status)
 
 
-def stored_lines(store: Store, reference: str) -> tuple[list[str], Statuses, bool]:
+def stored_lines(store: Runs, reference: str) -> tuple[list[str], Statuses, bool]:
     """Return a run's lines as they were recorded, its status, and whether it came from a file."""
     lines, status, foreign = _all_lines(store, reference)
     if foreign:
@@ -69,7 +70,7 @@ def is_file(reference: str) -> bool:
     return "." in reference or "/" in reference or (reference != "last" and isfile(reference))
 
 
-def _all_lines(store: Store, reference: str) -> tuple[list[str], Statuses, bool]:
+def _all_lines(store: Runs, reference: str) -> tuple[list[str], Statuses, bool]:
     if is_file(reference):
         with naming(Path(reference), "use"):
             return vetted_lines(read_documents(Path(reference))), "crashed", True

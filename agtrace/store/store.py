@@ -3,31 +3,38 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple
 
 import duckdb
-import orjson
 
 from agtrace.errors import AgtraceError
-from agtrace.events import Closed, Joined, Opened, Record, Status
+from agtrace.events import Record
 from agtrace.recording import (
     Recording,
     RunInfo,
+    Statuses,
     join_infos,
-    read_record,
     read_recording,
     statuses_of,
 )
 from agtrace.store import fold
-from agtrace.store.database import connect, first_line
+from agtrace.store.database import connect
+from agtrace.store.parcels import PARCEL_EVENTS, Consignment, Packed, RunLines, portions, weight
+from agtrace.store.runs import (
+    ALL,
+    EVENTS_AT_ONCE,
+    Runs,
+    StoredPieces,
+    among,
+    batches,
+    chosen,
+    part_info,
+)
 from agtrace.tracer.folder import Folder
 from agtrace.tracer.masking import Masker
 from agtrace.tracer.scribe import Scribe
-from agtrace.values.pieces import Assembler
-
-_EVENTS_AT_ONCE = 50_000
 
 _LINES = """
 SELECT run, line FROM (
@@ -38,67 +45,50 @@ SELECT run, line FROM (
 ) WHERE run IN ? ORDER BY run, part, place
 """
 
-_PARTS = """
-SELECT run, opened, closed, status, events, joined FROM parts JOIN (
-    SELECT run, arg_min(started, (joined IS NOT NULL, name, id)) AS began, max(rowid) AS place
-    FROM parts WHERE run IN (SELECT run FROM parts WHERE {where})
-    GROUP BY run ORDER BY began DESC, place DESC LIMIT {limit}
-) USING (run) ORDER BY began DESC, place DESC
-"""
 
-
-class Store:
+class Store(Runs):
     """A folder of runs. Each call sees what has been recorded so far, and keeps no lock."""
 
     def __init__(self, path: Path | str | None = None) -> None:
         self.folder = Folder(Path(path).absolute()) if path else Folder.default()
 
-    def runs(self, *, launch: str | None = None, process: str | None = None) -> list[RunInfo]:
-        """Return the runs, newest first: all, or those of one `agtrace run` or one process."""
-        if launch:
-            return self._select("id = $1 OR launch = $1", [launch])
-        return self._select("process = $1", [process]) if process else self._select("true", [])
-
-    def find(self, reference: str) -> RunInfo:
-        """Return the run that an id, a unique prefix or `last` names, or one of its parts."""
-        if reference == "last":
-            found = self._select("true", [], limit=1)
-        else:
-            found = self._select(
-                "(starts_with(id, $1) OR starts_with(run, $1)) AND $1 <> ''", [reference], limit=6
-            )
-        found = [run for run in found if run.id == reference] or found
-        if len(found) > 1:
-            ids = ", ".join(run.id for run in found[:5])
-            raise AgtraceError(f"{reference!r} starts several run ids ({ids}). Give more of it.")
-        if not found:
-            self.require_runs()
-            raise AgtraceError(
-                f"There is no run {reference!r} in {self.folder.path}. `agtrace ls` lists the runs."
-            )
-        return found[0]
+    @property
+    def place(self) -> str:
+        return str(self.folder.path)
 
     def require_runs(self) -> None:
-        if not self._select("true", [], limit=1):
+        if not self._exists() or not self._rows("SELECT 1 FROM parts LIMIT 1", []):
             raise AgtraceError(
                 f"There are no runs in {self.folder.path}. Record one with "
                 "`agtrace run -- python app.py`, or try `agtrace demo`."
             )
 
-    def recording(self, reference: str) -> Recording:
-        """Return a run with its events."""
-        return next(self.recordings([self.find(reference)]))
-
     def recordings(self, runs: Iterable[RunInfo]) -> Iterator[Recording]:
-        """Yield these runs with their events, in order, holding only a few at a time."""
         for batch in batches(runs):
             lines = self.lines_of(batch)
             for run in batch:
                 yield read_recording(lines.get(run.id, []), status=statuses_of(run))
 
     def lines(self, run: RunInfo) -> list[str]:
-        """Return a run as it is stored, one record a line."""
         return self.lines_of([run]).get(run.id, [])
+
+    def consignment(self, ids: Sequence[str] | None, latest: bool) -> Consignment:
+        where, parameters = among(ids)
+        sql = f"SELECT run, id, status, events {chosen(where, latest=latest)}"
+        parts = self._rows(sql, parameters) if self._exists() else []
+        if not parts:
+            self.require_runs()
+        runs = [_Listed.of(list(own)) for _, own in groupby(parts, itemgetter(0))]
+        return Consignment(self._parcels(runs), len(runs), sum(run.weight for run in runs))
+
+    def stamp(self) -> object:
+        if fold.segments(self.folder):
+            return object()  # a writer can die without touching its journal, changing a status
+        try:
+            status = self.folder.database.stat()
+        except OSError:
+            return object()
+        return status.st_ino, status.st_mtime_ns, status.st_size
 
     def add(self, runs: Iterable[Sequence[Record]]) -> list[RunInfo]:
         """Store whole runs, each starting with its `Opened`, all or none. A known id is skipped."""
@@ -135,38 +125,31 @@ class Store:
                 connection.execute(f"DELETE FROM {table} WHERE run IN ?", [["", *ids]])
             connection.commit()
 
-    def query(self, sql: str) -> tuple[list[str], list[list[Any]]]:
-        """Return the columns and rows of one read-only query. JSON cells come back as data."""
-        self.require_runs()
-        with self._reading() as connection:
-            try:
-                statements = connection.extract_statements(sql)
-                readers = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
-                if len(statements) != 1 or statements[0].type not in readers:
-                    raise AgtraceError("The log is read-only. Give one SELECT query.")
-                rows = [list(row) for row in connection.execute(sql).fetchall()]
-            except duckdb.Error as error:
-                raise AgtraceError(f"The query failed: {first_line(error)}") from None
-            columns = connection.description or []
-            pieces = _StoredPieces(connection)
-            for index, column in enumerate(columns):
-                if str(column[1]) == "JSON":
-                    for row in rows:
-                        row[index] = row[index] and pieces.expand(orjson.loads(row[index]))
-        return [column[0] for column in columns], rows
-
-    def _select(self, where: str, parameters: list[Any], limit: int = 2**62) -> list[RunInfo]:
+    def _select(self, where: str, parameters: list[Any], limit: int = ALL) -> list[RunInfo]:
         if not self._exists():
             return []
         with self._reading() as connection:
-            rows = connection.execute(_PARTS.format(where=where, limit=limit), parameters)
-            by_run, pieces = groupby(rows.fetchall(), itemgetter(0)), _StoredPieces(connection)
+            columns = "run, opened, closed, status, events, joined"
+            rows = connection.execute(f"SELECT {columns} {chosen(where, limit)}", parameters)
+            by_run, pieces = groupby(rows.fetchall(), itemgetter(0)), StoredPieces(connection)
             return [join_infos([part_info(pieces, *row[1:]) for row in own]) for _, own in by_run]
 
     def lines_of(self, runs: Sequence[RunInfo]) -> dict[str, list[str]]:
-        with self._reading() as connection:
-            rows = connection.execute(_LINES, [[run.id for run in runs]]).fetchall()
+        return self._lines([run.id for run in runs])
+
+    def _lines(self, ids: list[str]) -> dict[str, list[str]]:
+        rows = self._rows(_LINES, [ids])
         return {run: [row[1] for row in own] for run, own in groupby(rows, lambda row: row[0])}
+
+    def _parcels(self, runs: Iterable["_Listed"]) -> Iterator[Packed]:
+        for batch in portions(runs, attrgetter("weight"), EVENTS_AT_ONCE):
+            lines = self._lines([run.id for run in batch])
+            for own in portions(batch, attrgetter("weight"), PARCEL_EVENTS):
+                yield Packed([RunLines(run.id, lines.pop(run.id, []), run.status) for run in own])
+
+    def _rows(self, sql: str, parameters: list[Any]) -> list[tuple[Any, ...]]:
+        with self._reading() as connection:
+            return connection.execute(sql, parameters).fetchall()
 
     def _exists(self) -> bool:
         try:
@@ -187,50 +170,14 @@ class Store:
             yield connection
 
 
-class _StoredPieces(Assembler):
-    """Fetches the pieces of a run when a value first refers to one."""
+class _Listed(NamedTuple):
+    """A run of which no record has been read, so that a damaged one fails only itself."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        super().__init__(typed=False)
-        self._connection = connection
+    id: str
+    status: Statuses
+    weight: int
 
-    def fetch(self, identity: str) -> None:
-        rows = self._connection.execute(
-            "SELECT data FROM attachments WHERE kind = 'piece' AND run = "
-            "(SELECT min(run) FROM attachments WHERE json_extract_string(data, 'id') = ?)",
-            [identity],
-        ).fetchall()
-        for (line,) in rows:
-            piece = orjson.loads(line)
-            self.add(piece["id"], piece.get("base"), piece["value"])
-
-
-def part_info(
-    pieces: Assembler,
-    opened: str,
-    closed: str | None,
-    status: Status,
-    events: int,
-    joined: str | None,
-) -> RunInfo:
-    """Return the part in one row of `parts`."""
-    return RunInfo(
-        cast(Opened, read_record(opened, pieces)),
-        cast(Closed, read_record(closed, pieces)) if closed else None,
-        status,
-        events,
-        cast(Joined, read_record(joined, pieces)) if joined else None,
-    )
-
-
-def batches(runs: Iterable[RunInfo]) -> Iterator[list[RunInfo]]:
-    """Yield runs in groups that are small enough to load at once."""
-    batch, events = [], 0
-    for run in runs:
-        batch.append(run)
-        events += run.events + 10
-        if events > _EVENTS_AT_ONCE:
-            yield batch
-            batch, events = [], 0
-    if batch:
-        yield batch
+    @classmethod
+    def of(cls, parts: list[tuple[Any, ...]]) -> "_Listed":
+        statuses = {part: status for _, part, status, _ in parts}
+        return cls(parts[0][0], statuses, weight(sum(events for *_, events in parts)))

@@ -9,8 +9,9 @@ from agtrace.errors import AgtraceError, DamagedStore
 from agtrace.events import PART
 from agtrace.recording import RunInfo, read_recording, statuses_of
 from agtrace.store import database
+from agtrace.store.runs import batches
 from agtrace.store.schema import reference
-from agtrace.store.store import Store, batches
+from agtrace.store.store import Store
 from agtrace.tracer.scribe import is_intact
 
 _COLUMNS_CHANGED = f"""
