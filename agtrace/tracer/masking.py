@@ -59,7 +59,8 @@ class Masker:
         self._find_known: Any = None
         self._from_environment: dict[str, str] = {}
         self._learnt: dict[str, None] = {}
-        self._lessons = 0
+        self.lessons = 0
+        """How often the secrets that it seeks have changed."""
         self._variables = -1
         self._masks: dict[str, str] = {}
         self._originals: dict[str, str] = {}
@@ -97,10 +98,10 @@ class Masker:
 
     def mask(self, tree: Any, name: str = "") -> Any:
         """Return a tree with its secrets masked. `name` is the field that holds it."""
-        lessons = self._lessons
+        lessons = self.lessons
         masked = self._field(name, tree, False)
         # A secret may also stand earlier in the tree than the field that gave it away.
-        return masked if lessons == self._lessons else self._field(name, tree, False)
+        return masked if lessons == self.lessons else self._field(name, tree, False)
 
     def mask_text(self, text: str) -> str:
         parts: list[str] = []
@@ -194,13 +195,13 @@ class Masker:
         self._masks[secret], self._originals[mask] = mask, secret
         if seek:
             self._learnt[secret] = None
-            self._lessons += 1
             self._index()
 
     def _known(self) -> list[str]:
         return [*self._from_environment.values(), *self._learnt]
 
     def _index(self) -> None:
+        self.lessons += 1
         # The longest stretch that JSON does not escape is enough to raise suspicion.
         stretches = (max(re.split(r'["\\\x00-\x1f]', known), key=len) for known in self._known())
         patterns = [stretch[:64].encode() for stretch in stretches if stretch]

@@ -8,11 +8,12 @@ import orjson
 from xxhash import xxh3_64_intdigest
 
 from agtrace.events import Piece, Record
+from agtrace.tracer.large import LargeRecords, start_of
 from agtrace.tracer.masking import Masker
 from agtrace.values.encode import encode
 from agtrace.values.pieces import LARGE, Splitter
 
-_to_json = msgspec.json.Encoder().encode
+_to_json = msgspec.json.Encoder(enc_hook=start_of).encode
 _STRUCTURE = frozenset({
     "kind", "run", "time", "strand", "location", "id", "message", "via", "outcome", "status",
     "source", "process", "launch", "parent", "cwd", "entry", "entry_file",
@@ -40,18 +41,20 @@ class Scribe:
         self._run = run
         self._write = write
         self._masker = masker
-        self._splitter = Splitter(self._write_piece)
+        self._large = LargeRecords(masker, self._line, Splitter(self._write_piece))
 
     def write(self, record: Record) -> None:
         line = _to_json(record)
-        if self._masker.suspects(line):
-            line = orjson.dumps(self._mask(record, orjson.loads(line)))
-        if len(line) > LARGE:
-            fields = orjson.loads(line)
-            for name in fields.keys() & record.VALUES:
-                fields[name] = self._splitter.split(fields[name])
-            line = orjson.dumps(fields)
+        line = self._large.line(record) if len(line) > LARGE else self._masked(record, line)
         self._write(_sealed(line))
+
+    def _line(self, record: Record) -> bytes:
+        return self._masked(record, _to_json(record))
+
+    def _masked(self, record: Record, line: bytes) -> bytes:
+        if self._masker.suspects(line):
+            return orjson.dumps(self._mask(record, orjson.loads(line)))
+        return line
 
     def _mask(self, record: Record, fields: dict[str, Any]) -> dict[str, Any]:
         # A state key or a claim's subject is the name of the value beside it.

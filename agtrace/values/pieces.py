@@ -7,7 +7,7 @@ conversation of n turns takes O(n) space.
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from xxhash import xxh3_128, xxh3_128_hexdigest
@@ -23,6 +23,13 @@ _TEXT_BLOCK = 2048
 _REMEMBERED = 100_000
 
 
+class Chain(NamedTuple):
+    """A stored list, with what it takes to continue it."""
+
+    id: str
+    digest: xxh3_128
+
+
 class Splitter:
     """Replaces the large parts of values with references, and stores each part once."""
 
@@ -35,11 +42,21 @@ class Splitter:
             self._stored.clear()
         return self._split(tree, orjson.dumps(tree))
 
+    def extend(self, start: Chain | None, items: list[Any]) -> Chain:
+        """Store a list, given as the items that it has beyond a stored one."""
+        texts = list(map(orjson.dumps, items))
+        digest = start.digest.copy() if start else xxh3_128(b"[")
+
+        def rest(at: int) -> Any:
+            return list(map(self._split, items[at:], texts[at:]))
+
+        return Chain(self._chain(digest, texts, rest, start.id if start else None), digest)
+
     def _split(self, tree: Any, text: bytes) -> Any:
         if len(text) < _WORTH_A_PIECE or (type(tree) is dict and tree.get(TAG) == "piece"):
             return tree
         if type(tree) is list:
-            return tagged("piece", self._list(tree))
+            return tagged("piece", self.extend(None, tree).id)
         if type(tree) is dict and len(tree) > _MANY_KEYS and TAG not in tree:
             return tagged("piece", self._dict(tree))
         if type(tree) is str:
@@ -50,27 +67,29 @@ class Splitter:
 
         return tagged("piece", self._keep(xxh3_128_hexdigest(text), fields))
 
-    def _list(self, items: list[Any]) -> str:
-        texts = list(map(orjson.dumps, items))
-        return self._chain(b"[", texts, lambda at: list(map(self._split, items[at:], texts[at:])))
-
     def _dict(self, fields: dict[str, Any]) -> str:
         pairs = list(fields.items())
 
         def rest(at: int) -> Any:
             return {key: self._split(item, orjson.dumps(item)) for key, item in pairs[at:]}
 
-        return self._chain(b"{", list(map(orjson.dumps, pairs)), rest)
+        return self._chain(xxh3_128(b"{"), list(map(orjson.dumps, pairs)), rest)
 
-    def _chain(self, kind: bytes, texts: list[bytes], rest: Callable[[int], Any]) -> str:
+    def _chain(
+        self,
+        digest: xxh3_128,
+        texts: list[bytes],
+        rest: Callable[[int], Any],
+        base: str | None = None,
+    ) -> str:
         """Store a sequence as the longest start of it that is stored, and the `rest` from there."""
-        prefixes = _prefix_ids(kind, texts)
+        prefixes = _prefix_ids(digest, texts)
         known = self._longest_stored(prefixes)
-        return self._keep(prefixes[-1], lambda: rest(known), prefixes[known - 1] if known else None)
+        return self._keep(prefixes[-1], lambda: rest(known), prefixes[known - 1] if known else base)
 
     def _text(self, text: str) -> str:
         blocks = [text[at : at + _TEXT_BLOCK] for at in range(0, len(text), _TEXT_BLOCK)]
-        prefixes = _prefix_ids(b'"', [block.encode() for block in blocks])
+        prefixes = _prefix_ids(xxh3_128(b'"'), [block.encode() for block in blocks])
         known = self._longest_stored(prefixes)
         base = prefixes[known - 1] if known else None
         # The last block is a piece of its own, because a longer text will not share it.
@@ -89,8 +108,8 @@ class Splitter:
         return identity
 
 
-def _prefix_ids(kind: bytes, parts: Sequence[bytes]) -> list[str]:
-    digest, ids = xxh3_128(kind), []
+def _prefix_ids(digest: xxh3_128, parts: Sequence[bytes]) -> list[str]:
+    ids = []
     for part in parts:
         digest.update(part)
         digest.update(b"\0")

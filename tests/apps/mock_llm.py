@@ -269,6 +269,7 @@ def answer(body):
 
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True  # or each reply waits 40 ms between its head and its body
     count = 0
     lock = threading.Lock()
 

@@ -1,0 +1,47 @@
+"""The encoding of a long list, which shares its bytes with that of the list before it grew."""
+
+from dataclasses import dataclass
+
+from msgspec import Raw
+
+
+class Tape(bytearray):
+    """An opening bracket and encoded items. It is only ever added to."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Stretch:
+    """Stands for the first `end` bytes of a tape and a closing bracket."""
+
+    tape: Tape
+    end: int
+
+    def __len__(self) -> int:
+        return self.end + 1
+
+    def __bytes__(self) -> bytes:
+        return b"".join((self.tape[: self.end], b"]"))
+
+    def __eq__(self, other: object) -> bool:
+        if type(other) is Stretch and other.tape is self.tape:
+            return other.end == self.end
+        comparable = isinstance(other, bytes | Stretch) and len(other) == len(self)
+        return comparable and bytes(self) == bytes(other)  # type: ignore[call-overload]
+
+
+Text = bytes | Stretch
+"""An encoded value."""
+
+
+def as_field(text: Text | None) -> Raw | Stretch | None:
+    """Return an encoded value, ready to be a field of a record."""
+    return Raw(text) if isinstance(text, bytes) else text
+
+
+def added_items(old: Text, new: Text) -> bytes | None:
+    """Return the items by which an encoded list has grown, if that is all that has changed."""
+    if isinstance(old, Stretch) and isinstance(new, Stretch) and old.tape is new.tape:
+        return b"[%b]" % new.tape[old.end + 1 : new.end] if new.end > old.end else None
+    before, after = bytes(old), bytes(new)
+    grew = before.startswith(b"[") and after.startswith(before[:-1] + b",")
+    return b"[" + after[len(before) :] if grew else None

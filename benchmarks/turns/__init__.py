@@ -1,0 +1,1 @@
+"""The cost of long conversations and loops, beside the tools that also store them."""
