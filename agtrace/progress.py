@@ -13,6 +13,7 @@ T = TypeVar("T")
 _PATIENCE = 1.0
 """Work that ends within so many seconds shows nothing."""
 _REDRAW = 0.1
+_LOG_EVERY = 5.0
 _ERASE = "\r\x1b[K"
 
 
@@ -29,7 +30,7 @@ class _Line:
             for done, item in enumerate(items):
                 if monotonic() >= self._due:
                     self._due, self._is_drawn = monotonic() + _REDRAW, True
-                    _write(f"{label}: {done:,}" + (f" of {total:,}" if total else ""))
+                    _write(_count(label, done, total))
                 yield item
         finally:
             self.erase()
@@ -41,11 +42,19 @@ class _Line:
 
 
 _line: ContextVar[_Line | None] = ContextVar("line", default=None)
+_has_log: ContextVar[bool] = ContextVar("has_log", default=False)
 
 
-def tracked(items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
-    """Return the items. Within `shown`, going through them shows "label: 3 of 20"."""
+def tracked(
+    items: Iterable[T], label: str, total: int | None = None, *, logged: bool = False
+) -> Iterable[T]:
+    """Return the items. Within `shown`, going through them shows "label: 3 of 20".
+
+    Work that can take hours is `logged`: without a terminal, it prints a line now and then.
+    """
     line = _line.get()
+    if line is None and logged and _has_log.get():
+        return _logging(items, label, total)
     if line is None or line.process != os.getpid():  # a forked worker leaves it to its parent
         return items
     return line.follow(items, label, len(items) if isinstance(items, Sized) else total)
@@ -56,13 +65,27 @@ def shown() -> Iterator[None]:
     """Show the progress of the work in this block, if standard error is a terminal."""
     is_terminal = sys.stderr and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
     line = _Line() if is_terminal else None
-    token = _line.set(line)
+    token, log_token = _line.set(line), _has_log.set(True)
     try:
         yield
     finally:
         _line.reset(token)
+        _has_log.reset(log_token)
         if line:
             line.erase()
+
+
+def _logging(items: Iterable[T], label: str, total: int | None) -> Iterator[T]:
+    due = 0.0
+    for done, item in enumerate(items, 1):
+        if monotonic() >= due or done == total:
+            due = monotonic() + _LOG_EVERY
+            print(_count(label, done, total), file=sys.stderr, flush=True)
+        yield item
+
+
+def _count(label: str, done: int, total: int | None) -> str:
+    return f"{label}: {done:,}" + (f" of {total:,}" if total else "")
 
 
 def _write(text: str) -> None:

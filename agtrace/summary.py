@@ -16,6 +16,11 @@ def preview(value: Any, width: int = 100) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
+def glimpse(value: Any) -> Any:
+    """Return as much of a value as a preview shows, as plain JSON data."""
+    return json.loads(json.dumps(plain(_beginning(value, 100, 6)), default=str))
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 

@@ -1,104 +1,117 @@
-"""Audits many runs, and says whether they pass."""
+"""Audits many runs: here, on this machine's cores, or on a cluster."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import chain
+from typing import Protocol
 
-from agtrace.audit.audit import audit
-from agtrace.audit.finding import Finding
+from agtrace.audit.policy import with_detectors
 from agtrace.audit.settings import Settings
-from agtrace.recording import Recording, RunInfo
-from agtrace.store import Store
+from agtrace.audit.verdict import Outcome, judge, judge_parcel
+from agtrace.progress import tracked
+from agtrace.recording import RunInfo
+from agtrace.store import Runs
 from agtrace.store.export import is_file, open_run
+from agtrace.store.parcels import PARCEL_EVENTS, Consignment, Parcel
+
+_EVENTS_A_WORKER = 3 * PARCEL_EVENTS
+"""With less than this to do, a process takes longer to start than it saves."""
+_PARCELS_AHEAD = 3
+"""For each worker: enough to keep it busy while an earlier parcel is waited for."""
 
 
-@dataclass(frozen=True)
-class Policy:
-    """Which findings fail a check. Errors always do."""
+class Workers(Protocol):
+    """Other processes that audit parcels."""
 
-    fail_on: Collection[str] = ()
-    strict: bool = False
+    def count(self) -> int: ...
 
-    def fails(self, finding: Finding) -> bool:
-        return self.strict or finding.severity == "error" or finding.kind in self.fail_on
+    def submit(self, parcel: Parcel) -> Callable[[], list[Outcome]]:
+        """Hand a parcel over, and return a function that waits for its outcomes."""
 
-
-@dataclass(frozen=True)
-class Checked:
-    """The findings and blind spots of some runs, without their events."""
-
-    runs: dict[str, RunInfo] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
-    """One for each run that has it."""
-    coverage: dict[str, list[str]] = field(default_factory=dict)
-    """By run."""
-    suppressed: list[Finding] = field(default_factory=list)
-
-    def grouped(self) -> list[list[Finding]]:
-        """Return each finding with its like in other runs: errors first, and newest first."""
-        groups: dict[str, list[Finding]] = defaultdict(list)
-        for finding in sorted(self.findings, key=self._rank):
-            groups[finding.id].append(finding)
-        return list(groups.values())
-
-    def blind_spots(self) -> dict[str, list[RunInfo]]:
-        """Return each thing that could not be seen, with the runs that it applies to."""
-        spots: dict[str, list[RunInfo]] = defaultdict(list)
-        for run, notes in self.coverage.items():
-            for note in notes:
-                spots[note].append(self.runs[run])
-        return spots
-
-    def failed(self, policy: Policy) -> bool:
-        return any(map(policy.fails, self.findings))
-
-    def only_older_runs_fail(self, policy: Policy) -> bool:
-        newest = {run.id for run in latest_of(self.runs.values())}
-        failing = {finding.run for finding in self.findings if policy.fails(finding)}
-        return bool(failing) and failing.isdisjoint(newest)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "findings": [finding.to_json() for finding in self.findings],
-            "coverage": [
-                {"run": run, "message": note}
-                for run, notes in self.coverage.items()
-                for note in notes
-            ],
-            "suppressed": [finding.to_json() for finding in self.suppressed],
-            "runs": list(self.runs),
-        }
-
-    def _rank(self, finding: Finding) -> tuple[str, float]:
-        return finding.severity, -self.runs[finding.run].opened.time
+    def close(self) -> None: ...
 
 
-def check(recordings: Iterable[Recording], settings: Settings | None = None) -> Checked:
-    """Audit runs one at a time. A run that is given twice counts once."""
-    checked = Checked()
-    for recording in recordings:
-        if (run := recording.info.id) not in checked.runs:
-            found = audit(recording, settings)
-            checked.runs[run], checked.coverage[run] = recording.info, found.coverage
-            checked.findings.extend(found.findings)
-            checked.suppressed.extend(found.suppressed)
-    return checked
+def check(
+    source: Runs,
+    settings: Settings,
+    references: Sequence[str] = (),
+    *,
+    latest: bool = False,
+    jobs: int | None = None,
+    cluster: str | None = None,
+) -> Iterator[Outcome]:
+    """Yield an outcome for each run named, else for all. Their order is the same on any workers.
+
+    With `latest`, only the newest run of each name among them is judged. `jobs` is a number of
+    processes, by default as many as pay, and `cluster` the address of a Dask scheduler.
+    """
+    files = {run.info.id: run for run in (open_run(source, r) for r in references if is_file(r))}
+    named = [run.info for run in files.values()]
+    named += [source.find(reference) for reference in references if not is_file(reference)]
+    wanted = list(dict.fromkeys(run.id for run in (_latest_of(named) if latest else named)))
+    yield from (judge(files[run], settings) for run in wanted if run in files)
+    stored = [run for run in wanted if run not in files]
+    if stored or not references:
+        yield from check_stored(source, settings, stored or None, latest, jobs, cluster)
 
 
-def select(store: Store, references: Sequence[str], latest: bool = False) -> Iterator[Recording]:
-    """Yield the runs named, else all. With `latest`, only the newest of each name among them."""
-    if not references:
-        store.require_runs()
-    files = [open_run(store, reference) for reference in references if is_file(reference)]
-    stored = [store.find(reference) for reference in references if not is_file(reference)]
-    stored = stored if references else store.runs()
-    runs = [*stored, *(file.info for file in files)]
-    wanted = {run.id for run in (latest_of(runs) if latest else runs)}
-    yield from (file for file in files if file.info.id in wanted)
-    yield from store.recordings(run for run in stored if run.id in wanted)
+def check_stored(
+    source: Runs,
+    settings: Settings,
+    ids: Sequence[str] | None,
+    latest: bool = False,
+    jobs: int | None = None,
+    cluster: str | None = None,
+) -> Iterator[Outcome]:
+    """Do as `check` does, for runs that are known by their whole ids."""
+    loaded = with_detectors(settings)  # one that cannot be loaded stops all before it begins
+    consignment = source.consignment(ids, latest)
+    yield from source.unreadable
+    if workers := _hire(consignment, settings, jobs, cluster):
+        results = _share_out(consignment.parcels, workers)
+    else:
+        results = (judge_parcel(parcel, loaded) for parcel in consignment.parcels)
+    with closing(results):
+        outcomes = chain.from_iterable(results)
+        yield from tracked(outcomes, "Checking runs", consignment.runs, logged=bool(workers))
 
 
-def latest_of(runs: Iterable[RunInfo]) -> list[RunInfo]:
+def _latest_of(runs: Iterable[RunInfo]) -> list[RunInfo]:
     oldest_first = sorted(runs, key=lambda run: run.opened.time)
     return list({run.name: run for run in oldest_first}.values())
+
+
+def _hire(
+    consignment: Consignment, settings: Settings, jobs: int | None, cluster: str | None
+) -> Workers | None:
+    if cluster is not None:
+        from agtrace.audit.cluster import Cluster
+
+        return Cluster(cluster, settings)
+    jobs = jobs or min(_cores(), consignment.events // _EVENTS_A_WORKER, consignment.runs)
+    if jobs < 2:
+        return None
+    from agtrace.audit.pool import Pool
+
+    try:
+        return Pool(jobs, settings)
+    except (OSError, NotImplementedError):  # a sandbox without semaphores, such as AWS Lambda
+        return None
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _share_out(parcels: Iterable[Parcel], workers: Workers) -> Generator[list[Outcome], None, None]:
+    """Yield each parcel's outcomes in order. Only a few are under way, so memory stays flat."""
+    waiting: deque[Callable[[], list[Outcome]]] = deque()
+    with closing(workers):
+        for parcel in parcels:
+            waiting.append(workers.submit(parcel))
+            while len(waiting) > _PARCELS_AHEAD * workers.count():
+                yield waiting.popleft()()
+        while waiting:
+            yield waiting.popleft()()

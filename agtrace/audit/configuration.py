@@ -49,7 +49,7 @@ def _settings(table: dict[str, Any], root: Path) -> Settings:
     flat = {key: value for key, value in table.items() if key not in nested}
     agents = _expect(table.get("agents", {}), dict, "agents", f"[{_TOP}.agents.NAME]")
     suppress = _expect(table.get("suppress", []), list, "suppress", f"[[{_TOP}.suppress]]")
-    settings = _struct(Settings, flat, f"[{_TOP}]", hidden=("root",))
+    settings = _struct(Settings, flat, f"[{_TOP}]", hidden=("root", "loaded"))
     for kind in settings.detectors:
         if kind in KINDS or not _KIND_NAME.fullmatch(kind):
             raise AgtraceError(

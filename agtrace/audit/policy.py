@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
+import msgspec
+
 from agtrace.audit.configuration import known_kinds
 from agtrace.audit.finding import Finding, Severity
 from agtrace.audit.history import History
@@ -22,7 +24,7 @@ def own_findings(history: History) -> Iterator[Finding]:
     """Run the project's own detectors. One that breaks stops the audit, which has no verdict."""
     settings = history.settings
     for reference in dict.fromkeys(settings.detectors.values()):
-        detector = _import(reference, settings.root)
+        detector = settings.loaded.get(reference) or _import(reference, settings.root)
         try:
             found = list(detector(history) or ())
         except (Exception, SystemExit) as error:
@@ -31,6 +33,12 @@ def own_findings(history: History) -> Iterator[Finding]:
             ) from None
         for finding in found:
             yield _checked(finding, reference, settings)
+
+
+def with_detectors(settings: Settings) -> Settings:
+    """Return the settings with the project's own detectors loaded."""
+    loaded = {name: _import(name, settings.root) for name in settings.detectors.values()}
+    return msgspec.structs.replace(settings, loaded=loaded)
 
 
 def apply(findings: Iterable[Finding], settings: Settings) -> tuple[list[Finding], list[Finding]]:

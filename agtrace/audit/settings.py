@@ -1,7 +1,8 @@
 """What a project can set in `[tool.agtrace]`. A limit's description is its error message."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -60,5 +61,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Names of fields whose values the tracer masks, beside the usual ones such as `password`."""
     secret_patterns: tuple[Text, ...] = ()
     """Regular expressions for text that the tracer masks."""
+    propagate_to: tuple[Text, ...] = ()
+    """The hosts of the project's own services, to which the tracer sends trace context."""
     root: Path | None = None
     """The folder of the file that all this was read from. It is not a key."""
+    loaded: dict[str, Callable[..., Any]] = {}
+    """The functions that `detectors` names, where they need no importing. It is not a key."""

@@ -33,8 +33,8 @@ def run(
     elif check:
         from agtrace.cli.check import check_launch
 
-        failed = check_launch(recorded.id)
-        code = code or int(failed)
+        status = check_launch(recorded.id)
+        code = code or status
     elif sys.stderr.isatty():
         say("agtrace: recorded. Next: agtrace check last", error=True)
     _exit_like(code)

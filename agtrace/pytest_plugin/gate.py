@@ -6,13 +6,14 @@ from typing import Any
 
 import pytest
 
-from agtrace.audit.check import Checked, Policy, check
+from agtrace.audit.checked import Policy
 from agtrace.audit.ci import baseline
 from agtrace.audit.configuration import load_settings, named_kinds
 from agtrace.audit.finding import Finding
 from agtrace.audit.policy import covers
 from agtrace.audit.report import render
 from agtrace.audit.settings import Suppression
+from agtrace.audit.verdict import judge
 from agtrace.errors import AgtraceError
 from agtrace.printable import printable
 from agtrace.pytest_plugin.expected import expectations
@@ -87,18 +88,20 @@ class Gate:
         """Return what fails a test, and how to replay it. `insist` on what it expects."""
         assert self._ledger
         try:
-            checked = check(self._ledger.changed(), self._settings)
-            expected = expectations(item, self._settings) if insist or checked.findings else []
+            verdicts = [judge(recording, self._settings) for recording in self._ledger.changed()]
+            found = [finding for verdict in verdicts for finding in verdict.findings]
+            expected = expectations(item, self._settings) if insist or found else []
         except AgtraceError as error:
             return [f"agtrace: {error}"], []
-        news = [finding for finding in checked.findings if self._is_news(finding, expected)]
+        judged = {verdict.run.id: verdict.run for verdict in verdicts}
+        news = [finding for finding in found if self._is_news(finding, expected)]
         failing = [finding for finding in news if self._policy.fails(finding)]
-        if checked.runs:
-            self._tally = tally(checked, [f for f in news if not self._policy.fails(f)])
-        problems = [render(finding, checked.runs[finding.run]) for finding in failing]
+        if judged:
+            self._tally = tally(verdicts, [f for f in news if not self._policy.fails(f)])
+        problems = [render(finding, judged[finding.run]) for finding in failing]
         if insist:
-            problems += _unmet(expected, checked)
-        runs = dict.fromkeys(finding.run for finding in failing) or checked.runs
+            problems += _unmet(expected, found, traced=bool(judged))
+        runs = dict.fromkeys(finding.run for finding in failing) or judged
         return problems, [f"To run it again offline: agtrace replay {run}" for run in runs]
 
     def _is_news(self, finding: Finding, expected: Sequence[Suppression]) -> bool:
@@ -108,13 +111,13 @@ class Gate:
         return not known and not any(covers(pattern, finding) for pattern in expected)
 
 
-def _unmet(expected: Sequence[Suppression], checked: Checked) -> list[str]:
-    found = ", ".join(f"{f.kind} of {f.subject!r}" for f in checked.findings) or "none"
-    instead = f"Its findings: {found}." if checked.runs else "It traced nothing."
+def _unmet(expected: Sequence[Suppression], findings: Sequence[Finding], traced: bool) -> list[str]:
+    found = ", ".join(f"{f.kind} of {f.subject!r}" for f in findings) or "none"
+    instead = f"Its findings: {found}." if traced else "It traced nothing."
     return [
         f"agtrace: the test lacks a finding that it expects: {pattern.reason}. {instead}"
         for pattern in expected
-        if not any(covers(pattern, finding) for finding in checked.findings)
+        if not any(covers(pattern, finding) for finding in findings)
     ]
 
 

@@ -1,26 +1,26 @@
 """What pytest prints at the end: how much was checked, the warnings, and what was not seen."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pytest
 
-from agtrace.audit.check import Checked
 from agtrace.audit.finding import Finding
+from agtrace.audit.verdict import Verdict
 from agtrace.printable import printable
 
 
-def tally(checked: Checked, warnings: Iterable[Finding]) -> dict[str, Any]:
+def tally(verdicts: Sequence[Verdict], warnings: Iterable[Finding]) -> dict[str, Any]:
     """Return one test's share of the summary, as the plain data that xdist can carry."""
     return {
-        "runs": list(checked.runs),
+        "runs": [verdict.run.id for verdict in verdicts],
         "warnings": {
             found.id: printable(
                 f"warning[{found.kind}]: {found.message} (agtrace check {found.run})"
             )
             for found in warnings
         },
-        "unseen": list(map(printable, checked.blind_spots())),
+        "unseen": [printable(note) for verdict in verdicts for note in verdict.coverage],
     }
 
 

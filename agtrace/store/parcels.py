@@ -29,7 +29,7 @@ class Unreadable(NamedTuple):
 
     @property
     def message(self) -> str:
-        return f"Run {self.run} was not checked. {self.reason}" if self.run else self.reason
+        return f"Run {self.run} was left out. {self.reason}" if self.run else self.reason
 
 
 class Parcel(Protocol):

@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from agtrace.audit.check import Checked, Policy, check, select
+from agtrace.audit.check import check
+from agtrace.audit.checked import Checked, Policy
 from agtrace.audit.ci.formats import render
 from agtrace.audit.settings import Settings
 from agtrace.store import Store
@@ -36,8 +37,11 @@ def recorded(tmp_path_factory):
         with agtrace.trace("healthy"):
             work()
     """)
-    project.checked = check(select(Store(project.path / ".agtrace"), ()))
-    project.checked.coverage[next(iter(project.checked.runs))].append(f"a gap {AWKWARD}")
+    verdicts = list(check(Store(project.path / ".agtrace"), Settings()))
+    verdicts[0].coverage.append(f"a gap {AWKWARD}")
+    project.checked = Checked()
+    for verdict in verdicts:
+        project.checked.add(verdict)
     return project
 
 

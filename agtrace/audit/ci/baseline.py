@@ -1,13 +1,12 @@
 """A file of accepted findings, so that only new ones fail."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from agtrace.audit.check import Checked
 from agtrace.audit.finding import Finding, Severity
 from agtrace.errors import AgtraceError
 
@@ -42,12 +41,6 @@ class Baseline:
     def accepts(self, finding: Finding) -> bool:
         """Say whether a finding is known. A warning that has become an error is new."""
         return self.severities.get(finding.id) in ("error", finding.severity)
-
-    def sift(self, checked: Checked) -> tuple[Checked, int]:
-        """Return a check with only its new findings, and how many others were accepted."""
-        new = [finding for finding in checked.findings if not self.accepts(finding)]
-        accepted = {finding.id for finding in checked.findings if self.accepts(finding)}
-        return replace(checked, findings=new), len(accepted)
 
 
 def write(file: Path, findings: Iterable[Finding]) -> int:

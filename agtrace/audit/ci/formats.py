@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from agtrace.audit.check import Checked, Policy
+from agtrace.audit.checked import Checked, Policy
 from agtrace.audit.ci import github, junit, sarif
 from agtrace.audit.ci.report import Report
 from agtrace.audit.settings import Settings

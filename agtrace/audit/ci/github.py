@@ -11,7 +11,8 @@ def render(report: Report) -> str:
     items = report.items()
     lines = [_annotation(item, report) for item in items]
     lines += [_command("notice", note, title="agtrace") for note in report.blind_spots()]
-    failing, runs = sum(item.fails for item in items), len(report.checked.runs)
+    lines += [_command("error", problem, title="agtrace") for problem in report.checked.problems()]
+    failing, runs = sum(item.fails for item in items), report.checked.runs
     return "\n".join([*lines, f"agtrace: runs {runs}, findings {len(items)}, failing {failing}"])
 
 

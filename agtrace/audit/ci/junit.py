@@ -7,14 +7,13 @@ from agtrace.printable import printable
 
 
 def render(report: Report) -> str:
-    items, runs = report.items(), report.checked.runs
-    faulty = {runs[finding.run].name for finding in report.checked.findings}
-    quiet = sorted({run.name for run in runs.values()} - faulty)
+    items, problems = report.items(), report.checked.problems()
+    quiet = sorted({*report.checked.names()} - report.checked.faulty_names)
     totals = {
         "name": "agtrace",
-        "tests": str(len(items) + len(quiet)),
+        "tests": str(len(items) + len(quiet) + len(problems)),
         "failures": str(sum(item.fails for item in items)),
-        "errors": "0",
+        "errors": str(len(problems)),
     }
     suites = Element("testsuites", totals)
     suite = SubElement(suites, "testsuite", totals, skipped="0")
@@ -22,6 +21,9 @@ def render(report: Report) -> str:
         _add_finding(suite, item, report)
     for name in quiet:
         SubElement(suite, "testcase", classname="agtrace", name=printable(name))
+    for problem in map(printable, problems):
+        case = SubElement(suite, "testcase", classname="agtrace.unreadable", name=problem)
+        SubElement(case, "error", message=problem)
     if notes := report.blind_spots():
         SubElement(suite, "system-out").text = printable("\n".join(notes))
     indent(suites)

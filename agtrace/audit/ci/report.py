@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from agtrace.audit.check import Checked, Policy
+from agtrace.audit.checked import Checked, Policy
 from agtrace.audit.finding import Finding
 from agtrace.audit.report import render
 from agtrace.recording import RunInfo
@@ -48,14 +48,14 @@ class Report:
 
     def items(self) -> list[Item]:
         return [
-            Item(first, self.checked.runs[first.run], 1 + len(others), self.policy.fails(first))
-            for first, *others in self.checked.grouped()
+            Item(finding, run, runs, self.policy.fails(finding))
+            for finding, run, runs in self.checked.grouped()
         ]
 
     def blind_spots(self) -> list[str]:
         return [
-            f"Not seen in {runs[0].name}{' and other runs' * (len(runs) > 1)}: {note}"
-            for note, runs in self.checked.blind_spots().items()
+            f"Not seen in {run.name}{' and other runs' * (runs > 1)}: {note}"
+            for note, (run, runs) in self.checked.blind_spots.items()
         ]
 
     def place(self, location: str | None, run: RunInfo) -> Place | None:

@@ -24,9 +24,11 @@ def render(report: Report) -> str:
     kinds = list(dict.fromkeys([*KINDS, *(item.finding.kind for item in items)]))
     driver = {"name": "agtrace", "version": version("agtrace"), "rules": list(map(_rule, kinds))}
     notes = [{"level": "note", "message": _message(note)} for note in report.blind_spots()]
+    notes += [{"level": "error", "message": _message(text)} for text in report.checked.problems()]
+    whole = not report.checked.unreadable
     run = {
         "tool": {"driver": driver},
-        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notes}],
+        "invocations": [{"executionSuccessful": whole, "toolExecutionNotifications": notes}],
         "results": [_result(item, kinds.index(item.finding.kind), report) for item in items],
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)

@@ -1,0 +1,68 @@
+"""Audits parcels on the cores of this machine."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from functools import partial
+
+from agtrace.audit.settings import Settings
+from agtrace.audit.verdict import Outcome, given_up, judge_parcel
+from agtrace.store.parcels import Parcel
+
+
+class Pool:
+    """Processes of our own. One that dies, as for want of memory, costs only time."""
+
+    def __init__(self, jobs: int, settings: Settings) -> None:
+        self._jobs = jobs
+        self._judge = partial(judge_parcel, settings=settings)
+        self._executor = _executor(jobs)
+
+    def count(self) -> int:
+        return self._jobs
+
+    def submit(self, parcel: Parcel) -> Callable[[], list[Outcome]]:
+        try:
+            future = self._executor.submit(self._judge, parcel)
+        except BrokenExecutor:
+            self._executor.shutdown()
+            self._executor = _executor(self._jobs)
+            future = self._executor.submit(self._judge, parcel)
+        return partial(self._collect, future, parcel)
+
+    def close(self) -> None:
+        self._executor.shutdown(cancel_futures=True)
+
+    def _collect(self, future: Future[list[Outcome]], parcel: Parcel) -> list[Outcome]:
+        try:
+            return future.result()
+        except BrokenExecutor:
+            pass
+        # A death fails every parcel that is under way. Alone, only the cause of it fails again.
+        with _executor(1) as alone:
+            try:
+                return alone.submit(self._judge, parcel).result()
+            except BrokenExecutor:
+                return given_up(parcel)
+
+
+def _executor(jobs: int) -> ProcessPoolExecutor:
+    # A new process would otherwise take a `queue.py` in the current folder for Python's own.
+    os.environ["PYTHONSAFEPATH"] = "1"
+    # Not forked: DuckDB and Arrow have threads, whose locks a fork would copy.
+    return ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _follow_parent)
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl+C to the parent, and end with it even if it is killed."""
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()
