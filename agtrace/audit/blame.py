@@ -10,6 +10,7 @@ from agtrace.audit.text.fields import Field, Seen, fields, is_empty
 from agtrace.audit.text.flow import Flow
 from agtrace.audit.text.knowledge import Item, Knowledge, shown_as
 from agtrace.audit.text.spelling import essence, mentions, share_known
+from agtrace.audit.trees import ABSENT, part_at
 from agtrace.errors import AgtraceError
 from agtrace.events import (
     Access,
@@ -17,7 +18,6 @@ from agtrace.events import (
     Discard,
     Event,
     Handoff,
-    Path,
     Read,
     Return,
     State,
@@ -123,7 +123,8 @@ def _versions(history: History, key: str) -> Iterator[Step]:
         path, own = paths[event.state], () if isinstance(event, State) else event.path
         if own[: len(path)] != path[: len(own)]:
             continue
-        found, value = _within(event.value, path[len(own) :])
+        value = part_at(event.value, path[len(own) :])
+        found, value = value is not ABSENT, None if value is ABSENT else value
         part = f" {event.key}" if isinstance(event, Access) and len(own) > len(path) else ""
         if isinstance(event, Read):
             action = "found nothing" if event.missing else "read" if own else "read all the state"
@@ -142,17 +143,6 @@ def _depth(access: Access, key: str) -> int:
     if not access.key.startswith(key):
         return 0
     return next((n for n in range(1, len(access.path) + 1) if spell(access.path[:n]) == key), 0)
-
-
-def _within(value: Any, path: Path) -> tuple[bool, Any]:
-    for step in path:
-        if isinstance(value, dict) and str(step) in value:
-            value = value[str(step)]
-        elif isinstance(value, list) and isinstance(step, int) and 0 <= step < len(value):
-            value = value[step]
-        else:
-            return False, None
-    return True, value
 
 
 def _mentions(history: History, subject: str, by_key: bool) -> list[Step]:

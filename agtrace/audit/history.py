@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from agtrace.audit.order import Order
 from agtrace.audit.settings import Settings
@@ -12,6 +12,8 @@ from agtrace.recording import Recording
 
 E = TypeVar("E", bound=Event)
 T = TypeVar("T")
+
+_NO_CONTRACT = Contract()
 
 
 class History:
@@ -28,6 +30,7 @@ class History:
         for event in self.events:
             self._by_type[type(event)].append(event)
             self._by_act[event.act].append(event)
+        self.acts: dict[int | None, Agent] = {act.seq: act for act in self.of(Agent)}
         self._derived: dict[Callable[[History], Any], Any] = {}
 
     @cached_property
@@ -36,21 +39,29 @@ class History:
 
     def of(self, kind: type[E]) -> list[E]:
         """Return the events of exactly this type, in timeline order."""
-        return cast(list[E], self._by_type.get(kind, []))
+        found: list[Any] = self._by_type.get(kind, [])
+        return found
+
+    def among(self, *kinds: type[Event]) -> list[Event]:
+        """Return the events of any of these types, in timeline order."""
+        present = self._by_type.keys() & kinds
+        if len(present) < 2:
+            return self._by_type[present.pop()] if present else []
+        return [event for event in self.events if type(event) in present]
 
     def act_of(self, event: Event) -> Agent | None:
-        act = self.by_seq.get(event.act or 0)
-        return act if isinstance(act, Agent) else None
+        return self.acts.get(event.act)
 
     def events_of(self, act: Agent) -> list[Event]:
         """Return an act's own events, from its start, without those of the acts that it called."""
         return self._by_act.get(act.seq, [])
 
     def contract_of(self, act: Agent) -> Contract:
-        return act.contract or self.settings.agents.get(act.agent or "") or Contract()
+        return act.contract or self.settings.agents.get(act.agent or "") or _NO_CONTRACT
 
     def derived(self, build: "Callable[[History], T]") -> T:
         """Return an index that several detectors share, building it once."""
         if build not in self._derived:
             self._derived[build] = build(self)
-        return cast(T, self._derived[build])
+        index: T = self._derived[build]
+        return index

@@ -1,9 +1,12 @@
 """Causal order: which events had to come before which.
 
-Vector clocks with one slot a strand. A clock is an immutable tree that shares its branches with the
-clocks it came from, so that a step costs little even among a hundred thousand tasks.
+Vector clocks with one slot for each strand, or for each chain of strands that follow one another.
+A clock is an immutable tree that shares its branches with the clocks it came from, so that a step
+costs little even among a hundred thousand tasks.
 """
 
+from collections import defaultdict, deque
+from itertools import count
 from operator import is_
 from typing import Any, TypeAlias
 
@@ -23,27 +26,27 @@ class Order:
     def __init__(self, recording: Recording) -> None:
         self.position = {event.seq: at for at, event in enumerate(recording.events)}
         """Where each event stands in the timeline."""
-        strands = dict.fromkeys(event.strand for event in recording.events)
-        self._slot = {strand: slot for slot, strand in enumerate(strands)}
-        self._shift = max(len(strands).bit_length() - 1, 0) // _BITS * _BITS
+        self._slot = _slots(recording, self.position)
+        self._shift = max(max(self._slot.values(), default=0).bit_length() - 1, 0) // _BITS * _BITS
         self._recording = recording
-        self._clock: dict[int, Clock] = {}
+        self._clock: list[Clock] = []
         self._including: dict[int, Clock] = {}
         latest: dict[str, Clock] = {}
         for event in recording.events:
             clock = latest.get(event.strand)
             for cause in event.after:
-                clock = _merge(clock, self._up_to(cause), self._shift)
-            self._clock[event.seq] = latest[event.strand] = clock
+                latest[event.strand] = clock = _merge(clock, self._up_to(cause), self._shift)
+            self._clock.append(clock)
+        self._including.clear()
 
     def before(self, first: Event, second: Event) -> bool:
         """Say whether `first` is among the causes of `second`."""
-        position = self.position[first.seq]
-        if position >= self.position[second.seq]:
+        position, later = self.position[first.seq], self.position[second.seq]
+        if position >= later:
             return False
         if first.strand == second.strand:
             return True
-        node: Any = self._clock[second.seq]
+        node: Any = self._clock[later]
         slot = self._slot[first.strand]
         for shift in range(self._shift, -1, -_BITS):
             if node is None:
@@ -59,10 +62,10 @@ class Order:
         joins, known, waiting = self._recording.joins, self._including, [cause]
         while waiting:
             seq = waiting.pop()
-            if seq in self._clock and seq not in known:
-                slot = self._slot[self._recording.by_seq[seq].strand]
-                own = _single(slot, self.position[seq], self._shift)
-                known[seq] = _merge(self._clock[seq], own, self._shift)
+            at = self.position.get(seq, len(self._clock))
+            if at < len(self._clock) and seq not in known:
+                slot = self._slot[self._recording.events[at].strand]
+                known[seq] = _advance(self._clock[at], slot, at, self._shift)
             elif seq in joins and seq not in known:
                 known[seq] = None
                 waiting += [seq, *joins[seq]]  # it comes up again once its causes are known
@@ -72,9 +75,40 @@ class Order:
         return known.get(cause)  # None if it was lost, or is in a part that is not here
 
 
-def _single(slot: int, position: int, shift: int) -> Clock:
-    node: list[Any] = [None if shift else -1] * _WIDTH
-    node[slot >> shift & _WIDTH - 1] = _single(slot, position, shift - _BITS) if shift else position
+def _slots(recording: Recording, position: dict[int, int]) -> dict[str, int]:
+    """Give each strand a slot. One that begins after another has been waited for inherits its slot.
+
+    A program that starts and joins tasks for hours thus needs no more slots than ran at once.
+    """
+    events, joins = recording.events, recording.joins
+    ends = {event.strand: at for at, event in enumerate(events)}
+    slots: dict[str, int] = {}
+    fresh = count()
+    # For a strand, the slots that are free for what follows from it, and from which position on.
+    joined: dict[str, deque[tuple[int, int]]] = defaultdict(deque)
+    for at, event in enumerate(events):
+        if event.strand in slots and not event.after:
+            continue
+        named = (part for cause in event.after for part in joins.get(cause, (cause,))[:_WIDTH])
+        causes = [place for seq in named if (place := position.get(seq, at)) < at]
+        for cause in causes:
+            strand = events[cause].strand
+            if ends.get(strand) == cause:
+                del ends[strand]
+                joined[event.strand].append((at, slots[strand]))
+        if event.strand not in slots:
+            pools = (joined.get(events[cause].strand) for cause in causes)
+            free = (p for p, cause in zip(pools, causes, strict=True) if p and p[0][0] <= cause)
+            pool = joined.get(event.strand) or next(free, None)
+            slots[event.strand] = pool.popleft()[1] if pool else next(fresh)
+    return slots
+
+
+def _advance(clock: Clock, slot: int, position: int, shift: int) -> Clock:
+    """Return a clock with one slot moved on to a position."""
+    node: list[Any] = list(clock) if clock else [None if shift else -1] * _WIDTH
+    index = slot >> shift & _WIDTH - 1
+    node[index] = _advance(node[index], slot, position, shift - _BITS) if shift else position
     return tuple(node)
 
 
@@ -87,5 +121,5 @@ def _merge(one: Clock, other: Clock, shift: int) -> Clock:
         pairs = zip(one, other, strict=True)
         both = tuple([a if b is None or a is b else _merge(a, b, below) for a, b in pairs])
     else:
-        both = tuple(map(max, one, other))
+        both = tuple([a if a > b else b for a, b in zip(one, other, strict=True)])
     return other if all(map(is_, both, other)) else one if all(map(is_, both, one)) else both

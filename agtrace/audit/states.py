@@ -1,17 +1,17 @@
 """The state at any step of a run, and each key's history."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from copy import deepcopy
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from agtrace.events import Path, State, Write
+from agtrace.audit.trees import ABSENT as ABSENT
+from agtrace.audit.trees import Draft
+from agtrace.events import Event, Path, State, Write
 from agtrace.recording import Recording
 
 Change = State | Write
-ABSENT: Any = object()
-"""The value of a key that does not exist."""
 
 
 class Key(NamedTuple):
@@ -30,6 +30,23 @@ class Version:
     value: Any
 
 
+class CurrentStates:
+    """Follows a run's events in order, since a read of a whole state records no value."""
+
+    def __init__(self) -> None:
+        self._drafts: dict[str, Draft] = defaultdict(Draft)
+
+    def apply(self, event: Event) -> None:
+        if isinstance(event, State):
+            self._drafts[event.state] = Draft(event.value)
+        elif isinstance(event, Write):
+            self._drafts[event.state].put(event.path, _new_value(event))
+
+    def value(self, state: str, path: Path = ()) -> Any:
+        value = self._drafts[state].value(path)
+        return None if value is ABSENT else value
+
+
 class States:
     """A run's changes of state, as steps that count from 0."""
 
@@ -38,8 +55,11 @@ class States:
         self.steps: dict[Key, list[int]] = {}
         """For each key, the steps that changed it."""
         self._keyless: set[str] = set()
+        self._keys: dict[str, list[Key]] = defaultdict(list)
         for step, change in enumerate(self.changes):
             for key in self._keys_of(change):
+                if key not in self.steps:
+                    self._keys[key.state].append(key)
                 self.steps.setdefault(key, []).append(step)
 
     def version(self, key: Key, step: int) -> Version | None:
@@ -51,10 +71,13 @@ class States:
         start = end - 1
         while start and self._path_within(key, self.changes[steps[start]]):
             start -= 1
-        value = ABSENT
+        draft = Draft()
         for change in (self.changes[at] for at in steps[start:end]):
-            value = self._apply(key, value, change, shared=start == end - 1)
-        return Version(steps[end - 1], self.changes[steps[end - 1]], value)
+            new = _new_value(change)
+            if key.name is not None and (isinstance(change, State) or not change.path):
+                new = new.get(key.name, ABSENT) if isinstance(new, dict) else ABSENT
+            draft.put(self._path_within(key, change), new)
+        return Version(steps[end - 1], self.changes[steps[end - 1]], draft.value())
 
     def keys_at(self, step: int) -> list[Key]:
         return [key for key, steps in self.steps.items() if steps[0] <= step]
@@ -68,34 +91,13 @@ class States:
         elif isinstance(change, Write) and not whole:
             yield Key(change.state, str(change.path[0]))
         else:
-            earlier = [key for key in self.steps if key.state == change.state]
+            earlier = self._keys[change.state]
             names = change.value if isinstance(change.value, dict) else ()
             yield from dict.fromkeys([*earlier, *(Key(change.state, str(n)) for n in names)])
 
     def _path_within(self, key: Key, change: Change) -> Path:
         return () if isinstance(change, State) else change.path[key.name is not None :]
 
-    def _apply(self, key: Key, value: Any, change: Change, shared: bool) -> Any:
-        new = ABSENT if isinstance(change, Write) and change.deleted else change.value
-        if key.name is not None and (isinstance(change, State) or not change.path):
-            new = new.get(key.name, ABSENT) if isinstance(new, dict) else ABSENT
-        # Later writes change the result in place, and the recording must stay as it is.
-        new = new if shared or new is ABSENT else deepcopy(new)
-        return _put(value, self._path_within(key, change), new)
 
-
-def _put(tree: Any, path: Sequence[str | int], value: Any) -> Any:
-    if not path:
-        return value
-    head, *rest = path
-    if isinstance(tree, list) and isinstance(head, int) and 0 <= head <= len(tree):
-        item = _put(tree[head] if head < len(tree) else ABSENT, rest, value)
-        tree[head : head + 1] = [] if item is ABSENT else [item]
-        return tree
-    if not isinstance(tree, dict):
-        tree = dict(enumerate(tree)) if isinstance(tree, list) else {}
-    name = head if head in tree else str(head)  # plain data spells a number key as text
-    tree[name] = _put(tree.get(name, ABSENT), rest, value)
-    if tree[name] is ABSENT:
-        del tree[name]
-    return tree
+def _new_value(change: Change) -> Any:
+    return ABSENT if isinstance(change, Write) and change.deleted else change.value

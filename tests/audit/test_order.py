@@ -49,3 +49,30 @@ def test_memory_grows_in_step_with_the_tasks_that_queue_for_one_lock():
         return most
 
     assert peak(3000) < 30 * peak(300)  # a whole clock for each task would take 100 times
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_order_is_exact_where_tasks_are_started_and_joined_round_after_round(seed):
+    chance = random.Random(seed)
+    events, causes, last, running = [], {}, {}, [0]
+
+    def add(strand, *after):
+        seq = len(events) + 1
+        events.append(event(seq, strand, *after))
+        direct = [*after, *last.get(strand, [])]
+        causes[seq], last[strand] = set().union(*(causes[one] | {one} for one in direct)), [seq]
+
+    add(0)
+    for strand in range(1, 400):
+        own, other = chance.choices(running, k=2)
+        if len(running) < chance.randrange(2, 8):
+            add(strand, chance.choice([e.seq for e in events if e.strand == str(own)][-3:]))
+            running.append(strand)
+        elif other != own and chance.random() < 0.7:
+            running.remove(other)
+            add(own, *last[other] * (chance.random() < 0.9))  # else nobody waits for it
+        else:
+            add(own)
+    order = Order(recording_of(events))
+    for second in events:
+        assert {first.seq for first in events if order.before(first, second)} == causes[second.seq]

@@ -1,10 +1,13 @@
 """Finds the concrete values in a text, each with the words that say what it is."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import lru_cache
+from string import ascii_letters, digits
 from typing import Literal, cast
 from urllib.parse import unquote
+
+from msgspec import Struct
 
 from agtrace.audit.text.numbers import MONTH, NUMBER, SCALE, clock_times, days, number
 from agtrace.audit.text.words import content_words
@@ -33,16 +36,22 @@ _FACT = re.compile(
     |(?P<number>(?<![\w.+])(?:{NUMBER}){SCALE}?)""",
     re.VERBOSE,
 )
-QUANTITY = re.compile(rf"({NUMBER})({SCALE})?")
+_CUE = re.compile(r"[\d@:wn](?:(?<=[\d@])|(?<=:)//|(?<=w)ww\.|(?<=n)oon)")
+"""Every fact has a digit, "@", "://", "www." or "noon" within its first `_WORDS_TO_CUE` words."""
+_WORDS_TO_CUE = 3
+QUANTITY = re.compile(rf"(?=\d)({NUMBER})({SCALE})?")
 _ESCAPE = re.compile(r"\\{1,8}(?:u([0-9a-fA-F]{4})|([nrt])|(?=[\"'/]))")
 _CLAUSE_END = re.compile(r".*(?:[.!?,;]\s|[\n{}\[\]|]|\b(?:and|but|or)\b)", re.DOTALL)
 _STANDARD = re.compile(r"(?i)(?:iso|utf|sha|rfc|aes|ieee|covid|gpt|claude|gemini|llama)[-_\d]")
 _NAMES_AN_ID = frozenset(content_words("id number code reference ref pin"))
+_SERIAL = re.compile(r"\d{3,}")
+_PUNCTUATION = re.compile(r"[\W_]")
+_PREFIX = re.compile("[A-Za-z]*")
+_SHAPES = str.maketrans(ascii_letters + digits, "A" * len(ascii_letters) + "9" * len(digits))
 _LABEL_REACH = 60
 
 
-@dataclass(frozen=True, slots=True)
-class Fact:
+class Fact(Struct, frozen=True, gc=False):
     """A concrete value."""
 
     kind: Kind
@@ -67,12 +76,12 @@ class Fact:
     @property
     def shape(self) -> str:
         """Its pattern of letters and digits: `AAA-99999`."""
-        return re.sub(r"\d", "9", re.sub(r"[A-Za-z]", "A", self.text))
+        return self.text.translate(_SHAPES)
 
     @property
     def series(self) -> str:
         """What the ids of one series share, such as `ord`; for any other fact, its kind."""
-        prefix = re.match("[A-Za-z]*", self.text) if self.kind == "id" else None
+        prefix = _PREFIX.match(self.text) if self.kind == "id" else None
         return prefix[0].casefold() if prefix else self.kind
 
 
@@ -83,22 +92,40 @@ def readable(text: str) -> str:
     return MASK.sub("…", text) if "[masked:" in text else text
 
 
-@lru_cache(maxsize=1 << 16)
+def may_hold_facts(text: str) -> bool:
+    return _CUE.search(text) is not None
+
+
+@lru_cache(maxsize=1 << 14)
 def facts_in(text: str) -> tuple[Fact, ...]:
     """Return the facts of a text in order, plain numbers included."""
-    if not re.search(r"[\d@]|://|www\.|noon", text):
+    if not may_hold_facts(text):
         return ()
     text = readable(text)
     facts: list[Fact] = []
     end = 0
-    for match in _FACT.finditer(text):
+    for match in _matches(text):
         before = text[max(end, match.start() - _LABEL_REACH) : match.start()]
-        label = tuple(content_words(_CLAUSE_END.sub("", before))[-3:])
+        clause = _CLAUSE_END.match(before)
+        label = tuple(content_words(before[clause.end() :] if clause else before)[-3:])
         kind = _kind(cast(Kind, match.lastgroup), match[0], label)
         if kind and (forms := forms_of(kind, match[0])):
             facts.append(Fact(kind, match[0], forms, label, start=match.start()))
             end = match.end()
     return tuple(facts)
+
+
+def _matches(text: str) -> Iterator[re.Match[str]]:
+    """Yield what `_FACT.finditer` would, but skip the prose between cues, where it is slow."""
+    end = 0
+    while cue := _CUE.search(text, end):
+        start = cue.start()
+        for _ in range(_WORDS_TO_CUE):
+            start = max(text.rfind(" ", end, start), end)
+        if not (match := _FACT.search(text, start)):
+            return
+        yield match
+        end = match.end()
 
 
 def forms_of(kind: Kind, text: str) -> tuple[str, ...]:
@@ -112,8 +139,8 @@ def forms_of(kind: Kind, text: str) -> tuple[str, ...]:
     if kind == "time":
         return clock_times(text)
     if kind == "id":
-        serials = re.findall(r"\d{3,}", text)
-        whole = re.sub(r"[\W_]", "", text).casefold()
+        serials = _SERIAL.findall(text)
+        whole = _PUNCTUATION.sub("", text).casefold()
         return (whole, number(serials[0])) if len(serials) == 1 and len(whole) < 20 else (whole,)
     quantity = QUANTITY.search(text)
     return (number(*quantity.groups()),) if quantity else ()
@@ -126,6 +153,6 @@ def _kind(matched: Kind, text: str, label: tuple[str, ...]) -> Kind | None:
         return "id" if is_named or (len(text) > 4 and not text.endswith("00")) else "number"
     if matched != "id":
         return matched
-    digits = sum(map(str.isdigit, text))
-    is_coded = text.isupper() and (len(text) > 4 or "-" in text or digits > 2)
-    return "id" if (digits > 2 or is_coded) and not _STANDARD.match(text) else None
+    figures = sum(map(str.isdigit, text))
+    is_coded = text.isupper() and (len(text) > 4 or "-" in text or figures > 2)
+    return "id" if (figures > 2 or is_coded) and not _STANDARD.match(text) else None

@@ -1,10 +1,12 @@
 """Takes a recorded value apart into its named pieces."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
 import orjson
+from msgspec import Struct
+from msgspec.structs import replace
 
 from agtrace.audit.text.facts import Fact, Kind, facts_in, forms_of, readable
 from agtrace.audit.text.words import name_words, word_set
@@ -23,9 +25,11 @@ _ENVELOPE = _ENVELOPE_MARKS - {"tool_calls"} | {
 _NAMES_MONEY = word_set("amount price cost total budget fee balance salary refund usd eur gbp")
 _NAMES_AN_ID = word_set("id")
 _LONGEST_NAME = 80
+_CONTAINERS = frozenset({dict, list, tuple})
+_BEFORE_JSON = frozenset("{[` \n")
 
 
-class Field(NamedTuple):
+class Field(Struct, gc=False):
     """One piece of a value. The items of a list go by the list's key."""
 
     key: str
@@ -33,11 +37,8 @@ class Field(NamedTuple):
     owner: str = ""
     """The key above, or the tool that returned it."""
     record: dict[str, Any] | None = None
-
-    @property
-    def text(self) -> str:
-        """The piece as text, unless it is a container or says nothing."""
-        return str(self.value) if type(self.value) in (str, int, float) else ""
+    text: str = ""
+    """The piece as text, unless it is a container or says nothing."""
 
     @property
     def is_briefing(self) -> bool:
@@ -54,49 +55,61 @@ def fields(value: Any, key: str = "", owner: str = "", seen: Seen | None = None)
     waiting = [Field(key, value, owner)]
     while waiting:
         field = waiting.pop()
-        key, value, owner, record = field
-        if isinstance(value, str) and (parsed := _parse(value)) is not None:
-            field, value = field._replace(value=parsed), parsed
-        if isinstance(value, dict | list | tuple):
-            if id(value) in seen:
+        value = field.value
+        kind = type(value)
+        if kind is str:
+            if value[:1] not in _BEFORE_JSON or (parsed := _parse(value)) is None:
+                field.text = value
+                yield field
                 continue
+            field.value = value = parsed
+            kind = type(value)
+        if kind not in _CONTAINERS:
+            field.text = str(value) if kind is int or kind is float else ""
+            yield field
+        elif id(value) not in seen:
             seen[id(value)] = value
-        yield field
-        if isinstance(value, dict):
-            skipped = _ENVELOPE if _is_envelope(value) else ()
-            waiting += [
-                Field(str(name), item, key or owner, value)
-                for name, item in reversed(value.items())
-                if name not in skipped
-            ]
-        elif isinstance(value, list | tuple):
-            new = value[_known_start(value, seen) :]
-            waiting += [Field(key, item, owner, record) for item in reversed(new)]
+            yield field
+            if kind is dict:
+                skipped, owner = _ENVELOPE if _is_envelope(value) else (), field.key or field.owner
+                for name, item in reversed(value.items()):
+                    if name not in skipped:
+                        waiting.append(Field(str(name), item, owner, value))
+            else:
+                for item in reversed(value[_known_start(value, seen) :]):
+                    waiting.append(Field(field.key, item, field.owner, field.record))
 
 
 def text_of(value: Any) -> str:
     """Return all the text in a value, a piece a line."""
-    return "\n".join(text for field in fields(value) if (text := field.text))
+    return "\n".join([field.text for field in fields(value) if field.text])
 
 
 def is_empty(value: Any) -> bool:
     if isinstance(value, str):
         return not value.strip()
-    return value is None or (isinstance(value, dict | list | tuple) and not value)
+    return value is None or (type(value) in _CONTAINERS and not value)
 
 
 def field_facts(field: Field, line: str) -> tuple[Fact, ...]:
     """Return the facts in one line of a field. One that is the whole field goes by its key."""
-    facts, words = facts_in(line), name_words(field.key)
-    if not words or len(line) > _LONGEST_NAME or line != field.text or readable(line) != line:
+    if field.key and len(line) <= _LONGEST_NAME and line == field.text:
+        return _named_facts(field.key, line)
+    return facts_in(line)
+
+
+@lru_cache(maxsize=1 << 12)
+def _named_facts(key: str, line: str) -> tuple[Fact, ...]:
+    facts, words = facts_in(line), name_words(key)
+    if not words or readable(line) != line:
         return facts
     if len(facts) == 1 and facts[0].text == line.strip():
         kind = _kind_by_key(facts[0], words)
         forms = forms_of(kind, line) if line.isdigit() else facts[0].forms
-        return (replace(facts[0], kind=kind, forms=forms, label=words, key=field.key),)
+        return (replace(facts[0], kind=kind, forms=forms, label=words, key=key),)
     if facts and facts[0].start == 0 and facts[0].kind == "date":  # a timestamp
-        return tuple(replace(fact, label=words, key=field.key) for fact in facts)
-    return (*facts, Fact("text", line, (), words, field.key))
+        return tuple(replace(fact, label=words, key=key) for fact in facts)
+    return (*facts, Fact("text", line, (), words, key))
 
 
 def _kind_by_key(fact: Fact, words: tuple[str, ...]) -> Kind:
@@ -110,8 +123,8 @@ def _kind_by_key(fact: Fact, words: tuple[str, ...]) -> Kind:
 def _is_envelope(record: dict[str, Any]) -> bool:
     if "name" in record and ("arguments" in record or "args" in record):
         return True
-    marks = _ENVELOPE_MARKS.intersection(record)
-    return bool(marks) and (marks != {"role"} or "content" in record or "parts" in record)
+    marks = record.keys() & _ENVELOPE_MARKS
+    return bool(marks) and ("content" in record or "parts" in record or marks != {"role"})
 
 
 def _known_start(items: list[Any] | tuple[Any, ...], seen: Seen) -> int:

@@ -3,7 +3,8 @@
 from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from agtrace.audit.history import History
 from agtrace.audit.text.fields import Seen
@@ -15,7 +16,7 @@ _FARTHEST = 40
 _RECENT_ACTS = 8
 
 
-class Link(NamedTuple):
+class Link(Struct, frozen=True, gc=False):
     """Work passed from one act to another."""
 
     sender: Agent
@@ -24,6 +25,10 @@ class Link(NamedTuple):
     arrived: Event
     assumed: bool = False
     """True where nothing is known to have passed: the receiver merely ran next."""
+
+    @property
+    def ends(self) -> tuple[Agent, Agent]:
+        return self.sender, self.receiver
 
 
 Route = tuple[Link, ...]
@@ -43,19 +48,19 @@ class Flow:
         # Reads of a plain object cannot be seen: being given it stands for reading it.
         plain = {state.state for state in history.of(State) if not state.watched}
         last_writes: dict[str, Write] = {}
-        for event in history.events:
+        for event in history.among(Agent, Read, Receive, Write):
             if isinstance(event, Agent):
                 for seq in event.handoffs:
                     self._join(history.by_seq.get(seq), event)
                 for state in event.states.values():
                     self._join(last_writes.get(state), event)
-            elif isinstance(event, Write) and event.state in plain:
-                last_writes[event.state] = event
+            elif isinstance(event, Read):
+                if isinstance(version := history.by_seq.get(event.version or 0), Write):
+                    self._join(version, event)
             elif isinstance(event, Receive):
                 self._join(messages.get(event.id), event)
-            elif isinstance(event, Read):
-                version = history.by_seq.get(event.version or 0)
-                self._join(version if isinstance(version, Write) else None, event)
+            elif isinstance(event, Write) and event.state in plain:
+                last_writes[event.state] = event
         self._join_the_rest()
         self.routes = {(x.sender.agent, x.receiver.agent) for x in self.links if not x.assumed}
 
@@ -102,9 +107,10 @@ class Flow:
         return False
 
     def _join(self, sent: Event | None, arrived: Event, assumed: bool = False) -> None:
-        sender = self._history.act_of(sent) if sent else None
-        receiver = self._history.act_of(arrived)
-        if not sent or not sender or not receiver or sender is receiver:
+        if sent is None:
+            return
+        sender, receiver = self._history.acts.get(sent.act), self._history.acts.get(arrived.act)
+        if sender is None or receiver is None or sender is receiver:
             return
         if isinstance(arrived, Receive) or (sender.seq, receiver.seq) not in self._pairs:
             self._pairs.add((sender.seq, receiver.seq))
@@ -117,10 +123,12 @@ class Flow:
         """Tie each act that was handed nothing to the act before it, or else to its caller."""
         history = self._history
         ended: dict[int | None, deque[Return]] = defaultdict(lambda: deque(maxlen=_RECENT_ACTS))
-        for event in history.events:
-            if isinstance(event, Return) and isinstance(act := history.by_seq.get(event.of), Agent):
-                ended[act.parent].appendleft(event)
-            elif isinstance(event, Agent) and not self.into(event):
+        parents = {act.parent for act in history.of(Agent) if act.seq not in self._into}
+        for event in history.among(Agent, Return):
+            if isinstance(event, Return):
+                if (act := history.acts.get(event.of)) and act.parent in parents:
+                    ended[act.parent].appendleft(event)
+            elif isinstance(event, Agent) and event.seq not in self._into:
                 causes = (end for end in ended[event.parent] if history.order.before(end, event))
                 if last := next(causes, None):
                     self._join(last, event, assumed=not self._builds_on(event, last))
@@ -129,7 +137,7 @@ class Flow:
 
     def _builds_on(self, act: Agent, earlier: Return) -> bool:
         """Say whether an act was given another's result inside a larger value, such as a prompt."""
-        if len(essence(earlier.result)) < 2:
+        if earlier.result is None or len(essence(earlier.result)) < 2:
             return False
         items = self._history.derived(Knowledge).items_of(act, "got", "prompted")
         new = [field.text for item in items for field in item.fields(self._seen[act.agent])]

@@ -2,27 +2,33 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Container, Iterator
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from collections.abc import Container, Iterable, Iterator
+from functools import lru_cache
+from math import inf
+from operator import attrgetter
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from agtrace import events as e
 from agtrace.audit.history import History
+from agtrace.audit.states import CurrentStates
 from agtrace.audit.text.fields import Field, Seen, fields
 from agtrace.audit.text.spelling import essence, line_terms, share_known, terms_of
-from agtrace.audit.text.states import CurrentStates
 
 Way = Literal["got", "prompted", "gave"]
 _RECENT_ITEMS = 30
+_POSITION = attrgetter("position")
 _KEPT_BY_VENDOR = ("previous_response_id", "conversation", "prompt", "cachedContent")
 
 
-class Item(NamedTuple):
+class Item(Struct, frozen=True, gc=False):
     """A value that an act got, sent to its model, or gave out."""
 
     act: e.Agent
     way: Way
     event: e.Event
+    position: int
     value: Any
     key: str = ""
     owner: str = ""
@@ -32,35 +38,51 @@ class Item(NamedTuple):
 
 
 class Lexicon:
-    """The terms of many values, each with the position at which it first came."""
+    """The terms of some items. It reads no more of them than it takes to answer."""
 
-    def __init__(self) -> None:
-        self.first: dict[str, int] = {}
-        self._seen: Seen = {}
-        self._lines: set[str] = set()
+    def __init__(self, items: Iterable[Item]) -> None:
+        self._first: dict[str, int] = {}
+        self._unread = _new_terms(items)
+        self._reached = -1.0
 
-    def add(self, item: Item, position: int) -> None:
-        for field in item.fields(self._seen):
-            lines = {field.key, *field.text.splitlines()} - self._lines
-            self._lines |= lines
-            for line in lines:
-                for term in line_terms(line):
-                    self.first.setdefault(term, position)
+    def first(self, term: str, until: float = inf) -> int | None:
+        """Return the position at which a term first came, if it had come by `until`."""
+        first = self._first
+        while term not in first and self._reached <= until:
+            position, terms = next(self._unread, (None, frozenset()))
+            if position is None:
+                break
+            self._reached = position
+            first.update(dict.fromkeys(terms.difference(first), position))
+        return first[term] if term in first and first[term] <= until else None
 
-    def __contains__(self, term: object) -> bool:
-        return term in self.first
+    def __contains__(self, term: Any) -> bool:
+        return term in self._first or self.first(term) is not None
 
     def until(self, position: int) -> Container[str]:
-        return _Until(self.first, position)
+        return _Until(self, position)
 
 
-@dataclass(frozen=True, slots=True)
-class _Until:
-    first: dict[str, int]
+def _new_terms(items: Iterable[Item]) -> Iterator[tuple[int, frozenset[str]]]:
+    seen: Seen = {}
+    texts = {""}
+    for item in items:
+        for field in item.fields(seen):
+            if field.text not in texts:
+                texts.add(field.text)
+                for line in field.text.splitlines():
+                    yield item.position, line_terms(line)
+            if field.key not in texts:
+                texts.add(field.key)
+                yield item.position, line_terms(field.key)
+
+
+class _Until(Struct, frozen=True):
+    lexicon: Lexicon
     position: int
 
     def __contains__(self, term: Any) -> bool:
-        return self.first.get(term, self.position + 1) <= self.position
+        return self.lexicon.first(term, self.position) is not None
 
 
 class Knowledge:
@@ -72,38 +94,35 @@ class Knowledge:
     def __init__(self, history: History) -> None:
         self.history = history
         self.position = history.order.position
-        self.items: list[Item] = []
         self._by_act: dict[int, list[Item]] = defaultdict(list)
         self._by_agent: dict[str | None, list[Item]] = defaultdict(list)
         self._lexicons: dict[tuple[object, ...], Lexicon] = {}
         self._prompts: dict[int | None, list[e.Model]] = defaultdict(list)
         self._obscure: set[int | None] = set()
-        states = CurrentStates()
-        for event in history.events:
-            states.apply(event)
-            if isinstance(event, e.Model):
-                self._prompts[event.act].append(event)
-            if isinstance(event, e.Gap) or _is_partly_hidden(event):
-                self._obscure.add(event.act)
-            for item in _items(history, event, states):
-                self.items.append(item)
-                self._by_act[item.act.seq].append(item)
-                self._by_agent[item.act.agent].append(item)
+        self._obscure.update(gap.act for gap in history.of(e.Gap))
+        for model in history.of(e.Model):
+            self._prompts[model.act].append(model)
+            if _is_partly_hidden(model):
+                self._obscure.add(model.act)
+        self.items = list(_items(history))
+        for item in self.items:
+            self._by_act[item.act.seq].append(item)
+            self._by_agent[item.act.agent].append(item)
 
     def items_of(self, act: e.Agent, *ways: Way, until: e.Event | None = None) -> list[Item]:
         """Return an act's items. `until` keeps only the latest, as an act may serve many jobs."""
         items = self._by_act.get(act.seq, [])
         if until is not None:
-            end = bisect_right(items, self.position[until.seq], key=self._position_of)
+            end = bisect_right(items, self.position[until.seq], key=_POSITION)
             items = items[max(0, end - _RECENT_ITEMS) : end]
         return [item for item in items if not ways or item.way in ways]
 
     def item_with(self, act: e.Agent, value: Any) -> Item:
         """Return the item by which an act came to know a value."""
         first, items = self.of_act(act).first, self._by_act[act.seq]
-        known = ([first[form] for form in forms if form in first] for forms in essence(value))
+        known = ([at for at in map(first, forms) if at is not None] for forms in essence(value))
         moment = max((min(positions) for positions in known if positions), default=0)
-        start = bisect_left(items, moment, key=self._position_of)
+        start = bisect_left(items, moment, key=_POSITION)
         return max(items[start : start + 2], key=lambda i: share_known(value, terms_of(i.value)))
 
     def of_act(self, act: e.Agent, *ways: Way) -> Lexicon:
@@ -130,16 +149,11 @@ class Knowledge:
             is_imported and not (act.arguments or self.prompts(act))
         )
 
-    def _position_of(self, item: Item) -> int:
-        return self.position[item.event.seq]
-
     def _lexicon(self, of: tuple[object, ...], items: list[Item], ways: tuple[Way, ...]) -> Lexicon:
         lexicon = self._lexicons.get((*of, ways))
         if lexicon is None:
-            lexicon = self._lexicons[*of, ways] = Lexicon()
-            for item in items:
-                if not ways or item.way in ways:
-                    lexicon.add(item, self._position_of(item))
+            chosen = (item for item in items if not ways or item.way in ways)
+            lexicon = self._lexicons[*of, ways] = Lexicon(chosen)
         return lexicon
 
 
@@ -153,59 +167,68 @@ def content_of(message: e.Handoff | e.Receive) -> dict[str, Any]:
     return {name: part for name in message.VALUES if (part := getattr(message, name)) is not None}
 
 
-def _items(history: History, event: e.Event, states: CurrentStates) -> Iterator[Item]:
-    act = history.act_of(event)
-    if act is None:
-        return
-    match event:
-        case e.Agent():
-            yield Item(act, "got", event, _arguments(event))
+def _items(history: History) -> Iterator[Item]:
+    states, acts = CurrentStates(), history.acts
+    read_whole = {read.state for read in history.of(e.Read) if _is_of_whole_state(read)}
+    for at, event in enumerate(history.events):
+        if read_whole and getattr(event, "state", None) in read_whole:
+            states.apply(event)
+        if (act := acts.get(event.act)) is None:
+            continue
+        # The most frequent kinds come first.
+        if type(event) is e.Return or type(event) is e.Yield:
+            yield from _outcome(history, act, event, at)
+        elif type(event) is e.Read:
+            if not event.missing:
+                value = states.value(event.state) if _is_of_whole_state(event) else event.value
+                yield Item(act, "got", event, at, value, *_names(event.path))
+        elif type(event) is e.Write or type(event) is e.Propose:
+            if getattr(event, "via", None) != "reducer":
+                yield Item(act, "gave", event, at, event.value, *_names(event.path))
+        elif type(event) is e.Agent:
+            yield Item(act, "got", event, at, _arguments(event))
             for handoff in map(history.by_seq.get, event.handoffs):
                 if isinstance(handoff, e.Handoff) and handoff.via in ("send", "transfer"):
-                    yield Item(act, "got", event, content_of(handoff))
-        case e.Receive():
-            yield Item(act, "got", event, content_of(event))
-        case e.Read() if not event.missing:
-            whole = not event.path and event.message is None
-            value = states.value(event.state) if whole else event.value
-            yield Item(act, "got", event, value, *_names(event))
-        case e.Draw():
-            yield Item(act, "got", event, event.value)
-        case e.Model():
-            yield Item(act, "prompted", event, event.messages)
-            yield Item(act, "prompted", event, _instructions(event))
-        case e.Tool():
-            yield Item(act, "gave", event, event.arguments)
-        case e.Http():
-            yield Item(act, "gave", event, [event.url, event.body])
-        case e.Write() | e.Propose() if getattr(event, "via", None) != "reducer":
-            yield Item(act, "gave", event, event.value, *_names(event))
-        case e.Handoff() if event.via in ("message", "call", "send"):
-            yield Item(act, "gave", event, content_of(event))
-        case e.Claim() | e.Resolve():
-            yield Item(act, "gave", event, event.value, event.subject)
-        case e.Return() | e.Yield():
-            yield from _outcome(history, act, event)
+                    yield Item(act, "got", event, at, content_of(handoff))
+        elif type(event) is e.Tool:
+            yield Item(act, "gave", event, at, event.arguments)
+        elif type(event) is e.Handoff:
+            if event.via in ("message", "call", "send"):
+                yield Item(act, "gave", event, at, content_of(event))
+        elif type(event) is e.Receive:
+            yield Item(act, "got", event, at, content_of(event))
+        elif type(event) is e.Model:
+            yield Item(act, "prompted", event, at, event.messages)
+            yield Item(act, "prompted", event, at, _instructions(event))
+        elif type(event) is e.Draw:
+            yield Item(act, "got", event, at, event.value)
+        elif type(event) is e.Http:
+            yield Item(act, "gave", event, at, [event.url, event.body])
+        elif type(event) is e.Claim or type(event) is e.Resolve:
+            yield Item(act, "gave", event, at, event.value, event.subject)
 
 
-def _outcome(history: History, act: e.Agent, event: e.Return | e.Yield) -> Iterator[Item]:
+def _outcome(history: History, act: e.Agent, event: e.Return | e.Yield, at: int) -> list[Item]:
     call = history.by_seq.get(event.of)
-    value = event.value if isinstance(event, e.Yield) else event.result
+    value = event.result if isinstance(event, e.Return) else event.value
     if isinstance(call, e.Agent):
-        yield Item(act, "gave", event, value)
-        caller = history.by_seq.get(call.parent or 0)
-        if isinstance(caller, e.Agent):
-            yield Item(caller, "got", event, value)
-    elif isinstance(call, e.Model):
-        yield Item(act, "gave", event, value)
-    elif isinstance(call, e.Tool):
-        yield Item(act, "got", event, value, owner=call.name)
-    elif isinstance(event, e.Return) and isinstance(event.response, dict):
-        yield Item(act, "got", event, event.response.get("body"))
+        answer, caller = Item(act, "gave", event, at, value), history.acts.get(call.parent)
+        return [answer, Item(caller, "got", event, at, value)] if caller else [answer]
+    if isinstance(call, e.Tool):
+        return [Item(act, "got", event, at, value, owner=call.name)]
+    if isinstance(call, e.Model):
+        return [Item(act, "gave", event, at, value)]
+    if isinstance(event, e.Return) and isinstance(event.response, dict):
+        return [Item(act, "got", event, at, event.response.get("body"))]
+    return []
+
+
+def _is_of_whole_state(read: e.Read) -> bool:
+    return not read.path and read.message is None
 
 
 def _arguments(act: e.Agent) -> Any:
-    if not isinstance(act.arguments, dict):
+    if not act.states or not isinstance(act.arguments, dict):
         return act.arguments
     held = {f"<shared {state}>" for state in act.states.values()}
     return {
@@ -215,9 +238,10 @@ def _arguments(act: e.Agent) -> Any:
     }
 
 
-def _names(event: e.Access) -> tuple[str, str]:
+@lru_cache(maxsize=1 << 12)
+def _names(path: e.Path) -> tuple[str, str]:
     """Return the last key of a path, and the one above it."""
-    *_, owner, key = "", "", *(part for part in event.path if isinstance(part, str))
+    *_, owner, key = "", "", *(part for part in path if isinstance(part, str))
     return key, owner
 
 
@@ -226,8 +250,6 @@ def _instructions(model: e.Model) -> Any:
     return model.options.get("tools") if isinstance(model.options, dict) else None
 
 
-def _is_partly_hidden(event: e.Event) -> bool:
-    if not isinstance(event, e.Model):
-        return False
+def _is_partly_hidden(event: e.Model) -> bool:
     options = event.options if isinstance(event.options, dict) else {}
     return not event.messages or any(options.get(name) for name in _KEPT_BY_VENDOR)

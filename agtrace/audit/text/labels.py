@@ -1,6 +1,8 @@
 """Decides whether what an agent wants ("your order number") is what a fact is (ORD-48213)."""
 
-from dataclasses import dataclass
+from functools import lru_cache
+
+from msgspec import Struct
 
 from agtrace.audit.text.facts import Fact, Kind
 from agtrace.audit.text.words import stem, word_set
@@ -44,8 +46,7 @@ VAGUE = word_set(
 """Words that name too many things to show that two fields are one."""
 
 
-@dataclass(frozen=True, slots=True)
-class Wanted:
+class Wanted(Struct, frozen=True):
     """What a key, a parameter or a phrase names."""
 
     words: tuple[str, ...]
@@ -55,12 +56,13 @@ class Wanted:
     may_be_id: bool = True
     """Whether a thing's name alone can stand for its id."""
 
-    @classmethod
-    def named(cls, words: tuple[str, ...], kinds: tuple[Kind, ...] = ()) -> "Wanted":
+    @staticmethod
+    @lru_cache(maxsize=1 << 12)
+    def named(words: tuple[str, ...], kinds: tuple[Kind, ...] = ()) -> "Wanted":
         types = [_KINDS_BY_WORD[word] for word in words if word in _KINDS_BY_WORD]
         if ("email",) in types:  # an email address is no address
-            return cls((), ("email",))
-        return cls(_telling(words), kinds or (types[-1] if types else ()))
+            return Wanted((), ("email",))
+        return Wanted(_telling(words), kinds or (types[-1] if types else ()))
 
     @property
     def topics(self) -> tuple[str, ...]:
@@ -108,6 +110,7 @@ def topics_of(fact: Fact) -> set[str]:
     return topics | {f"{fact.series}-", fact.shape} if fact.kind == "id" else topics
 
 
+@lru_cache(maxsize=1 << 12)
 def _telling(words: tuple[str, ...]) -> tuple[str, ...]:
     kept = [_SAME.get(w, w) for w in words if w not in _KINDS_BY_WORD and w not in _EMPHASIS]
     kept = [stem("customer") if word in _PEOPLE else word for word in kept]

@@ -11,6 +11,8 @@ _LABELLED = re.compile(
     r"\b((?:[A-Za-z_]{2,24} )?[A-Za-z_]{2,24})(?:[\"']?: [\"']?|=[\"']?| is )"
     rf"((?:\d{{1,5}} )?{_NAME})(?=[\"'.,;)]|$| and )"
 )
+_CAPITAL = re.compile(r"[A-Z+](?:(?<=\+)|(?<=[ =\"'].)(?<![.!?] .))")
+"""Each form has a capital within a sentence, or a plus. Most lines have neither."""
 _STREET = r"(?:Street|St|Road|Rd|Lane|Ln|Avenue|Ave|Drive|Way|Boulevard|Blvd|Court|Place|Square)"
 _TRAVEL = r"\b(?:flights?|fly|flying|trip|travel|train|going)(?: from \w+)? to"
 _BY_FORM = {
@@ -24,7 +26,8 @@ _LONGEST_LINE = 2000
 
 def named_values(line: str) -> Iterator[Fact]:
     """Yield values such as those in "my name is Priya Nair" and "a flight to Lisbon"."""
-    line = line[:_LONGEST_LINE]
+    if not _CAPITAL.search(line := line[:_LONGEST_LINE]):
+        return
     for before, name in _LABELLED.findall(line):
         if (label := last_phrase(before)) and not any(fact.is_hard for fact in facts_in(name)):
             yield Fact("text", name, (), label)

@@ -2,6 +2,9 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
+
+from agtrace.audit.text.words import word_set
 
 NUMBER = (
     r"\d{1,3}(?:\.\d{3})+,\d{1,2}(?!\d)|\d{1,3}(?:\.\d{3}){2,}(?!\d)"
@@ -22,19 +25,24 @@ _UNITS = """zero one two three four five six seven eight nine ten eleven twelve 
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _SMALL = {word: value for value, word in enumerate(_UNITS.split())}
 _SMALL |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
+NUMBER_WORDS = word_set(" ".join(_SMALL))
+"""The stems, one of which is in any match of `IN_WORDS`."""
 _ANY_SMALL = "|".join(_SMALL)
 IN_WORDS = re.compile(
     rf"\b(?:{_ANY_SMALL})\b"
     rf"(?:(?:[ -]|(?<=hundred) and )(?:{_ANY_SMALL}|hundred|thousand|million)\b){{0,8}}"
 )
+_DECIMAL_COMMA = re.compile(r",\d\d?$|\..*\.")
+_GROUP_MARK = re.compile(r"[^\d.]")
 _LONGEST = 25
 
 
+@lru_cache(maxsize=1 << 12)
 def number(digits: str, scale: str | None = None) -> str:
     """Return a match of `NUMBER`, times one of `SCALE`, as plain digits: 1.2k is "1200"."""
-    if re.search(r",\d\d?$|\..*\.", digits):  # the comma is the decimal mark
+    if _DECIMAL_COMMA.search(digits):
         digits = digits.replace(".", "").replace(",", ".")
-    digits = re.sub(r"[^\d.]", "", digits)
+    digits = _GROUP_MARK.sub("", digits)
     if len(digits) > _LONGEST:
         return digits
     value = Decimal(digits).scaleb(_SCALES[scale.strip().casefold()] if scale else 0)
@@ -52,6 +60,7 @@ def number_in_words(words: str) -> str:
     return str(total + group)
 
 
+@lru_cache(maxsize=1 << 12)
 def days(date: str) -> tuple[str, ...]:
     """Return each `MM-DD` that a date can mean. The year is left out, as people often do."""
     parts = [int(part) for part in re.findall(r"\d+", date)]

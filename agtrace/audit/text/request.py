@@ -29,14 +29,13 @@ def facts_requested(history: History) -> dict[str, Fact]:
 
 def put_to_use(history: History) -> Lexicon:
     """Return the terms of all tool calls and of the final result, by `history.derived`."""
-    used, acts, closed = Lexicon(), history.of(Agent), history.info.closed
+    acts, closed = history.of(Agent), history.info.closed
     ends = (end for end in reversed(history.of(Return)) if end.of == end.act)
     values = [closed and closed.result, next((end.result for end in ends), None)]
     values += [tool.arguments for tool in history.of(Tool)]
     values += [[call.url, call.body] for call in history.of(Http)]
     values += [message.payload for message in history.of(Handoff) if message.to == "user"]
-    used.add(Item(acts[0], "gave", acts[0], values), 0)
-    return used
+    return Lexicon([Item(acts[0], "gave", acts[0], 0, values)])
 
 
 def _user_messages(history: History, is_all_there_is: bool) -> Iterator[Any]:

@@ -1,14 +1,16 @@
 """What each agent says to others, without what it merely passes along."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from agtrace.audit.history import History
 from agtrace.audit.text.knowledge import Knowledge
 from agtrace.events import Agent, Event, Handoff, Model, Propose, Return, Write
 
 
-class Speech(NamedTuple):
+class Speech(Struct, frozen=True, gc=False):
     """A message, an answer or a written value."""
 
     act: Agent
@@ -27,7 +29,8 @@ def speeches(history: History) -> list[Speech]:
         if not is_aside(history, act)
         for speech in _speeches_of(history, act)
     ]
-    return sorted(said, key=lambda speech: history.order.position[speech.event.seq])
+    position = history.order.position
+    return sorted(said, key=lambda speech: position[speech.event.seq])
 
 
 def is_aside(history: History, act: Agent) -> bool:

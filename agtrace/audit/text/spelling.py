@@ -7,11 +7,22 @@ from typing import Any
 
 from agtrace.audit.text.facts import QUANTITY, Fact, facts_in, readable
 from agtrace.audit.text.fields import fields
-from agtrace.audit.text.numbers import IN_WORDS, NUMBER, SCALE, number, number_in_words
+from agtrace.audit.text.numbers import (
+    IN_WORDS,
+    NUMBER,
+    NUMBER_WORDS,
+    SCALE,
+    number,
+    number_in_words,
+)
 from agtrace.audit.text.words import content_words
 
 _CODE = re.compile(r"\b([A-Za-z]{1,6})[ #_-]{0,2}(\d\w*)")
-_GROUPED = re.compile(r"(?<![\d.,])\d{1,4}(?:[ .-]\d{3,4})+(?!\d)")
+# These begin with a digit and then look behind it, which lets `re` skip from digit to digit.
+_GROUPED = re.compile(r"\d(?<![\d.,].)\d{0,3}(?:[ .-]\d{3,4})+(?!\d)")
+_SERIAL = re.compile(r"\d(?<![\d.,].)\d{2,}")
+_DIGIT = re.compile(r"\d")
+_PERCENT = re.compile(r" ?(%|percent\b)")
 _SIGNED = re.compile(rf"(?<![\w.])({NUMBER})({SCALE})?")
 _CURRENCIES = {"$": "(us )?dollars?|usd", "€": "euros?|eur", "£": "pounds?|gbp", "¥": "yen|jpy"}
 _CURRENCIES["₹"] = "rupees?|inr"
@@ -46,13 +57,18 @@ def normalise(value: Any) -> Hashable:
         return frozenset((key, normalise(item)) for key, item in value.items())
     if isinstance(value, list | tuple):
         return tuple(map(normalise, value))
-    text = readable(f"{value:f}" if isinstance(value, float) and value >= 1e16 else str(value))
+    return _respelled(f"{value:f}" if isinstance(value, float) and value >= 1e16 else str(value))
+
+
+@lru_cache(maxsize=1 << 12)
+def _respelled(text: str) -> str:
+    text = readable(text)
     for fact in facts_in(text):
         if fact.kind != "number":
             text = text.replace(fact.text, _respell(fact), 1)
     text = IN_WORDS.sub(lambda match: number_in_words(match[0]), text.casefold())
     text = _SIGNED.sub(_plain_number, text)
-    return " ".join(re.sub(r" ?(%|percent\b)", " %", text).split()).rstrip(".!")
+    return " ".join(_PERCENT.sub(" %", text).split()).rstrip(".!")
 
 
 def terms_of(value: Any) -> set[str]:
@@ -63,20 +79,21 @@ def terms_of(value: Any) -> set[str]:
     return terms
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 12)
 def line_terms(line: str) -> frozenset[str]:
     """Return the stems and facts of a text, read in every way: a doubt counts as a mention."""
     text = readable(line)
     terms = set(content_words(text))
-    terms.update(map(number_in_words, IN_WORDS.findall(text.casefold())))
+    if not NUMBER_WORDS.isdisjoint(terms):
+        terms.update(map(number_in_words, IN_WORDS.findall(text.casefold())))
     for fact in facts_in(line):
         terms.update(fact.forms)
-    if re.search(r"\d", text):
+    if _DIGIT.search(text):
         terms.update(number(*quantity) for quantity in QUANTITY.findall(text))
-        terms.update(digits.lstrip("0") for digits in re.findall(r"(?<![\d,.])\d{3,}", text))
+        terms.update(digits.lstrip("0") for digits in _SERIAL.findall(text))
         terms.update(re.sub(r"\D", "", digits) for digits in _GROUPED.findall(text))
         terms.update((letters + rest).casefold() for letters, rest in _CODE.findall(text))
-        terms.update(re.sub("[-_]", "", token).casefold() for token in re.findall(r"[\w-]+", text))
+        terms.update(re.findall(r"\w+", text.replace("-", "").replace("_", "").casefold()))
     return frozenset(terms)
 
 
@@ -112,9 +129,11 @@ def words_between_facts(line: str) -> list[str]:
 
 @lru_cache(maxsize=1 << 12)
 def _line_essence(line: str) -> frozenset[tuple[str, ...]]:
-    counts = {(number_in_words(words),) for words in IN_WORDS.findall(line)}
-    words = ((word,) for word in words_between_facts(IN_WORDS.sub("", line) if counts else line))
-    return frozenset((*words, *counts, *(fact.forms for fact in facts_in(line))))
+    words, counts = words_between_facts(line), []
+    if not NUMBER_WORDS.isdisjoint(words):
+        counts = list(map(number_in_words, IN_WORDS.findall(line)))
+        words = words_between_facts(IN_WORDS.sub("", line))
+    return frozenset((*zip(words + counts), *(fact.forms for fact in facts_in(line))))
 
 
 def _respell(fact: Fact) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import chain
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -9,7 +10,7 @@ def word_set(words: str) -> frozenset[str]:
     return frozenset(map(stem, words.split()))
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 14)
 def stem(word: str) -> str:
     """Return a word without its case or regular ending. The result need not be a word."""
     word = word.casefold().replace("centre", "center")
@@ -37,17 +38,19 @@ FILLER = frozenset(
 
 # Scripts without spaces have no words to find, so each character stands for one.
 _WORD = re.compile(r"[\u3040-\u9fff]|[A-Z]{2,}s?(?![a-z])|[^\W\d_][^\W\d_A-Z\u3040-\u9fff]*")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?![a-z]{1,2}\b\.|\d)|\n+")
-
-
-def spelled_words(text: str) -> list[str]:
-    """Return the words of a text or an identifier, in lower case."""
-    return [word.casefold() for word in _WORD.findall(text)]
+_SENTENCE_END = re.compile(r"\s(?:(?<=[.!?]\s)\s*(?![a-z]{1,2}\b\.|\d)|(?<=\n)\n*)")
 
 
 def content_words(text: str) -> list[str]:
     """Return the stems of the words that carry meaning, in order."""
-    return [stem(word) for word in spelled_words(text) if word not in FILLER]
+    return list(chain.from_iterable(map(_stems, text.split())))
+
+
+@lru_cache(maxsize=1 << 16)
+def _stems(token: str) -> tuple[str, ...]:
+    """Texts seldom recur whole, but what stands between their spaces does."""
+    words = map(str.casefold, _WORD.findall(token))
+    return tuple([stem(word) for word in words if word not in FILLER])
 
 
 @lru_cache(maxsize=1 << 12)

@@ -19,14 +19,14 @@ def remark(number):
 
 def conversation(turns):
     messages = [{"role": "user", "content": GOAL}]
-    for turn in range(turns):
+    for turn in range(turns, 2 * turns):  # so that no size finds its text in another's caches
         reply = agent("abc"[turn % 3], remark(turn))(tuple(messages))
         messages.append({"role": "user", "content": f"{reply} {'Some more words. ' * 20}"})
 
 
 def one_act_with_many_jobs(jobs):
     def dispatch(_):
-        for job in range(jobs):
+        for job in range(jobs, 2 * jobs):
             order = {"order_id": f"ORD-{1000 + job}"}
             tool("find", {**order, "invoice_id": f"INV-{1000 + job}"})()
             agent("worker", lambda _: tool("pay")(invoice_id="N/A"))(order)

@@ -9,9 +9,9 @@ import msgspec
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
 from agtrace.audit.markers import is_progress_marker
+from agtrace.audit.states import CurrentStates
 from agtrace.audit.text.fields import fields
 from agtrace.audit.text.knowledge import content_of
-from agtrace.audit.text.states import CurrentStates
 from agtrace.events import Handoff, State, Write
 
 _CHARACTERS_A_TOKEN = 4
@@ -24,21 +24,24 @@ def bloat(history: History) -> Iterator[Finding]:
     limit = history.settings.bloat_tokens
     states = CurrentStates()
     at_most: Counter[str] = Counter()  # a cheap bound, so that a state is seldom measured
-    for event in history.events:
+    for event in history.among(State, Write, Handoff):
         states.apply(event)
-        sizes: Counter[str] = Counter()
         if isinstance(event, Handoff) and _bound(content := content_of(event)) > limit:
             payload = content.pop("payload", None)
             parts = payload if isinstance(payload, dict) else {"payload": payload}
             sizes = _sizes(history, parts) + _sizes(history, content)
-        elif isinstance(event, State | Write):
+        elif isinstance(event, (State, Write)):
             at_most[event.state] += _bound(event.value)
-            is_work = isinstance(event, Write) and not is_progress_marker(history, event.key)
-            if is_work and event.agent and at_most[event.state] > limit:
-                value = states.value(event.state)
-                sizes = _sizes(history, value if isinstance(value, dict) else {event.state: value})
-                at_most[event.state] = sizes.total()
-        if sizes.total() > limit and isinstance(event, Handoff | Write):
+            if at_most[event.state] <= limit or isinstance(event, State) or not event.agent:
+                continue
+            if is_progress_marker(history, event.key):
+                continue
+            value = states.value(event.state)
+            sizes = _sizes(history, value if isinstance(value, dict) else {event.state: value})
+            at_most[event.state] = sizes.total()
+        else:
+            continue
+        if sizes.total() > limit:
             yield _finding(event, sizes, limit)
             return
 

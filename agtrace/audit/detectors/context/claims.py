@@ -16,8 +16,8 @@ _SIDES_SHOWN = 6
 def conflicting_claims(history: History) -> Iterator[Finding]:
     """Find subjects on which different agents' latest claims differ at the end of the run."""
     standing: dict[Hashable, dict[str | None, Claim | Resolve]] = defaultdict(dict)
-    for event in history.events:
-        if isinstance(event, Claim | Resolve):
+    for event in history.among(Claim, Resolve):
+        if isinstance(event, (Claim, Resolve)):
             latest = standing[normalise(event.subject)]
             if isinstance(event, Resolve):
                 latest.clear()

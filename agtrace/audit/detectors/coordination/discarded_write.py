@@ -5,7 +5,8 @@ from difflib import get_close_matches
 from itertools import islice
 
 from agtrace.audit.detectors.coordination.acts import NEARBY
-from agtrace.audit.detectors.coordination.ledger import KeyIndex, Ledger
+from agtrace.audit.detectors.coordination.key_index import KeyIndex
+from agtrace.audit.detectors.coordination.ledger import Ledger
 from agtrace.audit.detectors.coordination.wording import both, one_per_cause, quote, reading, who
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History

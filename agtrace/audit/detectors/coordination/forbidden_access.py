@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from agtrace.audit.detectors.coordination.ledger import Ledger, copies_through, inferred_read
-from agtrace.audit.detectors.coordination.values import part_at
 from agtrace.audit.detectors.coordination.wording import INFERRED, one_per_cause, reading, who
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
+from agtrace.audit.trees import part_at
 from agtrace.events import Access, Agent, Contract, Propose, Read, Write
 
 
@@ -15,13 +15,12 @@ def forbidden_accesses(history: History) -> list[Finding]:
     return one_per_cause(
         ((finding.agents, finding.subject), finding)
         for act in history.of(Agent)
-        for finding in _breaches(history, act, history.contract_of(act))
+        if (contract := history.contract_of(act)).reads is not None or contract.writes is not None
+        for finding in _breaches(history, act, contract)
     )
 
 
 def _breaches(history: History, act: Agent, contract: Contract) -> Iterator[Finding]:
-    if contract.reads is None and contract.writes is None:
-        return
     ledger = history.derived(Ledger)
     readable = {*(contract.reads or ()), *(contract.writes or ()), *contract.requires}
     arguments = _governed_arguments(act, readable)

@@ -6,7 +6,7 @@ from itertools import chain
 
 from agtrace.audit.detectors.coordination.acts import content
 from agtrace.audit.detectors.coordination.mail import Mail
-from agtrace.audit.detectors.coordination.values import fingerprint, is_empty, part_at, parts
+from agtrace.audit.detectors.coordination.values import fingerprint, is_empty, parts
 from agtrace.audit.detectors.coordination.wording import (
     any_index,
     both,
@@ -18,6 +18,7 @@ from agtrace.audit.detectors.coordination.wording import (
 )
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
+from agtrace.audit.trees import part_at
 from agtrace.events import Agent, Handoff, Http, Model, Path, Read, Receive, State, Write, spell
 from agtrace.tracer.secrets import MASK
 

@@ -1,61 +1,12 @@
 """Every read and write of state, indexed by key."""
 
-import heapq
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any
 
-from agtrace.audit.detectors.coordination.values import ABSENT, part_at
+from agtrace.audit.detectors.coordination.key_index import KeyIndex
 from agtrace.audit.history import History
+from agtrace.audit.trees import ABSENT, part_at
 from agtrace.events import Access, Agent, Event, Load, Path, Propose, Read, State, Write, spell
-
-A = TypeVar("A", bound=Access)
-
-
-class KeyIndex(Generic[A]):
-    """Finds the accesses that overlap a key: those of the key, around it and inside it.
-
-    Accesses are filed under an owner, such as a state or one act's share of it, in timeline order.
-    """
-
-    def __init__(self, position: dict[int, int]) -> None:
-        self._position = position
-        self._at: dict[tuple[Hashable, Path], list[A]] = defaultdict(list)
-        self._inside: dict[tuple[Hashable, Path], list[A]] = defaultdict(list)
-
-    def add(self, owner: Hashable, access: A) -> None:
-        self._at[owner, access.path].append(access)
-        for depth in range(len(access.path)):
-            self._inside[owner, access.path[:depth]].append(access)
-
-    def after(self, owner: Hashable, path: Path, event: Event | None = None) -> Iterator[A]:
-        """Yield the accesses later than an event, or all of them, earliest first."""
-        start = self._place(event) if event else -1
-        runs = [
-            map(found.__getitem__, range(bisect_right(found, start, key=self._place), len(found)))
-            for found in self._overlapping(owner, path)
-        ]
-        return runs[0] if len(runs) == 1 else iter(heapq.merge(*runs, key=self._place))
-
-    def last(self, owner: Hashable, path: Path, before: Event) -> A | None:
-        end = self._place(before)
-        latest = [
-            found[at - 1]
-            for found in self._overlapping(owner, path)
-            if (at := bisect_left(found, end, key=self._place))
-        ]
-        return max(latest, key=self._place, default=None)
-
-    def has(self, owner: Hashable, path: Path) -> bool:
-        return bool(self._overlapping(owner, path))
-
-    def _overlapping(self, owner: Hashable, path: Path) -> list[list[A]]:
-        around = [self._at.get((owner, path[:depth])) for depth in range(len(path) + 1)]
-        return [found for found in (*around, self._inside.get((owner, path))) if found]
-
-    def _place(self, event: Event) -> int:
-        return self._position[event.seq]
 
 
 class Ledger:
@@ -72,10 +23,12 @@ class Ledger:
         self.reads: KeyIndex[Read] = KeyIndex(self.position)
         self.writes: KeyIndex[Write] = KeyIndex(self.position)
         self.all_reads: list[Read] = []
+        self.writing_strands: dict[str, set[str]] = defaultdict(set)
         for write in history.of(Write):
+            self.writing_strands[write.state].add(write.strand)
             for owner in (write.state, (write.state, write.act), (write.state, write.agent or "")):
                 self.writes.add(owner, write)
-        for event in history.events:
+        for event in history.among(Read, Agent):
             if isinstance(event, Read) and event.message is None:
                 self._add(event)
             elif isinstance(event, Agent):
@@ -104,7 +57,7 @@ class Ledger:
         return value_at(previous, path) if isinstance(previous, Write) else ABSENT
 
     def _add(self, read: Read) -> None:
-        if self.writes.has(read.state, ()):
+        if read.state in self.writing_strands:
             self.all_reads.append(read)
             self.reads.add(read.state, read)
             self.reads.add((read.state, read.act), read)

@@ -69,11 +69,11 @@ def _origin(history: History, carrier: Event) -> Event:
 def _type_changes(history: History) -> Iterator[Finding]:
     for write in history.of(Write):
         earlier = history.by_seq.get(write.replaces or 0)
-        if not isinstance(earlier, Write) or len(both(earlier, write)) < 2:
+        if not isinstance(earlier, Write) or earlier.agent == write.agent:
             continue
         before = value_at(earlier, write.path)
         old, new = _TYPES.get(type(before)), _TYPES.get(type(write.value))
-        if old and new and old != new and before != "":
+        if old and new and old != new and before != "" and earlier.agent and write.agent:
             yield Finding(
                 kind="schema",
                 severity="warning",

@@ -1,27 +1,17 @@
 """Compares recorded values: what one keeps of another, and where a copy of one turns up."""
 
-import json
 import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+import msgspec
+
+from agtrace.audit.trees import ABSENT
 from agtrace.events import Path
 
-ABSENT: Any = object()
 _SEARCHED_PARTS = 2000
-
-
-def part_at(value: Any, path: Path) -> Any:
-    """Return what lies at a path within a value, or `ABSENT`."""
-    for step in path:
-        if isinstance(value, dict):
-            value = value.get(str(step), ABSENT)
-        elif isinstance(value, list) and isinstance(step, int) and -len(value) <= step < len(value):
-            value = value[step]
-        else:
-            return ABSENT
-    return value
+_sorted_json = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
 
 
 def is_empty(value: Any) -> bool:
@@ -45,7 +35,7 @@ def is_telling(value: Any) -> bool:
 
 def fingerprint(value: Any) -> str:
     """Return text that is equal for equal values."""
-    return json.dumps(value, sort_keys=True, default=str)
+    return _sorted_json(value).decode()
 
 
 def items_missing(items: list[Any], among: list[Any]) -> list[Any]:
@@ -114,10 +104,10 @@ def parts(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     found = [(path, value)]
     for where, part in found:
         yield where, part
-        inner = part.items() if isinstance(part, dict) else ()
-        room = _SEARCHED_PARTS - len(found)
-        for key, item in islice(enumerate(part) if isinstance(part, list) else inner, room):
-            found.append(((*where, key), item))
+        if isinstance(part, (dict, list)):
+            inner = part.items() if isinstance(part, dict) else enumerate(part)
+            for key, item in islice(inner, _SEARCHED_PARTS - len(found)):
+                found.append(((*where, key), item))
 
 
 def holds(whole: Any, value: Any) -> bool:

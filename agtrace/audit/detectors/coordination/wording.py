@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from agtrace.audit.detectors.coordination.values import ABSENT
 from agtrace.audit.finding import Exhibit, Finding
+from agtrace.audit.trees import ABSENT
 from agtrace.events import Event, Read, Write
 from agtrace.summary import preview
 

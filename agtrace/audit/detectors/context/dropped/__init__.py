@@ -31,7 +31,7 @@ def dropped_context(history: History) -> Iterator[Finding]:
     at_handoff: dict[tuple[int, int], list[Loss]] = defaultdict(list)
     reported: dict[object, tuple[int, int]] = {}
     for loss in losses(history):
-        sender, receiver = loss.route[0][:2] if loss.route else (loss.receiver, loss.receiver)
+        sender, receiver = loss.route[0].ends if loss.route else (loss.receiver, loss.receiver)
         handoff = reported.setdefault(sender.seq, (sender.seq, receiver.seq))
         if loss.needed or loss.name == "original_goal":  # else it reached none of the receivers
             handoff = sender.seq, receiver.seq
@@ -56,7 +56,7 @@ def _finding(history: History, together: list[Loss]) -> Finding:
     others = [repr(named[text]) for text in missing[1 : 1 + _OTHERS_NAMED]]
     if len(missing) > 1 + _OTHERS_NAMED:
         others.append(f"{len(missing) - 1 - _OTHERS_NAMED} more")
-    ends = [act.agent for act in main.route[0][:2]] if main.route else []
+    ends = [act.agent for act in main.route[0].ends] if main.route else []
     message = main.message + (f" Also lost here: {', '.join(others)}." if others else "")
     if author := author_of(history, main):
         ends[0] = author

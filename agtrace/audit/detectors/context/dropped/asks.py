@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from agtrace.audit.text.facts import readable
 from agtrace.audit.text.labels import Wanted
@@ -12,34 +13,40 @@ _GIVE = (
     r"|forward|paste|repeat|pass|let\ (?:me|us)\ know|reply\ with|read\ out)"
 )
 _ASK = re.compile(
-    rf"""(?:\b(?:(?:could|can|would|will)\ (?:you|someone|anyone)|please|kindly|you\ (?:can|could))
-            \ (?:\w+\ ){{0,2}}?{_GIVE}
-        |^{_GIVE}
-        |\bmind\ (?:sharing|sending|providing|giving|telling)
-        |\b(?:may|can|could)\ (?:i|we)\ (?:please\ )?(?:have|get|ask\ for|take)
-        |\bdo\ you\ (?:happen\ to\ )?(?:have|know|remember)
-        |\b(?:i|we)(?:'ll|'d|'m|\ will|\ would|\ am|\ are)?\ (?:\w+\ )?(?:need|require|lack|missing)
-            (?:\ to\ (?:know|have|see))?
-        |\b(?:i|we)\ (?:\w+\ )?(?:do\ not|don't|did\ not|didn't|cannot|can't|could\ not|couldn't
-            |was\ not|wasn't|have\ not|haven't|never)\ (?:been\ )?
-            (?:have|know|see|find|get|got|receive|received|given|told)
-        |\b(?:i|we)\ have\ no|\b(?:nobody|no\ one)\ (?:has\ )?(?:told|gave|given|sent)
-        |\b(?:cannot|can't|unable\ to)\ [\w ]{{1,40}}?\ without(?:\ knowing)?
-        |\b(?:waiting\ for|awaiting)|^(?:error:\ )?(?:missing|need):?
-        |\bwhat(?:'s|\ is|\ was|\ are|\ were)(?=[^?]*\?)
-        |(?P<which>\b(?:which|what)\b(?=[^?]*\?)|\b(?:know|sure|unclear|me|us)\ which)
+    rf"""\b(?=[a-z])(?:(?:(?:could|can|would|will)\ (?:you|someone|anyone)|please|kindly
+            |you\ (?:can|could))\ (?:\w+\ ){{0,2}}?{_GIVE}
+        |^(?:{_GIVE}|(?:error:\ )?(?:missing|need):?)
+        |mind\ (?:sharing|sending|providing|giving|telling)
+        |(?:may|can|could)\ (?:i|we)\ (?:please\ )?(?:have|get|ask\ for|take)
+        |do\ you\ (?:happen\ to\ )?(?:have|know|remember)
+        |(?:i|we)(?:
+            (?:'ll|'d|'m|\ will|\ would|\ am|\ are)?\ (?:\w+\ )?(?:need|require|lack|missing)
+                (?:\ to\ (?:know|have|see))?
+            |\ (?:\w+\ )?(?:do\ not|don't|did\ not|didn't|cannot|can't|could\ not|couldn't
+                |was\ not|wasn't|have\ not|haven't|never)\ (?:been\ )?
+                (?:have|know|see|find|get|got|receive|received|given|told)
+            |\ have\ no)
+        |no(?:body|\ one)\ (?:has\ )?(?:told|gave|given|sent)
+        |(?:cannot|can't|unable\ to)\ [\w ]{{1,40}}?\ without(?:\ knowing)?
+        |waiting\ for|awaiting
+        |what(?:'s|\ is|\ was|\ are|\ were)(?=[^?]*\?)
+        |(?P<which>(?:which|what)\b(?=[^?]*\?)|(?:know|sure|unclear|me|us)\ which)
     )\s""",
     re.VERBOSE,
 )
+_GIVEN = "provided|given|specified"
 _ABSENT = re.compile(
-    r"((?:[\w-]+ ){1,3})(?:(?:is|was|are|were) (?:still )?(?:missing|not (?:provided|given|"
-    r"specified|included|supplied))|(?:wasn't|isn't) (?:provided|given|specified|included))"
-    r"|\bno ((?:[\w-]+ ){1,3}?)(?:was |has been |is )?(?:provided|given|specified|supplied)"
+    rf"((?:[\w-]+ ){{1,3}})(?:(?:is|was|are|were) (?:still )?(?:missing|not (?:{_GIVEN}"
+    rf"|included|supplied))|(?:wasn't|isn't) (?:{_GIVEN}|included))"
+    rf"|\bno ((?:[\w-]+ ){{1,3}}?)(?:was |has been |is )?(?:{_GIVEN}|supplied)"
 )
+_ABSENT_ENDS = re.compile(rf" (?:missing|{_GIVEN}|included|supplied)")
+"""Far quicker to seek than the words before it."""
 # However a question or a complaint is put, one that names an identifier is about having it.
 _WANTING = re.compile(r"\?|\b(?:required|needed|needs?|missing|lack\w*|without)\b|, please\W*$")
 _OFFERING = re.compile(r"\b(?:you (?:like|want|need)|(?:shall|should) (?:i|we)|you(?:'ll| will))\b")
-_AN_IDENTIFIER = re.compile(r"((?:[a-z-]+[ _]){1,2}(?:number|id|identifier|reference|ref|code))\b")
+_NAMES_AN_ID = re.compile(r"[ _](?:number|id|identifier|reference|ref|code)\b")
+_AN_IDENTIFIER = re.compile(rf"((?:[a-z-]+[ _])?[a-z-]+{_NAMES_AN_ID.pattern})")
 _IMPLIED = {
     r"\bhow much\b.*\b(?:spend|afford|budget)": "budget",
     r"\bhow much (?:should|do|shall|was|is|did)\b": "amount",
@@ -61,12 +68,15 @@ _SIGNING_OFF = re.compile(
 )
 
 
-def asks(text: str) -> Iterator[tuple[Wanted, str]]:
-    """Yield each thing that a text asks for, with the sentence."""
+@lru_cache(maxsize=1 << 10)
+def asks(text: str) -> list[tuple[Wanted, str]]:
+    """Return each thing that a text asks for, with the sentence."""
+    found = []
     for sentence in sentences(text):
         said = readable(sentence).casefold().replace("\u2019", "'").replace("*", "")[:400]
-        if not _SIGNING_OFF.search(said):
-            yield from ((wanted, sentence) for wanted in dict.fromkeys(_wanted_in(said)))
+        if (things := dict.fromkeys(_wanted_in(said))) and not _SIGNING_OFF.search(said):
+            found += [(wanted, sentence) for wanted in things]
+    return found
 
 
 def _wanted_in(said: str) -> Iterator[Wanted]:
@@ -75,9 +85,9 @@ def _wanted_in(said: str) -> Iterator[Wanted]:
             yield _asked_for(
                 words, picks_one=bool(cue["which"]) or "which" in said[cue.end() :][:12]
             )
-    for absent in _ABSENT.finditer(said):
+    for absent in _ABSENT.finditer(said) if _ABSENT_ENDS.search(said) else ():
         yield _asked_for(last_phrase(absent[1] or absent[2]))
-    if _WANTING.search(said) and not _OFFERING.search(said):
+    if _NAMES_AN_ID.search(said) and _WANTING.search(said) and not _OFFERING.search(said):
         named = (Wanted.named(last_phrase(phrase)) for phrase in _AN_IDENTIFIER.findall(said))
         yield from (wanted for wanted in named if wanted.words)
     if said.endswith("?"):

@@ -23,11 +23,11 @@ _WHOLE = re.compile(
     rf"|[a-z]{{1,5}}[-_#](?:{_WORD}|\?+|0{{3}})|(?:unknown|no|missing)[ _-](?!cha)[a-z]+"
 )
 _IN_PROSE = re.compile(
-    rf"(?P<slot>(?i:{_SLOT}))"
-    rf"|(?:(?<=[:=#] )|(?<=[=#])|(?<= is ))[\"'(]?(?i:{_WORD})(?![\w/]| \w)"
-    rf"|(?<=\w )#?(?:N/A|None|null|undefined|TB[DAC]|[A-Z_-]*UNKNOWN|MISSING|(?i:{_MARKS}))(?!\w)"
-    rf"|(?<=\w )[(\"'](?i:{_WORD})[)\"']"
-    r"|(?<=\w )(?:unknown|n/a|tbd)(?=[.,;!]|$| (?:has|was|is|for|to|on)\b)"
+    rf"(?=[\[<${{])(?P<slot>(?i:{_SLOT}))"
+    rf"|(?<=[ =#])(?:(?:(?<=[:=#] )|(?<=[=#])|(?<= is ))[\"'(]?(?i:{_WORD})(?![\w/]| \w)"
+    rf"|(?<=\w )(?:#?(?:N/A|None|null|undefined|TB[DAC]|[A-Z_-]*UNKNOWN|MISSING"
+    rf"|(?i:{_MARKS}))(?!\w)|[(\"'](?i:{_WORD})[)\"']"
+    r"|(?:unknown|n/a|tbd)(?=[.,;!]|$| (?:has|was|is|for|to|on)\b)))"
 )
 _NOT_A_NAME = re.compile(rf"(?i)\b(?:insert|enter|here|{_WORD})\b")
 

@@ -19,18 +19,17 @@ _LEARNED = 0.6
 
 
 def lost_goals(history: History) -> Iterator[Loss]:
-    knowledge = history.derived(Knowledge)
-    for link in history.derived(Flow).links:
+    knowledge, flow = history.derived(Knowledge), history.derived(Flow)
+    for link in flow.links:
         if not _is_undirected(link) or knowledge.is_obscure(link.receiver):
             continue
-        goal = _goal_of_sender(history, link)
+        goal = None if flow.returns_to_sender(link) else _goal_of_sender(history, link)
         if goal is None or is_omitted(history, (link,), goal, name_words("original_goal")):
             continue
         # Its ids and amounts do not say what is to be done with them.
         told = knowledge.of_agent(link.receiver.agent, "got", "prompted")
         words = {word for line in text_of(goal).splitlines() for word in words_between_facts(line)}
-        learned = sum(word in told for word in words) >= _LEARNED * len(words)
-        if learned or history.derived(Flow).returns_to_sender(link):
+        if sum(word in told for word in words) >= _LEARNED * len(words):
             continue
         sender, receiver = link.sender.agent, link.receiver.agent
         yield Loss(

@@ -56,15 +56,9 @@ def _candidates(history: History, miss: Miss, before: int) -> list[Sighting]:
 
 
 def _misses(history: History) -> Iterator[Miss]:
-    # Looking before writing is how a key is first set, or a cache filled.
-    written = {
-        (write.act, write.state, write.path[:depth])
-        for write in (*history.of(Write), *history.of(Propose))
-        for depth in range(1, len(write.path) + 1)
-    }
     for read in history.of(Read):
-        act = history.act_of(read)
-        if act and read.missing and read.path and (act.seq, read.state, read.path) not in written:
+        act = history.act_of(read) if read.missing and read.path else None
+        if act and (act.seq, read.state, read.path) not in history.derived(_written):
             yield Miss(act, read, str(read.path[-1]))
     for act in history.of(Agent):
         error = str(act.error)
@@ -72,8 +66,18 @@ def _misses(history: History) -> Iterator[Miss]:
             yield Miss(act, history.by_seq[act.end], error.removeprefix("KeyError: ").strip("'"))
         for load in act.loads if isinstance(act.arguments, dict) else ():
             key = _first_absent(act.arguments.get(load.argument), load.path)
-            if key and (act.seq, act.states.get(load.argument), load.path) not in written:
+            site = act.seq, act.states.get(load.argument), load.path
+            if key and site not in history.derived(_written):
                 yield Miss(act, act, key, inferred=True)
+
+
+def _written(history: History) -> set[object]:
+    """Return what each act wrote. To look first is how a key is first set, or a cache filled."""
+    return {
+        (write.act, write.state, write.path[:depth])
+        for write in (*history.of(Write), *history.of(Propose))
+        for depth in range(1, len(write.path) + 1)
+    }
 
 
 def _first_absent(value: Any, path: Path) -> str | None:

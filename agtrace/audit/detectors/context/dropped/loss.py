@@ -1,7 +1,8 @@
 """What each rule of `dropped-context` reports, before losses at one handoff become one finding."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from agtrace.audit.finding import Exhibit, Severity
 from agtrace.audit.history import History
@@ -17,8 +18,7 @@ _VERBS = {"read": "read", "receive": "received", "write": "wrote", "propose": "w
 _VERBS |= {"model": "sent its model", "handoff": "handed on", "agent": "was given"}
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Loss:
+class Loss(Struct, frozen=True, kw_only=True):
     """One thing that did not arrive."""
 
     severity: Severity

@@ -27,12 +27,12 @@ from agtrace.audit.text.flow import Route
 from agtrace.audit.text.knowledge import Knowledge, Way, shown_as
 from agtrace.audit.text.spelling import is_known
 from agtrace.audit.text.words import name_words
-from agtrace.events import Draw, Model
+from agtrace.events import Agent, Draw, Model
 from agtrace.summary import preview
 
 
 def needed_values(history: History) -> Iterator[Loss]:
-    if len({item.act.agent for item in history.derived(Knowledge).items}) < 2:
+    if len({act.agent for act in history.of(Agent)}) < 2:
         return
     for need in needs(history):
         if loss := _explain(history, need):
@@ -43,6 +43,8 @@ def _explain(history: History, need: Need) -> Loss | None:
     """Return the loss that accounts for a need, if one does."""
     knowledge, act = history.derived(Knowledge), need.act
     moment = knowledge.position[need.event.seq]
+    if need.used and _could_work_it_out(history, need, need.used):
+        return None
     possible = candidates(history, need)
     if not possible:
         return None
@@ -54,8 +56,6 @@ def _explain(history: History, need: Need) -> Loss | None:
     given = knowledge.of_act(act, *ways).until(moment)
     if any(is_known(sighting.fact, given) for sighting in possible):
         return None  # it had one, and the others were not for it
-    if need.used and _could_work_it_out(history, need, need.used):
-        return None
     found: dict[str, tuple[Sighting, Route]] = {}
     names = names_given(history, act, need.event)
     for sighting in absent:
@@ -66,6 +66,8 @@ def _explain(history: History, need: Need) -> Loss | None:
             found.setdefault(sighting.fact.identity, (sighting, route))
     if not found:
         return None
+    if need.used and is_known(need.used, knowledge.of_run().until(need.position - 1)):
+        return None  # it was only respelled, which is slow to tell and so is asked last
     sighting, route = min(found.values(), key=lambda pair: len(pair[1]))
     # To ask which of several is meant is fair, even though the list was not passed on.
     is_choice = (

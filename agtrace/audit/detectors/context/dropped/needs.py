@@ -1,19 +1,18 @@
 """The signs, in what an agent says and does, that it needed a value."""
 
 import re
-from collections.abc import Container, Iterator
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from agtrace.audit.detectors.context.dropped.asks import asks
 from agtrace.audit.detectors.context.dropped.blanks import blanks, is_placeholder
 from agtrace.audit.history import History
-from agtrace.audit.text.facts import Fact
+from agtrace.audit.text.facts import Fact, facts_in
 from agtrace.audit.text.fields import Field, Seen, field_facts, fields, is_empty
 from agtrace.audit.text.knowledge import Item, Knowledge
 from agtrace.audit.text.labels import Wanted
-from agtrace.audit.text.spelling import is_known
 from agtrace.audit.text.words import name_words, sentences
 from agtrace.events import Agent, Event, Handoff, Model, Propose, Return, Tool, Write
 
@@ -24,47 +23,54 @@ _LAST_EVENTS = 200
 _RANDOM = re.compile(r"(?i)(?=.*[a-f].*\d.*[a-f])(?:[a-z]+[-_])?[0-9a-f-]{8,}")
 
 
-@dataclass(frozen=True, slots=True)
-class Need:
+class Need(Struct, frozen=True):
     """One sign. If it is in a model's reply, only what the model was sent counts as known."""
 
     sign: Literal["asked", "blank", "invented"]
     act: Agent
     event: Event
+    position: int
+    """Where on the timeline the sign was given. For a model's, that is after `event`."""
     wanted: Wanted
     shown: Any
     tool: str | None = None
     used: Fact | None = None
-    """The value that came from nowhere."""
+    """The value that seems to have come from nowhere."""
     has_other_id: bool = False
     """Whether the same call has another parameter for an id."""
 
 
 def needs(history: History) -> Iterator[Need]:
-    knowledge = history.derived(Knowledge)
     seen: Seen = {}
-    said: set[tuple[int, str, str]] = set()
+    said: set[tuple[int, str | None, str, str]] = set()
     first_said_by: dict[tuple[str, str], str | None] = {}
+    first_stated: dict[str, int] = {}
     requested: set[str] = set()
-    for item in knowledge.items:
+
+    def author_of(field: Field, item: Item, speaker: str | None) -> str | None:
+        wording = "" if " " in field.text else field.key, field.text
+        if wording not in first_said_by:
+            first_said_by[wording] = speaker
+            for line in field.text.splitlines():
+                for fact in facts_in(line):
+                    first_stated.setdefault(fact.identity, item.position)
+        return first_said_by[wording]
+
+    for item in history.derived(Knowledge).items:
         if item.way != "gave":
             for field in item.fields(seen):
-                first_said_by.setdefault(_wording(field), None)
+                author_of(field, item, None)
             continue
-        known = knowledge.of_run().until(knowledge.position[item.event.seq] - 1)
+        agent = item.act.agent
         for event, tool, pieces in _utterances(history, item, requested, seen):
             for field in pieces:
                 # Passing on another's words, or clearing a key, shows no need.
-                author = first_said_by.setdefault(_wording(field), item.act.agent)
-                if not tool and (author != item.act.agent or _clears(history, item, field)):
+                is_own = author_of(field, item, agent) == agent
+                if not tool and (not is_own or _clears(history, item, field)):
                     continue
-                if (item.act.seq, tool or "", field.key + field.text) not in said:
-                    said.add((item.act.seq, tool or "", field.key + field.text))
-                    yield from _signs(item.act, event, tool, field, known)
-
-
-def _wording(field: Field) -> tuple[str, str]:
-    return "" if " " in field.text else field.key, field.text
+                if (saying := (item.act.seq, tool, field.key, field.text)) not in said:
+                    said.add(saying)
+                    yield from _signs(item, event, tool, field, first_stated)
 
 
 def _clears(history: History, item: Item, field: Field) -> bool:
@@ -93,27 +99,37 @@ def _utterances(
 
 
 def _signs(
-    act: Agent, event: Event, tool: str | None, field: Field, known: Container[str]
+    item: Item, event: Event, tool: str | None, field: Field, first_stated: dict[str, int]
 ) -> Iterator[Need]:
-    others = (name_words(key) for key in field.record or () if key != field.key) if tool else ()
-    has_other_id = any("id" in Wanted.named(words).kinds for words in others)
-    need = partial(Need, act=act, event=event, tool=tool, has_other_id=has_other_id)
-    shown = {field.key: field.value} if field.key else field.value
-    is_scalar = not isinstance(field.value, dict | list | tuple)
-    if field.key and is_scalar and (is_empty(field.value) or is_placeholder(field.value)):
+    act, at, text = item.act, item.position, field.text
+    if field.key and _is_blank(field):
         if not (field.record and "traceparent" in field.record):
-            yield need("blank", wanted=Wanted.named(name_words(field.key)), shown=shown)
+            wanted, shown = Wanted.named(name_words(field.key)), {field.key: field.value}
+            yield Need("blank", act, event, at, wanted, shown, tool, None, _has_id(tool, field))
         return
-    for wanted, sentence in asks(field.text) if " " in field.text else ():
-        yield need("asked", wanted=wanted, shown=sentence, has_other_id=True)
-    for wanted, quote in blanks(field.text):
-        yield need("blank", wanted=wanted, shown=quote, has_other_id=True)
-    for line in field.text.splitlines():
-        for fact in field_facts(field, line):
-            if _could_be_invented(fact, event, tool, field) and not is_known(fact, known):
-                yield need(
-                    "invented", wanted=_like(fact), shown=shown if fact.key else line, used=fact
-                )
+    if not text:
+        return
+    for wanted, sentence in asks(text) if " " in text else ():
+        yield Need("asked", act, event, at, wanted, sentence, tool, has_other_id=True)
+    for wanted, quote in blanks(text):
+        yield Need("blank", act, event, at, wanted, quote, tool, has_other_id=True)
+    for line in text.splitlines():
+        for fact in field_facts(field, line) if facts_in(line) else ():
+            is_new = first_stated.get(fact.identity, at) >= at
+            if is_new and _could_be_invented(fact, event, tool, field):
+                place, has_id = {field.key: field.value} if fact.key else line, _has_id(tool, field)
+                yield Need("invented", act, event, at, _like(fact), place, tool, fact, has_id)
+
+
+def _is_blank(field: Field) -> bool:
+    if field.text:
+        return field.text.isspace() or is_placeholder(field.value)
+    return field.value is None or field.value == ""
+
+
+def _has_id(tool: str | None, field: Field) -> bool:
+    others = (name_words(key) for key in field.record or () if key != field.key) if tool else ()
+    return any("id" in Wanted.named(words).kinds for words in others)
 
 
 def _like(used: Fact) -> Wanted:

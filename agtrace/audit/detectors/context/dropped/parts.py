@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, replace
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact, facts_in, readable
@@ -27,8 +29,7 @@ _MOST_OF_A_SERIES = 5
 _MOST_PARTS = 40
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
+class Part(Struct, frozen=True):
     """A hard fact, a constraint or a whole statement."""
 
     kind: Literal["fact", "constraint", "statement"]

@@ -26,15 +26,17 @@ def empty_prompts(history: History) -> Iterator[Loss]:
     request = [field.text for field in history.derived(request_of)]
     judged: set[str | None] = set()
     for act in history.of(Agent):
-        links = [link for link in flow.into(act) if not link.assumed]
-        if not links or act.agent in judged or not knowledge.prompts(act):
+        if act.agent in judged or not knowledge.prompts(act):
+            continue
+        if not (links := [link for link in flow.into(act) if not link.assumed]):
             continue
         judged.add(act.agent)  # a prompt is built the same way in every turn
-        link = max(links, key=lambda link: len(essence(_output(link))))
-        output, sent = _output(link), knowledge.of_act(act, "prompted")
-        if len(essence(output)) < _FEWEST_WORDS or knowledge.is_obscure(act):
-            continue
+        sent = knowledge.of_act(act, "prompted")
         if any(_shows_in(sent, source) for source in (*map(_output, links), *request)):
+            continue
+        link = max(links, key=lambda link: len(essence(_output(link))))
+        output = _output(link)
+        if len(essence(output)) < _FEWEST_WORDS or knowledge.is_obscure(act):
             continue
         # It may have read its work from elsewhere, or looked it up with what it was handed.
         if any(

@@ -7,13 +7,13 @@ from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing
 from agtrace.audit.detectors.context.dropped.upstream import Sightings, route_from_knower
 from agtrace.audit.finding import Exhibit
 from agtrace.audit.history import History
+from agtrace.audit.states import CurrentStates
 from agtrace.audit.text.fields import field_facts, is_empty, text_of
 from agtrace.audit.text.flow import Flow, Route
 from agtrace.audit.text.knowledge import Knowledge, content_of
 from agtrace.audit.text.labels import Wanted
-from agtrace.audit.text.states import CurrentStates
 from agtrace.audit.text.words import name_words
-from agtrace.events import Agent, Handoff, Read, Receive
+from agtrace.events import Agent, Handoff, Read, Receive, State, Write
 
 
 def unmet_requirements(history: History) -> Iterator[Loss]:
@@ -21,15 +21,16 @@ def unmet_requirements(history: History) -> Iterator[Loss]:
         return
     messages = {handoff.id: handoff for handoff in history.of(Handoff)}
     states = CurrentStates()
-    for act in history.events:
+    for act in history.among(State, Write, Agent):
         states.apply(act)
         if isinstance(act, Agent) and (names := history.contract_of(act).requires):
-            held = [states.value(state) for state in act.states.values()]
-            records = [*_records(history, act, messages), *held]
+            records = list(_records(history, act, messages))
             for name in names:
-                if not any(_has(record, name) for record in records) and _is_sure(
-                    history, act, name
-                ):
+                # Only the key is taken, since the whole state would be copied at its next write.
+                keys = {name, name.partition(".")[0]}
+                held = [{k: states.value(s, (k,)) for k in keys} for s in act.states.values()]
+                has_it = any(_has(record, name) for record in (*records, *held))
+                if not has_it and _is_sure(history, act, name):
                     yield _loss(history, act, name)
 
 

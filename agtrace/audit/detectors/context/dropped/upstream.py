@@ -2,9 +2,14 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Hashable
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from itertools import repeat
+from operator import attrgetter
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from agtrace.audit.detectors.context.dropped.blanks import is_placeholder
 from agtrace.audit.history import History
@@ -22,7 +27,7 @@ _NEAREST = 16
 _IDENTIFYING = word_set("id number name email sku key reference")
 
 
-class Sighting(NamedTuple):
+class Sighting(Struct, frozen=True, gc=False):
     """Where a fact or a field first stood in the run."""
 
     position: int
@@ -36,25 +41,17 @@ class Sightings:
 
     def __init__(self, history: History) -> None:
         self._by_topic: dict[str, list[Sighting]] = defaultdict(list)
-        self._by_key: dict[tuple[str, ...], list[Sighting]] = defaultdict(list)
+        self._items = history.derived(Knowledge).items
         self.first: dict[str, Sighting] = {}
-        knowledge = history.derived(Knowledge)
-        seen: Seen = {}
+        texts: set[tuple[str, str]] = set()
         lines: set[tuple[str, str]] = set()
-        for item in knowledge.items:
-            if isinstance(item.event, Model) and item.value is not item.event.messages:
-                continue  # the examples in a tool's description are nobody's knowledge
-            position = knowledge.position[item.event.seq]
-            for field in item.fields(seen):
-                if is_empty(field.value) or is_placeholder(field.value) or field.is_briefing:
-                    continue
-                if field.record is None or field.record.get(field.key) is field.value:
-                    whole = Fact("text", field.text, (), name_words(field.key), field.key)
-                    self._by_key[whole.label].append(Sighting(position, item, field, whole))
+        for item, field in self._fields():
+            if field.text and (field.key, field.text) not in texts and _is_knowledge(field):
+                texts.add((field.key, field.text))
                 for line in field.text.splitlines():
                     if (field.key, line) not in lines:
                         lines.add((field.key, line))
-                        self._add(position, item, field, line)
+                        self._add(item.position, item, field, line)
 
     def matching(self, wanted: Wanted, before: int) -> list[Sighting]:
         """Return the latest facts that are what is wanted, the newest first."""
@@ -72,6 +69,23 @@ class Sightings:
     def under(self, key: str, before: int) -> list[Sighting]:
         return _latest(self._by_key.get(name_words(key)), before) if name_words(key) else []
 
+    @cached_property
+    def _by_key(self) -> dict[tuple[str, ...], list[Sighting]]:
+        by_key: dict[tuple[str, ...], list[Sighting]] = defaultdict(list)
+        for item, field in self._fields():
+            is_whole = field.record is None or field.record.get(field.key) is field.value
+            if is_whole and _is_knowledge(field):
+                whole = Fact("text", field.text, (), name_words(field.key), field.key)
+                by_key[whole.label].append(Sighting(item.position, item, field, whole))
+        return by_key
+
+    def _fields(self) -> Iterator[tuple[Item, Field]]:
+        seen: Seen = {}
+        for item in self._items:
+            # The examples in a tool's description are nobody's knowledge.
+            if not isinstance(item.event, Model) or item.value is item.event.messages:
+                yield from zip(repeat(item), item.fields(seen))
+
     def _add(self, position: int, item: Item, field: Field, line: str) -> None:
         named = [fact for fact in named_values(line) if not is_placeholder(fact.text)]
         named = [fact for fact in named if not (field.key and fact.text == field.text)]
@@ -87,6 +101,10 @@ class Sightings:
                 self._by_topic[topic].append(sighting)
 
 
+def _is_knowledge(field: Field) -> bool:
+    return not (is_empty(field.value) or is_placeholder(field.value) or field.is_briefing)
+
+
 def route_from_knower(history: History, act: Agent, need: Event, fact: Fact) -> Route | None:
     """Return the route from the nearest act that knew a fact when it passed the work on."""
     knowledge = history.derived(Knowledge)
@@ -97,9 +115,9 @@ def route_from_knower(history: History, act: Agent, need: Event, fact: Fact) -> 
         # A write is seen when its act has done; a caller knows what it knew at the call.
         moment = link.arrived if isinstance(link.sent, Write | Agent) else link.sent
         position = knowledge.position[moment.seq]
-        if is_known(fact, knowledge.of_agent(link.sender.agent).until(position)) and is_known(
-            fact, knowledge.of_act(link.sender).until(position)
-        ):
+        # The agent is asked first, since each of its acts may hold the whole conversation.
+        knowers = knowledge.of_agent(link.sender.agent), knowledge.of_act(link.sender)
+        if all(is_known(fact, knower.until(position)) for knower in knowers):
             return route
     return None
 
@@ -138,5 +156,5 @@ def _is_a_name(key: str, value: Any) -> bool:
 def _latest(sightings: list[Sighting] | None, before: int) -> list[Sighting]:
     if not sightings:
         return []
-    end = bisect_left(sightings, before, key=lambda sighting: sighting.position)
+    end = bisect_left(sightings, before, key=attrgetter("position"))
     return sightings[max(0, end - _NEAREST) : end][::-1]

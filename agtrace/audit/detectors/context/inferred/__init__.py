@@ -44,18 +44,17 @@ def inferred_conflicts(history: History) -> Iterator[Finding]:
     said = history.derived(speeches)
     if len({speech.act.agent for speech in said}) < 2:
         return
-    claimed = {normalise(e.value) for e in history.events if isinstance(e, Claim | Resolve)}
     reported: set[tuple[int, int]] = set()
     for stated in _by_topic(history).values():
+        if len(stated) < 2:
+            continue
         latest = list({each.speech.act.agent: each for each in stated}.values())[-_MOST_AGENTS:]
         latest.sort(key=lambda statement: history.order.position[statement.speech.event.seq])
         for first, second in combinations(latest, 2):
             acts = first.speech.act.seq, second.speech.act.seq
             if same_value(first.value, second.value) or acts in reported:
                 continue
-            if _is_claimed(history, first, second, claimed) or not _disagree(
-                history, first, second
-            ):
+            if _is_claimed(history, first, second) or not _disagree(history, first, second):
                 continue
             if not _is_settled(history, first, second, stated):
                 reported.add(acts)
@@ -73,7 +72,7 @@ def _by_topic(history: History) -> dict[Topic, list[Statement]]:
             for statement in statements(speech, seen):
                 own[statement.subject, statement.entity].append(statement)
         for topic, (first, *more) in own.items():
-            is_single = all(same_value(first.value, other.value) for other in more)
+            is_single = not more or all(same_value(first.value, other.value) for other in more)
             is_quoted = isinstance(first.quote, str) and any(first.quote in t for t in request)
             if is_single and not is_quoted and not is_progress_marker(history, first.name):
                 topics[topic].append(first)
@@ -91,15 +90,18 @@ def _by_topic(history: History) -> dict[Topic, list[Statement]]:
     return topics
 
 
-def _is_claimed(
-    history: History, first: Statement, second: Statement, claimed: set[object]
-) -> bool:
+def _is_claimed(history: History, first: Statement, second: Statement) -> bool:
     """Say whether `claim` or `resolve` speaks for these values, and so has the last word."""
     if first.subject == VERDICT:
         return bool(history.of(Resolve)) or any(
             isinstance(event, Claim) for event in history.events_of(second.speech.act)
         )
-    return normalise(first.value) in claimed or normalise(second.value) in claimed
+    return any(normalise(side.value) in history.derived(_claimed) for side in (first, second))
+
+
+def _claimed(history: History) -> set[object]:
+    claims: list[Claim | Resolve] = [*history.of(Claim), *history.of(Resolve)]
+    return {normalise(claim.value) for claim in claims}
 
 
 def _disagree(history: History, first: Statement, second: Statement) -> bool:

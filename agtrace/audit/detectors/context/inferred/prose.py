@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from agtrace.audit.detectors.context.inferred.statement import NEUTRAL, VERDICT, Statement
 from agtrace.audit.detectors.context.inferred.verdicts import verdict_in
-from agtrace.audit.text.facts import Fact, facts_in, readable
+from agtrace.audit.text.facts import Fact, facts_in, may_hold_facts, readable
 from agtrace.audit.text.fields import Field
 from agtrace.audit.text.speech import Speech
 from agtrace.audit.text.words import FILLER, content_words, sentences
@@ -22,6 +22,7 @@ _UNIT = re.compile(r"\s?(%)|[ -]([a-z][a-z-]+(?: [a-z][a-z-]+)?)")
 _NUMBERED = re.compile(r"(?:\b[A-Z][A-Za-z]* |#)(\d+)\b")
 _JUDGED = re.compile(r"^(?:The|Your|This) (?!verdict|decision|vote)(\w+) (?:is|was|has been) ")
 _OPENING_NAME = re.compile(r"\W*([A-Z][\w&]+)(?:'s| [A-Z]| (?:\w+ly |now )?(\w+))")
+_CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
 _LONGEST_SENTENCE = 300
 
 
@@ -33,29 +34,27 @@ def entities_in(text: str) -> frozenset[str]:
     return frozenset((*ids, *numbered, *content_words(" ".join(names))))
 
 
-def in_prose(speech: Speech, field: Field, about: frozenset[str]) -> Iterator[Statement]:
-    text = re.sub(r"```.*?```", "", readable(field.text), flags=re.DOTALL).replace("**", "")
+def in_prose(speech: Speech, field: Field) -> Iterator[Statement]:
+    text = _CODE_BLOCK.sub("", readable(field.text)).replace("**", "")
     if verdict := verdict_in(text):
         side, quote = verdict
         ids = {fact.identity for fact in facts_in(quote) if fact.kind == "id"}
         ids = ids or {*_NUMBERED.findall(quote), *content_words(" ".join(_JUDGED.findall(quote)))}
-        yield Statement(speech, VERDICT, "verdict", about | ids, side, quote)
-    for sentence in sentences(text):
-        if len(sentence) > _LONGEST_SENTENCE or not facts_in(sentence):
+        yield Statement(speech, VERDICT, "verdict", frozenset(ids), side, quote)
+    for sentence in sentences(text) if may_hold_facts(text) else ():
+        if len(sentence) > _LONGEST_SENTENCE or not any(map(_is_measure, facts_in(sentence))):
             continue
         for clause in _CLAUSE_BREAK.split(sentence):
             plain = clause
             for fact in facts_in(clause):  # a date is no range, and an id no sum
                 plain = plain.replace(fact.text, "x") if fact.kind in ("date", "id") else plain
             if not _NOT_A_STATEMENT.search(plain) and not sentence.endswith("?"):
-                yield from _in_clause(speech, clause, sentence, about)
+                yield from _in_clause(speech, clause, sentence)
 
 
-def _in_clause(
-    speech: Speech, clause: str, sentence: str, about: frozenset[str]
-) -> Iterator[Statement]:
+def _in_clause(speech: Speech, clause: str, sentence: str) -> Iterator[Statement]:
     facts = facts_in(clause)
-    measures = [fact for fact in facts if fact.kind in ("number", "amount", "date", "time")]
+    measures = list(filter(_is_measure, facts))
     if len(measures) > 1:  # "500 employees in 2020": the year is part of what it is about
         measures = [fact for fact in measures if not re.fullmatch(r"(?:19|20)\d\d", fact.text)]
     if len(measures) != 1:
@@ -85,7 +84,11 @@ def _in_clause(
     if words:
         subject = tuple(sorted({*content_words(" ".join(words)), *["%"] * (unit == "%")}))
         name = unit if len(unit) > 1 else " ".join(words).casefold()
-        yield Statement(speech, subject, name, about | entity, measure.text, sentence)
+        yield Statement(speech, subject, name, frozenset(entity), measure.text, sentence)
+
+
+def _is_measure(fact: Fact) -> bool:
+    return fact.kind in ("number", "amount", "date", "time")
 
 
 def _unit(measure: Fact, after: str) -> str:

@@ -1,5 +1,6 @@
 """The values that an agent states as fields of a record."""
 
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -29,51 +30,69 @@ def in_record(speech: Speech, field: Field) -> Statement | None:
     words = name_words(field.key)
     if not words or (field.record and field.record.get(field.key) is not field.value):
         return None  # one item of a list is no single value
-    entity, shown = entity_of(field) or _heading(speech, field), {field.key: field.value}
-    side = polarity(field.text, is_labelled=words[-1] in VERDICT_NAMES)
+    shown, side = {field.key: field.value}, None
     if isinstance(field.value, bool):  # {"approved": false}
         side = polarity(f"{'' if field.value else 'not '}{field.key.removeprefix('is_')}", False)
-    if side or not field.text:
-        return Statement(speech, VERDICT, field.key, entity, side, shown) if side else None
-    if _OF_THE_SPEAKER.intersection(words) or _identifies(field.key, field.value):
+    elif isinstance(field.value, str):
+        side = polarity(field.text, words[-1] in VERDICT_NAMES)
+    if side:
+        entity = entity_of(field) or _heading(speech.act.agent, field.owner)
+        return Statement(speech, VERDICT, field.key, entity, side, shown)
+    if not field.text or not _OF_THE_SPEAKER.isdisjoint(words):
+        return None
+    if _identifies(field.key, field.value):
         return None
     facts = facts_in(field.text)
-    if not facts and (words[-1] in VAGUE or not entity_of(field)):
-        return None
     if facts and (len(facts) > 1 or facts[0].text != field.text.strip("-% ")):
         return None
-    subject = tuple(sorted(set(words) - NEUTRAL)) or words
-    return Statement(speech, subject, field.key, entity, field.value, shown)
+    entity = entity_of(field)
+    if not facts and (words[-1] in VAGUE or not entity):
+        return None
+    entity = entity or _heading(speech.act.agent, field.owner)
+    return Statement(speech, _subject(words), field.key, entity, field.value, shown)
+
+
+@lru_cache(maxsize=1 << 12)
+def _subject(words: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted(set(words) - NEUTRAL)) or words
 
 
 def _identifies(key: str, value: Any) -> bool:
     words = name_words(key)
     if words and words[-1] in _QUALIFIES:
         return True
-    facts = facts_in(value) if isinstance(value, str) else ()
+    facts = facts_in(value) if isinstance(value, str) and " " not in value else ()
     is_id = len(facts) == 1 and facts[0].kind == "id" and facts[0].text == value
     return is_id or (bool(words) and words[-1] in _NAMES_A_THING and type(value) in (str, int))
 
 
 def entity_of(field: Field) -> frozenset[str]:
     """Return the names of what a field's record is about."""
-    record = dict(islice((field.record or {}).items(), _MOST_KEYS))
-    names = {key: value for key, value in record.items() if _identifies(str(key), value)}
+    if not field.record:
+        return frozenset()
+    pairs = islice(field.record.items(), _MOST_KEYS)
+    names = [(key, str(value)) for key, value in pairs if _identifies(key, value)]
     if not names:  # a record tends to begin with what it is about
-        key, first = next(iter(record.items()), ("", None))
-        is_own = _OF_THE_SPEAKER.intersection(name_words(str(key))) or key == field.key
-        names = {key: first} if isinstance(first, str) and len(first) < 40 and not is_own else {}
+        key, first = next(iter(field.record.items()))
+        is_own = key == field.key or not _OF_THE_SPEAKER.isdisjoint(name_words(key))
+        names = [(key, first)] if isinstance(first, str) and len(first) < 40 and not is_own else []
+    return _entity(*names)
+
+
+@lru_cache(maxsize=1 << 10)
+def _entity(*names: tuple[str, str]) -> frozenset[str]:
     return frozenset(
-        PLACE * bool(_PLACES.intersection(name_words(str(key)))) + term
-        for key, name in names.items()
-        for term in _terms(str(name))
+        PLACE * bool(_PLACES.intersection(name_words(key))) + term
+        for key, name in names
+        for term in _terms(name)
     )
 
 
-def _heading(speech: Speech, field: Field) -> frozenset[str]:
+@lru_cache(maxsize=1 << 10)
+def _heading(speaker: str | None, owner: str) -> frozenset[str]:
     """Return the key that a record stands under, as in `acme.staff`, unless it is the speaker's."""
-    own = {word[:5] for word in name_words(speech.act.agent or "")}
-    return frozenset(w for w in name_words(field.owner) if w not in VAGUE and w[:5] not in own)
+    own = {word[:5] for word in name_words(speaker or "")}
+    return frozenset(w for w in name_words(owner) if w not in VAGUE and w[:5] not in own)
 
 
 def _terms(name: str) -> list[str]:

@@ -1,7 +1,8 @@
 """A single value that an agent states."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from agtrace.audit.text.speech import Speech
 from agtrace.audit.text.words import word_set
@@ -19,8 +20,7 @@ NEUTRAL = word_set(
 """Words that hedge or report a value, and say nothing of what it is."""
 
 
-@dataclass(frozen=True, slots=True)
-class Statement:
+class Statement(Struct, frozen=True, gc=False):
     """One agent gives one value for one thing."""
 
     speech: Speech

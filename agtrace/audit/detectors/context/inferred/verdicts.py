@@ -1,6 +1,7 @@
 """Recognises a yes or a no, in the words that reviewers use."""
 
 import re
+from functools import lru_cache
 
 from agtrace.audit.text.words import sentences, word_set
 
@@ -18,8 +19,10 @@ _ALSO_AGAINST = (
 _NOT = r"(?P<not>(?:not|cannot|can't|don't|won't|do not|against) (?:be )?)?"
 _PLAIN = rf"{_NOT}(?:(?P<for>{_FOR})|{_AGAINST})\b"
 _ANY = rf"{_NOT}(?:(?P<for>{_FOR}|{_ALSO_FOR})|{_AGAINST}|{_ALSO_AGAINST})\b"
+_LABEL = "verdict|decision|recommendation|vote|ruling|judge?ment|assessment|conclusion|call"
+_CUE = re.compile(f"{_LABEL}|{_FOR}|{_AGAINST}")
 _LABELLED = re.compile(
-    r"\b(?:verdict|decision|recommendation|vote|ruling|judge?ment|assessment|conclusion|call)"
+    rf"\b(?:{_LABEL})"
     rf"(?: (?:on|for|about) [^:.]{{1,50}}?)?(?:\W{{1,4}}| is:? (?:to |an? )?| (?:to|for) ){_ANY}"
     r"(?! or\b|/)"
 )
@@ -31,6 +34,7 @@ _DECLARED = re.compile(
 _HEDGED = re.compile(r"\?|\b(?:if|once|unless|until|whether|when|please|or)\b")
 
 
+@lru_cache(maxsize=1 << 12)
 def polarity(text: str, is_labelled: bool) -> str | None:
     """Return "approve" or "reject" if the whole of a value is one. A bare yes needs a label."""
     match = re.fullmatch(_ANY if is_labelled else _PLAIN, text.casefold().strip(" .!"))
@@ -39,6 +43,8 @@ def polarity(text: str, is_labelled: bool) -> str | None:
 
 def verdict_in(text: str) -> tuple[str, str] | None:
     """Return the one verdict that a text gives, and its sentence."""
+    if not _CUE.search(text.casefold()):
+        return None
     said = [(sentence.casefold(), sentence) for sentence in sentences(text) if len(sentence) < 300]
     for pattern in (_LABELLED, _DECLARED):
         sides = {

@@ -24,7 +24,8 @@ def flipping_keys(history: History) -> Iterator[Finding]:
             progress.append(history.order.position[write.seq])
         earlier.append(write)
     for writes in changes.values():
-        flips = _longest_alternation(writes)
+        is_contested = any(write.agent != writes[0].agent for write in writes)
+        flips = _longest_alternation(writes) if is_contested else []
         if len(flips) <= history.settings.loop_repeats:
             continue
         first, second = flips[:2]

@@ -3,9 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
+
+from msgspec import Struct
 
 from agtrace.audit.detectors.context.loop.report import loop_finding
 from agtrace.audit.finding import Exhibit, Finding
@@ -27,13 +29,13 @@ _ACKNOWLEDGES = re.compile(
     r"|looks good|lgtm|thanks?|no (?:issue|problem)s?)\b"
 )
 _COMPLAINS = re.compile(r"(?i)\b(?:not|cannot|please|but|yet|again|until)\b|n't\b")
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d]+")
 _RECENT = 16
 
 Pairs = frozenset[tuple[str, str]]
 
 
-@dataclass(frozen=True, slots=True)
-class _Message:
+class _Message(Struct, frozen=True):
     speech: Speech
     wordings: tuple[Pairs, Pairs]
     """Of its content and of its instructions: either may be what changes."""
@@ -48,10 +50,13 @@ def repeated_messages(history: History) -> Iterator[Finding]:
         if not (message := _message(history, speech)):
             continue
         recent = groups[speech.act.agent, speech.to]
-        alike = (group for group in recent if _repeats(history, group, message))
-        group = next(alike, [])
+        # Another id or number is another piece of work.
+        alike = [group for group in recent if group[0].particulars == message.particulars]
+        group = next((group for group in alike if _repeats(history, group, message)), [])
+        if group:
+            del recent[next(at for at, other in enumerate(recent) if other is group)]
         group.append(message)
-        recent[:] = [group, *(other for other in recent[:_RECENT] if other is not group)]
+        recent[:] = [group, *recent[:_RECENT]]
         if len(group) == settings.loop_repeats:
             repeated.append(group)
     for group in repeated:
@@ -64,11 +69,13 @@ def _message(history: History, speech: Speech) -> _Message | None:
     if speech.key and is_progress_marker(history, speech.key):
         return None
     text = "\n".join(
-        field.text
-        for field in fields(speech.value)
-        if field.text
-        and not is_progress_marker(history, field.key)
-        and _COUNTERS.isdisjoint(name_words(field.key))
+        [
+            field.text
+            for field in fields(speech.value)
+            if field.text
+            and not is_progress_marker(history, field.key)
+            and _COUNTERS.isdisjoint(name_words(field.key))
+        ]
     )
     told = text_of(speech.event.instructions) if isinstance(speech.event, Handoff) else ""
     wordings = _pairs(text), _pairs(told)
@@ -80,28 +87,25 @@ def _message(history: History, speech: Speech) -> _Message | None:
     return _Message(speech, wordings, frozenset(particulars))
 
 
+@lru_cache(maxsize=1 << 8)
 def _pairs(text: str) -> Pairs:
-    words = re.findall(r"[\u3040-\u9fff]|[^\W\d]+", text.casefold())
-    return frozenset(pairwise(["", *words]))
+    return frozenset(pairwise(["", *_WORD.findall(text.casefold())]))
 
 
 def _repeats(history: History, group: list[_Message], message: _Message) -> bool:
-    """Say whether a message repeats a group's. Another id or number is another piece of work."""
-    first, least = group[0], history.settings.loop_similarity
-    return (
-        first.particulars == message.particulars
-        and not _extends(message.speech, group[-1].speech)
-        and all(
-            len(one & other) >= least * max(len(one), len(other))
-            for one, other in zip(first.wordings, message.wordings, strict=True)
-        )
-        and history.order.before(group[-1].speech.event, message.speech.event)
-    )
+    least = history.settings.loop_similarity
+    for one, other in zip(group[0].wordings, message.wordings, strict=True):
+        if len(one & other) < least * max(len(one), len(other)):
+            return False
+    last, speech = group[-1].speech, message.speech
+    return history.order.before(last.event, speech.event) and not _extends(speech, last)
 
 
 def _extends(later: Speech, earlier: Speech) -> bool:
     """Say whether a piece of work has been added to."""
     if isinstance(later.event, Handoff) and later.event.via == "transfer":
+        return False
+    if later.value == earlier.value:
         return False
     new, old = text_of(later.value), text_of(earlier.value)
     return len(new.split()) > len(old.split()) + 2 and old in new

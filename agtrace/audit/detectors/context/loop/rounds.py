@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
+from operator import itemgetter
 
 from agtrace.audit.detectors.context.loop.report import loop_finding
 from agtrace.audit.finding import Exhibit, Finding
@@ -45,24 +46,28 @@ def _links(history: History) -> list[Link]:
         turns = [act for act in history.of(Agent) if not is_aside(history, act)]
         return [Link(sender, receiver, sender, receiver) for sender, receiver in pairwise(turns)]
     links = [link for link in history.derived(Flow).links if not link.assumed]
-    return sorted(links, key=lambda link: history.order.position[link.arrived.seq])
+    position = history.order.position
+    return sorted(links, key=lambda link: position[link.arrived.seq])
 
 
 def _rounds(history: History, links: list[Link], hops: set[Hop]) -> Counter[Hop]:
     """Return how often each hop lies on one chain of causes. A fan-out is no chain."""
     position = history.order.position
-    behind: dict[int, list[tuple[int, Counter[Hop]]]] = defaultdict(lambda: [(-1, Counter())])
+    behind: dict[int, list[tuple[int, dict[Hop, int]]]] = defaultdict(list)
     most: Counter[Hop] = Counter()
     for link in links:
-        sender, receiver = behind[link.sender.seq], behind[link.receiver.seq]
+        sender = behind.get(link.sender.seq, [])
         moment = position[(link.arrived if isinstance(link.sent, Write) else link.sent).seq]
-        chain = sender[bisect_right(sender, moment, key=lambda entry: entry[0]) - 1][1].copy()
+        known = bisect_right(sender, moment, key=itemgetter(0))
+        chain = sender[known - 1][1] if known else {}
         if (hop := (link.sender.agent, link.receiver.agent)) in hops:
-            chain[hop] += 1
-        elif len(chain) == 0:
-            continue
-        receiver.append((position[link.arrived.seq], receiver[-1][1] | chain))
-        most |= chain
+            chain = {**chain, hop: chain.get(hop, 0) + 1}
+            most[hop] = max(most[hop], chain[hop])
+        if chain:
+            receiver = behind[link.receiver.seq]
+            earlier = receiver[-1][1].items() if receiver else ()
+            longer = {hop: count for hop, count in earlier if count > chain.get(hop, 0)}
+            receiver.append((position[link.arrived.seq], chain | longer if longer else chain))
     return most
 
 

@@ -1,11 +1,11 @@
 """Lists and model requests that hold the same run of messages twice."""
 
+import json
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
 from agtrace.audit.detectors.coordination.ledger import Ledger
-from agtrace.audit.detectors.coordination.values import fingerprint
 from agtrace.audit.detectors.coordination.wording import both, quote, who, writing
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
@@ -46,7 +46,7 @@ def _doubles(old: list[Any], write: Write) -> bool:
     if not old or len(new) < 2 * length or not new[:length] == old == new[length : 2 * length]:
         return False
     if length == 1:  # it may merely recur, unless it comes back with something after it
-        return len(new) > 2 and new[2] != old[0] and len(fingerprint(old[0])) > _SHORTEST_TEXT // 2
+        return len(new) > 2 and new[2] != old[0] and len(json.dumps(old[0])) > _SHORTEST_TEXT // 2
     return any(item != old[0] for item in old) and (len(new) > 2 * length or write.via != "diff")
 
 

@@ -1,8 +1,9 @@
 """`overwrite`: one act's write replaces another's, which it had not seen."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain, islice
+
+from msgspec.structs import replace
 
 from agtrace.audit.detectors.coordination.acts import NEARBY
 from agtrace.audit.detectors.coordination.ledger import Ledger
@@ -30,6 +31,8 @@ def overwrites(history: History) -> list[Finding]:
 def _replaced(history: History) -> Iterator[Loss]:
     ledger = history.derived(Ledger)
     for write, replaced in replacements(history):
+        if is_progress_marker(history, write.key):
+            replaced = [lost for lost in replaced if lost.path != write.path]
         judge = judge_watched if ledger.is_watched(write.state) else judge_inferred
         losses = [loss for lost in replaced if (loss := judge(history, lost, write))]
         if losses:

@@ -2,22 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from agtrace.audit.detectors.coordination.acts import NEARBY
 from agtrace.audit.detectors.coordination.ledger import Ledger, deeper, value_at
-from agtrace.audit.detectors.coordination.values import ABSENT, added, is_empty, part_at
+from agtrace.audit.detectors.coordination.values import added, is_empty
 from agtrace.audit.finding import Severity
 from agtrace.audit.history import History
+from agtrace.audit.trees import ABSENT, part_at
 from agtrace.events import Path, Propose, Read, Write, spell
 
 Shape = Literal["lost update", "race", "unread", "reducer"]
 _APPENDERS = 4
 
 
-@dataclass(frozen=True, slots=True)
-class Clash:
+class Clash(Struct, frozen=True):
     """The two values that two writes gave to the path that both cover."""
 
     path: Path
@@ -27,8 +28,7 @@ class Clash:
     """The part of `old` that its write brought, rather than found there."""
 
 
-@dataclass(frozen=True, slots=True)
-class Loss:
+class Loss(Struct, frozen=True):
     """A write that did not survive another."""
 
     shape: Shape
@@ -48,11 +48,10 @@ class Loss:
         return spell(shallow if whole and shallow else self.clash.path) or self.kept.key
 
 
-@dataclass(slots=True)
-class _Key:
-    standing: list[Write] = field(default_factory=list)
+class _Key(Struct):
+    standing: list[Write] = []
     """The write that gave this key its value, after the last few that it only added to."""
-    inner: "dict[str | int, _Key]" = field(default_factory=dict)
+    inner: "dict[str | int, _Key]" = {}
 
 
 def replacements(history: History) -> Iterator[tuple[Write, list[Write]]]:
@@ -70,7 +69,7 @@ def replacements(history: History) -> Iterator[tuple[Write, list[Write]]]:
             continue
         displaced = [
             lost
-            for lost in (*_written_inside(key), *reversed(covering))
+            for lost in (*(_written_inside(key) if key.inner else ()), *reversed(covering))
             if lost.agent and (lost.act != write.act or history.order.concurrent(lost, write))
         ]
         key.standing, key.inner = [write], {}

@@ -46,7 +46,10 @@ def _copies(history: History) -> Iterator[_Copy]:
     """Yield the parts of each message that are what its sender last saw in the state."""
     by_name: dict[tuple[int | None, object], Read | Write] = {}
     by_value: dict[int | None, dict[object, Read | Write]] = defaultdict(dict)
-    for event in history.events:
+    senders = {sent.act for sent in history.of(Handoff) if sent.payload is not None}
+    for event in history.among(Read, Write, Handoff) if senders else ():
+        if event.act not in senders:
+            continue
         if isinstance(event, Read | Write) and event.path and not getattr(event, "message", None):
             by_name[event.act, event.path[-1]] = event
             if not isinstance(event.value, list | dict) and is_telling(event.value):

@@ -18,11 +18,11 @@ def stale_prompts(history: History) -> Iterator[Stale]:
     for read in ledger.all_reads:
         if read.act not in callers or isinstance(read.value, list | dict):
             continue
-        act, write = (
-            history.act_of(read),
-            next(ledger.writes.after(read.state, read.path, read), None),
-        )
-        if not act or not write or not is_telling(read.value) or not ledger.is_watched(read.state):
+        act = history.act_of(read)
+        if not act or not is_telling(read.value) or not ledger.is_watched(read.state):
+            continue
+        write = next(ledger.writes.after(read.state, read.path, read), None)
+        if not write or not ledger.is_earlier(write, history.events_of(act)[-1]):
             continue
         change = change_to(ledger, read, write)
         if change is None or is_empty(change[1]):

@@ -1,8 +1,9 @@
 """Reads that the schedule decided: another act changed the key meanwhile, or was about to."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
+
+from msgspec.structs import replace
 
 from agtrace.audit.detectors.coordination.acts import NEARBY, actions, are_siblings, content, ending
 from agtrace.audit.detectors.coordination.ledger import (
@@ -20,6 +21,8 @@ from agtrace.events import Agent, Event, Read, Write
 def raced_reads(history: History) -> Iterator[Stale]:
     ledger, copies = history.derived(Ledger), history.derived(copies_through)
     for read in ledger.all_reads:
+        if not read.snapshot and ledger.writing_strands[read.state] == {read.strand}:
+            continue  # every later write follows from it
         act = history.act_of(read)
         if act is None or read.seq in copies:
             continue
@@ -40,10 +43,10 @@ def _unseen_writes(history: History, read: Read) -> Iterator[Write]:
     repeat = history.derived(_repeats).get(read.seq) if ledger.is_watched(read.state) else None
     since = history.by_seq.get(read.version or 0) if read.snapshot else read
     for write in islice(ledger.writes.after(read.state, read.path, since), NEARBY // 4):
-        if repeat and ledger.is_earlier(repeat, write):
-            return  # the later read is judged in its turn
         if history.order.before(read, write):
             continue
+        if repeat and ledger.is_earlier(repeat, write):
+            return  # the later read is judged in its turn
         own = not read.path and ledger.writes.has((read.state, read.agent), write.path)
         if write.agent and write.act != read.act and not own:
             yield write

@@ -1,20 +1,21 @@
 """A use of a value that had changed, and the test for whether it had."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import Any, Literal
 
+from msgspec import Struct
+
 from agtrace.audit.detectors.coordination.ledger import Ledger, deeper, value_at
-from agtrace.audit.detectors.coordination.values import ABSENT, is_empty, only_grew
+from agtrace.audit.detectors.coordination.values import is_empty, only_grew
 from agtrace.audit.detectors.coordination.wording import any_index
 from agtrace.audit.finding import Severity
+from agtrace.audit.trees import ABSENT
 from agtrace.events import Event, Handoff, Read, Write
 
 Shape = Literal["changed", "sibling", "snapshot", "rounds", "copy", "prompt"]
 
 
-@dataclass(frozen=True, slots=True)
-class Stale:
+class Stale(Struct, frozen=True):
     """The value that was used, the write that replaced it, and what was done with the old one."""
 
     shape: Shape

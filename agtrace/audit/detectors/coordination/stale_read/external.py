@@ -1,0 +1,104 @@
+"""Stale reads of state that a server keeps."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from agtrace.audit.detectors.coordination.acts import (
+    NEARBY,
+    actions,
+    are_siblings,
+    content,
+    later_events,
+)
+from agtrace.audit.detectors.coordination.ledger import Ledger, deeper
+from agtrace.audit.detectors.coordination.servers import Servers, is_partial
+from agtrace.audit.detectors.coordination.stale_read.stale import Stale, change_to
+from agtrace.audit.detectors.coordination.values import holds, is_empty, is_telling, shows
+from agtrace.audit.history import History
+from agtrace.events import PART, Agent, Event, Read, Receive, Return, Write
+
+
+def stale_on_servers(history: History) -> Iterator[Stale]:
+    servers = history.derived(Servers)
+    for read in servers.reads:
+        act, ledger = history.act_of(read), history.derived(Ledger)
+        if act is None or act.outcome == "cancelled" or is_partial(read):
+            continue
+        # An agent that also writes the key is for `overwrite` to judge.
+        if ledger.writes.has((read.state, read.agent), read.path):
+            continue
+        later = ledger.writes.after(read.state, read.path, history.by_seq.get(read.version or 0))
+        for write in islice(later, NEARBY // 8):
+            change = change_to(ledger, read, write) if _dates(servers, write) else None
+            if change and servers.missed(read, write, deeper(read, write)):
+                if stale := _judge(history, act, read, write, change):
+                    yield stale
+                break
+
+
+def proven(history: History, stale: Stale) -> Stale | None:
+    """Return what is left of a finding that took the order of a server's writes from the clock."""
+    servers, write = history.derived(Servers), stale.current
+    if not write.external:
+        return stale
+    if not (stale.acted and _dates(servers, write) and servers.precedes(write, stale.acted)):
+        return None
+    is_message = stale.message and stale.message.via == "bus"
+    return replace(stale, severity="error") if is_message else stale
+
+
+def _dates(servers: Servers, write: Write) -> bool:
+    """Say whether a write puts readers out of date. Those of a counter or a cache expect to be."""
+    lasting = not (servers.expires(write) or servers.is_passing(write))
+    return write.via == "set" and not write.deleted and lasting
+
+
+def _judge(
+    history: History, act: Agent, read: Read, write: Write, change: tuple[Any, Any]
+) -> Stale | None:
+    servers, ledger = history.derived(Servers), history.derived(Ledger)
+    again = next(ledger.reads.after((read.state, read.act), deeper(read, write), read), None)
+    done = [] if _was_told(history, act, read, change[1]) else actions(history, act, read, again)
+    late = [event for event in done if servers.precedes(write, event)]
+    acted = next((event for event in late if _uses(event, change[0])), None)
+    keeps_looking = again or ledger.reads.last((read.state, read.act), read.path, read)
+    if history.order.before(read, write):  # the reader may have asked for the change
+        if (
+            not acted
+            or isinstance(acted, Return)
+            or history.order.before(read, _start(history, write))
+        ):
+            return None
+    elif not acted and not keeps_looking:
+        acted = next(iter(late), None)
+    if acted:
+        return Stale("changed", "error", read, write, change, acted)
+    if keeps_looking or not done or history.derived(_last_looks)[_look(read)] is not read:
+        return None
+    if are_siblings(history, read, write):
+        return Stale("sibling", "error", read, write, change)
+    acted = next((event for event in done if _uses(event, change[0])), done[0])
+    return Stale("unordered", "warning", read, write, change, acted)
+
+
+def _start(history: History, write: Write) -> Event:
+    return history.act_of(write) or write
+
+
+def _uses(event: Event, old: Any) -> bool:
+    return not is_empty(old) and (holds(content(event), old) or shows(content(event), old))
+
+
+def _was_told(history: History, act: Agent, read: Read, new: Any) -> bool:
+    later = islice(later_events(history, act, read), NEARBY) if is_telling(new) else ()
+    return any(isinstance(event, Receive) and holds(content(event), new) for event in later)
+
+
+def _look(read: Read) -> object:
+    return read.agent, read.seq // PART, read.state, read.path
+
+
+def _last_looks(history: History) -> dict[object, Read]:
+    return {_look(read): read for read in history.derived(Servers).reads}
