@@ -8,6 +8,7 @@ import typer
 
 from agtrace import progress
 from agtrace.cli import (
+    archive,
     blame,
     check,
     demo,
@@ -66,6 +67,7 @@ app.command()(ui.ui)
 app.command()(runs.sql)
 app.command()(export.export)
 app.command("import")(importing.import_files)
+app.command()(archive.archive)
 app.command()(upkeep.verify)
 app.command()(upkeep.prune)
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from agtrace.cli.source import FromOption, reading
 from agtrace.cli.terminal import RunArgument, say
 
 
@@ -23,21 +24,22 @@ def export(
     content: Annotated[
         bool, typer.Option(help="With `otlp`: include messages, arguments and results.")
     ] = True,
+    archive: FromOption = None,
 ) -> None:
     """Write a run as one portable file."""
     from agtrace.store import Store
     from agtrace.store.documents import why_too_large
     from agtrace.store.export import export_text, open_run, write_export
 
-    store = Store()
-    if format is Format.OTLP:
-        from agtrace.audit.spans import otlp_text
+    with reading(archive) as source:
+        if format is Format.OTLP:
+            from agtrace.audit.spans import otlp_text
 
-        text = otlp_text(open_run(store, run), content)
-    elif content:
-        text = export_text(store, run)
-    else:
-        raise typer.BadParameter("--no-content needs --format otlp.")
-    write_export(store, output, text)
-    if reason := why_too_large(text):
-        say(f"agtrace: Keep the store, since {output} cannot be imported: {reason}", error=True)
+            text = otlp_text(open_run(source, run), content)
+        elif content:
+            text = export_text(source, run)
+        else:
+            raise typer.BadParameter("--no-content needs --format otlp.")
+        write_export(Store(), output, text)
+        if reason := why_too_large(text):
+            say(f"agtrace: Keep the store, since {output} cannot be imported: {reason}", error=True)

@@ -6,36 +6,40 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from agtrace.cli.source import FromOption, SinceOption, reading
 from agtrace.cli.terminal import JsonOption, RunArgument, Styled, count, say, say_json, say_table
+from agtrace.summary import preview
 
 if TYPE_CHECKING:
-    from agtrace.recording import RunInfo
+    from agtrace.recording import Recording, RunInfo
 
 
-def ls(as_json: JsonOption = False) -> None:
+def ls(archive: FromOption = None, since: SinceOption = None, as_json: JsonOption = False) -> None:
     """List the runs, newest first."""
-    from agtrace.store import Store
-
-    store = Store()
-    runs = store.runs()
-    if as_json:
-        say_json([describe_run(run) for run in runs])
-        return
-    if not runs:
-        store.require_runs()
-    rows = [(run.id, run.name, run.status, run.events, _started(run)) for run in runs]
-    say_table(("id", "name", "status", "events", "started"), rows)
+    with reading(archive, since) as source:
+        runs = source.runs()
+        if as_json:
+            say_json([describe_run(run) for run in runs])
+            return
+        if not runs:
+            source.require_runs()
+        rows = [(run.id, run.name, run.status, run.events, _started(run)) for run in runs]
+        say_table(("id", "name", "status", "events", "started"), rows)
 
 
-def show(run: RunArgument, as_json: JsonOption = False) -> None:
+def show(run: RunArgument, archive: FromOption = None, as_json: JsonOption = False) -> None:
     """Print a run's timeline."""
+    from agtrace.store.export import open_run
+
+    with reading(archive) as source:
+        _say_run(open_run(source, run), as_json)
+
+
+def _say_run(recording: "Recording", as_json: bool) -> None:
     from agtrace.audit.usage import usage_by_agent
     from agtrace.recording import describe
-    from agtrace.store import Store
-    from agtrace.store.export import open_run
-    from agtrace.summary import preview, short_location, summarise
+    from agtrace.summary import short_location, summarise
 
-    recording = open_run(Store(), run)
     info, usage = recording.info, usage_by_agent(recording)
     if as_json:
         agents = [{"agent": agent, **vars(used)} for agent, used in usage.agents.items()]
@@ -64,17 +68,19 @@ def show(run: RunArgument, as_json: JsonOption = False) -> None:
         say_table(("agent", "model calls", "tokens in", "tokens out", "cost"), costs)
 
 
-def sql(query: Annotated[str, typer.Argument()], as_json: JsonOption = False) -> None:
+def sql(
+    query: Annotated[str, typer.Argument()],
+    archive: FromOption = None,
+    since: SinceOption = None,
+    as_json: JsonOption = False,
+) -> None:
     """Query the tables runs and events, and the views calls, reads, writes and handoffs."""
-    from agtrace.store import Store
-    from agtrace.summary import preview
-
-    columns, rows = Store().query(query)
-    if as_json:
-        say_json([dict(zip(columns, map(_strict, row), strict=True)) for row in rows])
-        return
-    cells = [[preview(c, 400) if isinstance(c, dict | list) else c for c in row] for row in rows]
-    say_table(columns, cells)
+    with reading(archive, since) as source:
+        columns, rows = source.query(query)
+        if as_json:
+            say_json([dict(zip(columns, map(_strict, row), strict=True)) for row in rows])
+        else:
+            say_table(columns, [list(map(_brief, row)) for row in rows])
 
 
 def describe_run(run: "RunInfo") -> dict[str, Any]:
@@ -92,6 +98,10 @@ def describe_run(run: "RunInfo") -> dict[str, Any]:
 
 def _started(run: "RunInfo") -> str:
     return f"{datetime.fromtimestamp(run.opened.time):%Y-%m-%d %H:%M:%S}"
+
+
+def _brief(cell: Any) -> Any:
+    return preview(cell, 400) if isinstance(cell, dict | list) else cell
 
 
 def _dollars(cost: float | None) -> str:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from agtrace.cli.source import FromOption, SinceOption, open_source
 from agtrace.cli.terminal import say
 
 
@@ -17,9 +18,10 @@ def ui(
         typer.Option(min=0, max=65535, metavar="N", help="By default 8501, or any free port."),
     ] = None,
     browser: Annotated[bool, typer.Option(help="Open a browser, if there is a display.")] = True,
+    archive: FromOption = None,
+    since: SinceOption = None,
 ) -> None:
     """Open the viewer, on 127.0.0.1."""
-    from agtrace.store import Store
     from agtrace.ui import server
 
     def announce(url: str) -> None:
@@ -27,4 +29,7 @@ def ui(
         if browser:
             server.open_browser(url)
 
-    server.serve(Store(), run, port, announce)
+    source = open_source(archive, since)
+    if archive is not None:  # an empty store is about to be filled, but this is likelier a typo
+        source.require_runs()
+    server.serve(source, run, port, announce)

@@ -14,7 +14,7 @@ from agtrace.store import schema
 from agtrace.tracer.folder import Folder
 
 _PATIENCE = 5.0
-_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "enable_external_access": False,
@@ -76,7 +76,7 @@ def _create(database: Path, copy: bool = False) -> None:
     draft = database.with_name("new.duckdb")
     for leftover in database.parent.glob("new.duckdb*"):
         leftover.unlink()
-    with duckdb.connect(draft, config=_SETTINGS | {"enable_external_access": copy}) as connection:
+    with duckdb.connect(draft, config=SETTINGS | {"enable_external_access": copy}) as connection:
         schema.create(connection)
         if copy:
             schema.copy(connection, database)
@@ -88,7 +88,7 @@ def _open(database: Path, write: bool) -> duckdb.DuckDBPyConnection:
     deadline = time.monotonic() + _PATIENCE
     while True:
         try:
-            return duckdb.connect(database, read_only=not write, config=_SETTINGS)
+            return duckdb.connect(database, read_only=not write, config=SETTINGS)
         except duckdb.IOException as error:
             if "lock on file" not in str(error):
                 raise

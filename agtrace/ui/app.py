@@ -9,8 +9,7 @@ from agtrace.audit.catalogue import Catalogue
 from agtrace.audit.configuration import load_settings
 from agtrace.errors import AgtraceError
 from agtrace.recording import RunInfo
-from agtrace.store import Store
-from agtrace.ui import address
+from agtrace.ui import address, source
 from agtrace.ui.markup import notice, show, tag
 from agtrace.ui.views import run, runs
 
@@ -23,7 +22,7 @@ def main() -> None:
     st.html(_STATIC / "style.css")
     links = st.components.v2.component("links", js=(_STATIC / "page.js").read_text())
     links(key="links", on_address_change=lambda: address.go(st.session_state.links.address or ""))
-    catalogue, reference = _catalogue(Store().folder.path), address.text("run")
+    catalogue, reference = _catalogue(source.chosen().place), address.text("run")
     catalogue.pause()  # the page comes first
     state = catalogue.state(reference)
     try:
@@ -36,8 +35,8 @@ def main() -> None:
 
 
 @st.cache_resource(show_spinner=False)
-def _catalogue(folder: Path) -> Catalogue:
-    return Catalogue(Store(folder), load_settings())
+def _catalogue(place: str) -> Catalogue:
+    return Catalogue(source.chosen(), load_settings())
 
 
 @st.fragment(run_every=_POLL_SECONDS)

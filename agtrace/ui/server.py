@@ -14,7 +14,8 @@ from urllib.parse import urlencode
 
 from agtrace.audit.configuration import load_settings
 from agtrace.errors import AgtraceError
-from agtrace.store import Store
+from agtrace.store import Runs
+from agtrace.ui import source
 
 SCRIPT = Path(__file__).with_name("script") / "agtrace_viewer.py"
 _HOST = "127.0.0.1"
@@ -46,13 +47,14 @@ _OPTIONS = {
 }
 
 
-def serve(store: Store, run: str | None, port: int | None, ready: Callable[[str], None]) -> None:
+def serve(store: Runs, run: str | None, port: int | None, ready: Callable[[str], None]) -> None:
     """Serve until interrupted. `ready` gets the page's address once it answers."""
     # What would spoil every page is refused here, not in the browser.
     load_settings()
     store.runs()
     query = f"?{urlencode({'run': store.find(run).id})}" if run else ""
     port = _free_port(port)
+    source.choose(store)
 
     from streamlit import net_util
     from streamlit.web import bootstrap

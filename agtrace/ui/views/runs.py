@@ -30,8 +30,10 @@ _COLUMNS = (
 def page(catalogue: Catalogue) -> Sequence[RunInfo]:
     """Draw the list, and return the runs that it still needs audited."""
     runs = catalogue.runs()
-    place = tag("span.muted.path", str(catalogue.store.folder.path))
+    place = tag("span.muted.path", catalogue.store.place)
     show(tag("header", looks.brand(), tag("h1", "Runs"), tag("span.grow"), place))
+    if problems := catalogue.store.unreadable:
+        show(notice("Some runs are not listed", [tag("p", each.message) for each in problems[:5]]))
     if not runs:
         show(_first_steps())
         return ()

@@ -1,0 +1,1 @@
+"""Runs as Parquet files in a folder or a bucket, which many hosts add to. See docs/archive.md."""

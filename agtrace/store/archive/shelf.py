@@ -1,0 +1,168 @@
+"""The files of an archive, on any file system that pyarrow has."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from urllib.parse import parse_qsl, unquote
+
+import pyarrow as pa
+import pyarrow.fs
+import pyarrow.parquet as pq
+
+from agtrace.errors import AgtraceError
+from agtrace.store.archive import layout
+
+AT_ONCE = 8
+"""How many files are asked for together, since an object store takes long to answer."""
+
+_URL = re.compile(
+    r"(?P<scheme>[a-zA-Z][\w+.-]*:/+)(?:(?P<user>.*)@)?(?P<path>[^?]*)\??(?P<query>.*)", re.S
+)
+_WHOLE_OR_NOTHING = ("s3", "gcs")
+"""Where an upload shows only when it is complete, and a rename would be a copy."""
+_PLAIN_OPTIONS = ("endpoint_override", "region", "scheme")
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """An archive's address. It may hold credentials, so nothing but `shown` is ever printed."""
+
+    address: str = field(repr=False)
+
+    @classmethod
+    def at(cls, given: str) -> "Shelf":
+        if not given:
+            raise AgtraceError("The archive's name is empty. Give a folder, or a URL.")
+        if not (url := _URL.fullmatch(given)):
+            return cls(os.path.abspath(os.path.expanduser(given)))
+        user = url["user"] or ""
+        if "?" in user or (":" in user and "/" in user):
+            raise AgtraceError(
+                "The archive's URL is ambiguous. Within a key or an option, write `/` as %2F, "
+                "`?` as %3F and `@` as %40."
+            )
+        return cls(given)
+
+    @property
+    def shown(self) -> str:
+        url = _URL.fullmatch(self.address)
+        if url is None:
+            return self.address
+        in_path = "/" in (url["user"] or "") or url["scheme"].count("/") > 2
+        return self.address.partition("?")[0] if in_path else url["scheme"] + url["path"]
+
+    @property
+    def identity(self) -> str:
+        """The same for one archive, whichever credentials are given."""
+        options = dict(parse_qsl(self.address.partition("?")[2]))
+        return f"{options.get('endpoint_override', '')} {self._connect()[1]}"
+
+    def batches(self, wanted: Callable[[str], bool]) -> list[str]:
+        """Return the names of the complete batches in the partitions that are `wanted`."""
+        with self._failing("Cannot read the archive", ""):
+            partitions = [name for name in self._list("parts", folders=True) if wanted(name)]
+            with ThreadPoolExecutor(AT_ONCE) as threads:
+                listings = threads.map(self._list, (f"parts/{name}" for name in partitions))
+                return [
+                    f"{partition}/{name.removesuffix('.parquet')}"
+                    for partition, names in zip(partitions, listings, strict=True)
+                    for name in names
+                    if name.endswith(".parquet")
+                ]
+
+    @contextmanager
+    def open(self, table: str, batch: str) -> Iterator[pq.ParquetFile]:
+        """Yield a file to read. Whatever goes wrong with it meanwhile is an `AgtraceError`."""
+        filesystem, root = self._connect()
+        path = layout.file_of(table, batch)
+        with self._failing("Cannot read", path), filesystem.open_input_file(root + path) as source:
+            file = pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=True)
+            version = int((file.metadata.metadata or {}).get(layout.VERSION_KEY, 0))
+            if version > layout.VERSION:
+                raise ValueError(
+                    f"it has layout {version}, and this agtrace reads up to {layout.VERSION}. "
+                    "Upgrade agtrace"
+                )
+            if not version or not file.schema_arrow.equals(layout.TABLES[table]):
+                raise ValueError("agtrace did not write it")
+            yield file
+
+    def brief(self, batch: str) -> pa.Table:
+        """Return a batch's parts without their records."""
+        with self.open("parts", batch) as file:
+            parts = file.read(layout.BRIEF.names, use_threads=False)
+        return parts.replace_schema_metadata()
+
+    def dataset(self, table: str, batches: list[str]) -> object:
+        """Return the files of a table as one, for a query."""
+        import pyarrow.dataset as ds
+
+        filesystem, root = self._connect()
+        paths = [root + layout.file_of(table, batch) for batch in batches]
+        parquet = ds.ParquetFileFormat(page_checksum_verification=True)
+        return ds.FileSystemDataset.from_paths(paths, layout.TABLES[table], parquet, filesystem)
+
+    def put(self, source: Path, table: str, batch: str) -> None:
+        """Copy a file in. A reader sees all of it or nothing."""
+        filesystem, root = self._connect()
+        path = layout.file_of(table, batch)
+        folder, _, name = (root + path).rpartition("/")
+        is_local = filesystem.type_name == "local"
+        with self._failing("Cannot write", path):
+            if filesystem.type_name in _WHOLE_OR_NOTHING:
+                pa.fs.copy_files(str(source), root + path, destination_filesystem=filesystem)
+                return
+            if is_local:  # like the store, a new one is its owner's alone
+                Path(root).mkdir(mode=0o700, parents=True, exist_ok=True)
+            filesystem.create_dir(folder)
+            draft = f"{folder}/.{name}.new"
+            pa.fs.copy_files(str(source), draft, destination_filesystem=filesystem)
+            if is_local:
+                sync(Path(draft))
+            filesystem.move(draft, root + path)
+
+    def _list(self, folder: str, folders: bool = False) -> list[str]:
+        filesystem, root = self._connect()
+        entries = filesystem.get_file_info(pa.fs.FileSelector(root + folder, allow_not_found=True))
+        names = (entry.base_name for entry in entries if entry.is_file != folders)
+        return sorted(name for name in names if not name.startswith((".", "_")))
+
+    def _connect(self) -> tuple[pa.fs.FileSystem, str]:
+        with self._failing("Cannot use the archive", ""):
+            return _connect(self.address)
+
+    @contextmanager
+    def _failing(self, doing: str, path: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, ImportError, pa.ArrowException) as error:
+            cause = os.strerror(code) if (code := getattr(error, "errno", None)) else str(error)
+            where = f"{self.shown.rstrip('/')}/{path}" if path else self.shown
+            raise AgtraceError(f"{doing} {where}: {self._scrubbed(cause)}.") from None
+
+    def _scrubbed(self, text: str) -> str:
+        """Return the first line of a library's message, which may quote the URL or parts of it."""
+        text = text.replace(self.address, self.shown)
+        if (url := _URL.fullmatch(self.address)) and self.address != self.shown:
+            options = (pair.partition("=") for pair in url["query"].split("&"))
+            secrets = [value for name, _, value in options if name not in _PLAIN_OPTIONS]
+            for secret in filter(None, [*(url["user"] or "").split(":", 1), *secrets]):
+                text = text.replace(secret, "***").replace(unquote(secret), "***")
+        return text.strip().partition("\n")[0].rstrip(". ")
+
+
+def sync(file: Path) -> None:
+    """Have a file on disk, before a new name says that it is whole."""
+    with file.open("rb") as written:
+        os.fsync(written.fileno())
+
+
+@lru_cache(4)
+def _connect(address: str) -> tuple[pa.fs.FileSystem, str]:
+    filesystem, root = pa.fs.FileSystem.from_uri(address)
+    return filesystem, root.rstrip("/") + "/"
