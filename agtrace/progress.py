@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 _PATIENCE = 1.0
 """Work that ends within so many seconds shows nothing."""
+_BRIEF = 0.2
+"""A count that ends sooner leaves the line to the longer work around it."""
 _REDRAW = 0.1
 _LOG_EVERY = 5.0
 _ERASE = "\r\x1b[K"
@@ -26,14 +28,17 @@ class _Line:
         self._is_drawn = False
 
     def follow(self, items: Iterable[T], label: str, total: int | None) -> Iterator[T]:
+        lasting, has_drawn = monotonic() + _BRIEF, False
         try:
             for done, item in enumerate(items):
-                if monotonic() >= self._due:
-                    self._due, self._is_drawn = monotonic() + _REDRAW, True
+                if (now := monotonic()) >= self._due and now >= lasting:
+                    self._due = now + _REDRAW
+                    self._is_drawn = has_drawn = True
                     _write(_count(label, done, total))
                 yield item
         finally:
-            self.erase()
+            if has_drawn:
+                self.erase()
 
     def erase(self) -> None:
         if self._is_drawn:

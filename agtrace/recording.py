@@ -13,6 +13,7 @@ from agtrace.errors import AgtraceError
 from agtrace.events import (
     FORMAT,
     PART,
+    Access,
     AnyRecord,
     Blocked,
     Call,
@@ -31,7 +32,10 @@ from agtrace.events import (
     Yield,
     offset_of,
 )
+from agtrace.external import link_external
 from agtrace.parts import weave
+from agtrace.progress import tracked
+from agtrace.uncollected import uncollected
 from agtrace.values.pieces import Assembler
 from agtrace.values.tags import TAG, plain
 
@@ -125,13 +129,21 @@ def read_recording(lines: Iterable[str], *, status: Statuses = "crashed") -> Rec
     parts = read_parts(lines, status=status)
     events = parts[0].events
     one_process = not events or events[0].seq // PART == events[-1].seq // PART
-    if len(parts) == 1 and one_process and not parts[0].info.joined:
-        return parts[0]
-    whole = Recording(join_infos([part.info for part in parts]), [])
-    weave(whole, parts)
-    return whole
+    whole = parts[0]
+    if len(parts) > 1 or not one_process or whole.info.joined:
+        whole = Recording(join_infos([part.info for part in parts]), [])
+        weave(whole, parts)
+    link_external(whole.events, whole.joins)
+    return replace(whole)  # without the indexes that were cached on the way
 
 
+def drained(lines: list[str]) -> Iterable[str]:
+    """Return lines to read once. Each then leaves the list, so that its memory is used again."""
+    lines.reverse()
+    return tracked((lines.pop() for _ in range(len(lines))), "Reading records", len(lines))
+
+
+@uncollected()
 def read_parts(
     lines: Iterable[str], *, typed: bool = False, status: Statuses = "crashed"
 ) -> list[Recording]:
@@ -142,10 +154,20 @@ def read_parts(
     pieces = Assembler(typed)
     events: dict[str, list[Event]] = defaultdict(list)
     others: dict[str, list[Record]] = defaultdict(list)
+    names: dict[Any, Any] = {}  # they recur, and copies would be a third of a long run's memory
+    share = names.setdefault
     for line in lines:
         record = read_record(line, pieces)
         if isinstance(record, Event):
-            events[record.run].append(record)
+            record.run = run = share(record.run, record.run)
+            record.agent = share(record.agent, record.agent)
+            record.strand = share(record.strand, record.strand)
+            record.location = share(record.location, record.location)
+            if isinstance(record, Access):
+                record.state = share(record.state, record.state)
+                record.key = share(record.key, record.key)
+                record.path = share(record.path, record.path)
+            events[run].append(record)
         elif isinstance(record, Piece):
             pieces.add(record.id, record.base, record.value)
         else:

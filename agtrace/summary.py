@@ -43,6 +43,11 @@ def summarise(event: e.Event, ended: bool = True) -> str:
             return f"{event.name} {preview(last, 60)}{_ending(event, said) * ended}"
         case e.Http():
             return f"{event.name} {event.url}"
+        case e.Command():
+            words = "" if event.arguments is None else f" {preview(event.arguments)}"
+            return event.name + words
+        case e.Carry():
+            return f"{event.id} {'from' if event.taken else 'onto'} {event.external.place}"
         case e.Return():
             shown = event.error if event.outcome == "error" else event.result
             outcome = "" if event.outcome == "ok" else f" ({event.outcome})"
@@ -52,6 +57,8 @@ def summarise(event: e.Event, ended: bool = True) -> str:
         case e.Read():
             value = f" = {preview(event.value)}" if event.path else " (all of it)"
             return event.key + value + (f" from #{event.version}" if event.version else "")
+        case e.Write() if event.via == "opaque":
+            return f"{event.key} changed by {event.value}"
         case e.Write():
             value = " deleted" if event.deleted else f" = {preview(event.value)}"
             return event.key + value + (f" replaces #{event.replaces}" if event.replaces else "")

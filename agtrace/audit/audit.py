@@ -9,7 +9,9 @@ from agtrace.audit.detectors import context, coordination
 from agtrace.audit.finding import Finding
 from agtrace.audit.history import History
 from agtrace.audit.settings import Settings
+from agtrace.progress import tracked
 from agtrace.recording import Recording
+from agtrace.uncollected import uncollected
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,12 @@ class Audit:
     suppressed: list[Finding] = field(default_factory=list)
 
 
+@uncollected()
 def audit(recording: Recording, settings: Settings | None = None) -> Audit:
     history = History(recording, settings)
     found: dict[str, Finding] = {}
-    for detector in (*coordination.DETECTORS, *context.DETECTORS, policy.own_findings):
+    detectors = (*coordination.DETECTORS, *context.DETECTORS, policy.own_findings)
+    for detector in tracked(detectors, "Running detectors"):
         for finding in detector(history):
             if finding.id not in found or finding.severity < found[finding.id].severity:
                 found[finding.id] = replace(finding, run=recording.info.id)

@@ -1,7 +1,9 @@
 """The command line. Commands present what the library returns, and import it only when run."""
 
+import gc
 import os
 import sys
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -22,6 +24,7 @@ from agtrace.cli import (
     ui,
     upkeep,
 )
+from agtrace.cli.command import Command
 from agtrace.cli.terminal import say
 from agtrace.errors import AgtraceError
 
@@ -33,6 +36,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+_command = partial(app.command, cls=Command)
+_YOUNG_OBJECTS = 200_000
+"""More than the imports make, so that a short command never stops to collect."""
 _TAKES_A_COMMAND = {"allow_interspersed_args": False}
 
 
@@ -54,25 +60,26 @@ def _options(
     pass
 
 
-app.command()(demo.demo)
-app.command(context_settings=_TAKES_A_COMMAND)(run.run)
-app.command()(runs.ls)
-app.command()(runs.show)
-app.command()(check.check)
-app.command()(blame.blame)
-app.command()(replay.replay)
-app.command()(diff.diff)
-app.command()(explore.explore)
-app.command()(ui.ui)
-app.command()(runs.sql)
-app.command()(export.export)
-app.command("import")(importing.import_files)
-app.command()(archive.archive)
-app.command()(upkeep.verify)
-app.command()(upkeep.prune)
+_command()(demo.demo)
+_command(context_settings=_TAKES_A_COMMAND)(run.run)
+_command()(runs.ls)
+_command()(runs.show)
+_command()(check.check)
+_command()(blame.blame)
+_command()(replay.replay)
+_command()(diff.diff)
+_command()(explore.explore)
+_command()(ui.ui)
+_command()(runs.sql)
+_command()(export.export)
+_command("import")(importing.import_files)
+_command()(archive.archive)
+_command()(upkeep.verify)
+_command()(upkeep.prune)
 
 
 def main() -> None:
+    gc.set_threshold(_YOUNG_OBJECTS)
     try:
         with progress.shown():
             app(prog_name="agtrace")
@@ -81,3 +88,5 @@ def main() -> None:
         sys.exit(2)
     except BrokenPipeError:  # as in `agtrace show last | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    finally:
+        gc.freeze()  # or Python walks every object once more as it exits

@@ -18,7 +18,7 @@ from agtrace.summary import summarise
 _ASPECTS: dict[type, str] = {
     **dict.fromkeys((e.State, e.Read, e.Write, e.Discard), "state"),
     **dict.fromkeys((e.Handoff, e.Receive), "handoff"),
-    **dict.fromkeys((e.Tool, e.Http), "tool"),
+    **dict.fromkeys((e.Tool, e.Http, e.Command), "tool"),
     e.Model: "prompt",
     e.Return: "result",
 }

@@ -10,11 +10,9 @@ import msgspec
 
 from agtrace.errors import AgtraceError
 from agtrace.events import Closed
-from agtrace.recording import Recording, Statuses, read_parts, read_recording, statuses_of
-from agtrace.store.documents import naming, read_documents
+from agtrace.recording import Recording, Statuses, drained, read_parts, read_recording, statuses_of
 from agtrace.store.runs import Runs
 from agtrace.store.store import Store
-from agtrace.store.vetting import vetted_lines
 
 
 def export_text(store: Runs, reference: str) -> str:
@@ -53,7 +51,7 @@ def write_export(store: Store, file: Path, text: str) -> None:
 def open_run(store: Runs, reference: str) -> Recording:
     """Return the run that an id, a unique prefix, `last` or an exported file names."""
     lines, status, _ = stored_lines(store, reference)
-    return read_recording(lines, status=status)
+    return read_recording(drained(lines), status=status)
 
 
 def stored_lines(store: Runs, reference: str) -> tuple[list[str], Statuses, bool]:
@@ -72,10 +70,14 @@ def is_file(reference: str) -> bool:
 
 def _all_lines(store: Runs, reference: str) -> tuple[list[str], Statuses, bool]:
     if is_file(reference):
+        from agtrace.store.documents import naming, read_documents  # these load the adapters
+        from agtrace.store.vetting import vetted_lines
+
         with naming(Path(reference), "use"):
             return vetted_lines(read_documents(Path(reference))), "crashed", True
-    run = store.find(reference)
-    return store.lines(run), statuses_of(run), run.opened.source != "recorded"
+    with store.together():
+        run = store.find(reference)
+        return store.lines(run), statuses_of(run), run.opened.source != "recorded"
 
 
 def _is_ending(line: str) -> bool:

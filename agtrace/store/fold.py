@@ -1,25 +1,32 @@
 """Moves journal lines into the log, exactly once."""
 
+from array import array
+from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import Path
 
 import duckdb
 
 from agtrace.events import FORMAT, offset_of
+from agtrace.progress import tracked
 from agtrace.recording import newer_format
 from agtrace.tracer import journal
 from agtrace.tracer.folder import Folder
 from agtrace.tracer.scribe import is_intact
 
-_BATCH_BYTES = 1 << 25
+_BATCH_BYTES = 1 << 24
+_TRANSACTION_BYTES = 1 << 29
+"""DuckDB writes most of a large transaction once, and all of a small one twice."""
 
 _STAGE = """
 CREATE OR REPLACE TEMP TABLE staged AS
-SELECT line, json_transform(line, '{
+SELECT line, json_transform(line, '{{
     "kind": "VARCHAR", "run": "VARCHAR", "seq": "BIGINT", "agent": "VARCHAR", "act": "BIGINT",
     "time": "DOUBLE", "location": "VARCHAR", "name": "VARCHAR", "key": "VARCHAR",
+    "replaces": "BIGINT", "version": "BIGINT",
     "format": "INTEGER", "process": "VARCHAR", "launch": "VARCHAR", "status": "VARCHAR"
-}') AS r
-FROM batch WHERE line <> ''
+}}') AS r
+FROM ({lines})
 """
 
 _INSERT = """
@@ -30,7 +37,7 @@ FROM staged WHERE r.kind = 'opened' AND r.run NOT IN (SELECT id FROM parts);
 
 INSERT INTO events
 SELECT r.run, r.seq, r.kind, r.agent, r.act, make_timestamp((coalesce(r.time, 0) * 1e6)::BIGINT),
-       r.location, r.name, r.key, line
+       r.location, r.name, r.key, line, r.replaces, r.version
 FROM staged WHERE r.seq IS NOT NULL;
 
 INSERT INTO attachments
@@ -53,8 +60,9 @@ WHERE id IN (SELECT r.run FROM staged) AND line IS NOT NULL
 
 _MOVE = """
 UPDATE parts SET run = trace, joined = line FROM moving WHERE id = part;
-UPDATE events SET run = trace, seq = seq + shift, act = act + shift FROM moving
-WHERE run = part AND json_extract_string(data, 'run') = part;
+UPDATE events SET run = trace, seq = seq + shift, act = act + shift,
+                  replaces = replaces + shift, version = version + shift
+FROM moving WHERE run = part AND json_extract_string(data, 'run') = part;
 UPDATE attachments SET run = trace FROM moving
 WHERE run = part AND json_extract_string(data, 'run') = part;
 """
@@ -75,40 +83,42 @@ def fold(connection: duckdb.DuckDBPyConnection, folder: Folder) -> None:
     offsets = {segment.name: offsets.get(segment.name, 0) for segment in found}
 
     connection.begin()
-    pending = bytearray()
-    for segment in found:
-        lines = journal.read_lines(segment, offsets[segment.name], segment not in unfinished)
-        offsets[segment.name] += len(lines)
-        pending += _intact(connection, segment, lines)
-        if len(pending) > _BATCH_BYTES:
-            _commit(connection, pending, offsets)
-            connection.begin()
-            pending = bytearray()
+    pending: list[bytes] = []
+    size = uncommitted = 0
+    for segment in tracked(found, "Reading journals"):
+        text = journal.read_lines(segment, offsets[segment.name], segment not in unfinished)
+        offsets[segment.name] += len(text)
+        pending += _intact(connection, segment, text.split(b"\n")[:-1])
+        if (size := size + len(text)) > _BATCH_BYTES:
+            insert(connection, pending)
+            pending, size, uncommitted = [], 0, uncommitted + size
+            if uncommitted > _TRANSACTION_BYTES:
+                _commit(connection, offsets)
+                connection.begin()
+                uncommitted = 0
     insert(connection, pending)
     connection.execute(
         "UPDATE parts SET status = 'crashed' WHERE status = 'running' AND process NOT IN ?",
         [["", *alive]],
     )
-    _commit(connection, b"", offsets)
+    _commit(connection, offsets)
     for segment in found:
         if segment not in unfinished:
             segment.unlink()
 
 
-def _intact(connection: duckdb.DuckDBPyConnection, segment: Path, lines: bytes) -> bytes:
+def _intact(
+    connection: duckdb.DuckDBPyConnection, segment: Path, lines: list[bytes]
+) -> list[bytes]:
     """Return the lines that are as they were written. A damaged one costs only itself."""
-    each = lines.split(b"\n")[:-1]
-    if all(map(is_intact, each)):
-        return lines
-    note = "INSERT INTO attachments VALUES ('', 'damaged', to_json(?))"
-    connection.execute(note, [segment.name])
-    return b"".join(line + b"\n" for line in each if is_intact(line))
+    intact = list(filter(is_intact, lines))
+    if len(intact) < len(lines):
+        note = "INSERT INTO attachments VALUES ('', 'damaged', to_json(?))"
+        connection.execute(note, [segment.name])
+    return intact
 
 
-def _commit(
-    connection: duckdb.DuckDBPyConnection, lines: bytes | bytearray, offsets: dict[str, int]
-) -> None:
-    insert(connection, lines)
+def _commit(connection: duckdb.DuckDBPyConnection, offsets: dict[str, int]) -> None:
     connection.execute("DELETE FROM folded")
     connection.execute(
         "INSERT INTO folded SELECT unnest(?::VARCHAR[]), unnest(?::BIGINT[])",
@@ -117,13 +127,11 @@ def _commit(
     connection.commit()
 
 
-def insert(connection: duckdb.DuckDBPyConnection, lines: bytes | bytearray) -> None:
-    """Add records, one a line, to the log."""
+def insert(connection: duckdb.DuckDBPyConnection, lines: Sequence[bytes]) -> None:
+    """Add records to the log."""
     if not lines:
         return
-    connection.register("batch", _arrow_batch(lines))
-    connection.execute(_STAGE)
-    connection.unregister("batch")
+    _stage(connection, lines)
     [(newest,)] = connection.execute("SELECT max(r.format) FROM staged").fetchall()
     if newest is not None and newest > FORMAT:
         raise newer_format("A new run", newest)
@@ -137,15 +145,19 @@ def insert(connection: duckdb.DuckDBPyConnection, lines: bytes | bytearray) -> N
         connection.execute(_MOVE)
 
 
-def _arrow_batch(lines: bytes | bytearray) -> object:
-    import pyarrow  # slow to import, and most commands find nothing new
-    import pyarrow.csv
+def _stage(connection: duckdb.DuckDBPyConnection, lines: Sequence[bytes]) -> None:
+    if sum(map(len, lines)) < _BATCH_BYTES // 2:
+        # Arrow hands lines over faster, but importing it takes longer than all of a small fold.
+        texts = [line.decode() for line in lines]
+        connection.execute(_STAGE.format(lines="SELECT unnest(?) AS line"), [texts])
+        return
+    import pyarrow
 
-    # JSON escapes control characters, so with one as the delimiter each line is a single cell.
-    table = pyarrow.csv.read_csv(
-        pyarrow.BufferReader(lines),
-        pyarrow.csv.ReadOptions(column_names=["line"], block_size=len(lines) + 1),
-        pyarrow.csv.ParseOptions(delimiter="\x1f", quote_char=False),
-        pyarrow.csv.ConvertOptions(column_types={"line": pyarrow.string()}),
-    )
-    return table.__arrow_c_stream__()
+    # Built from buffers, since `pyarrow.array` imports pandas.
+    ends = array("q", accumulate(map(len, lines), initial=0))
+    buffers = [None, pyarrow.py_buffer(ends), pyarrow.py_buffer(b"".join(lines))]
+    column = pyarrow.Array.from_buffers(pyarrow.large_string(), len(lines), buffers)
+    batch = pyarrow.RecordBatch.from_arrays([column], ["line"])
+    connection.register("batch", batch.__arrow_c_stream__())
+    connection.execute(_STAGE.format(lines="FROM batch"))
+    connection.unregister("batch")

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, cast
 
 import duckdb
@@ -61,6 +61,10 @@ class Runs(ABC):
     def _reading(self) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
         """Return a connection that has the documented tables and views."""
 
+    def together(self) -> AbstractContextManager[object]:
+        """Return a block whose calls may share a connection. Keep it short, and `query` out."""
+        return nullcontext()
+
     def runs(self, *, launch: str | None = None, process: str | None = None) -> list[RunInfo]:
         """Return the runs, newest first: all, or those of one `agtrace run` or one process."""
         if launch:
@@ -88,7 +92,8 @@ class Runs(ABC):
 
     def recording(self, reference: str) -> Recording:
         """Return a run with its events."""
-        return next(self.recordings([self.find(reference)]))
+        with self.together():
+            return next(self.recordings([self.find(reference)]))
 
     def query(self, sql: str) -> tuple[list[str], list[list[Any]]]:
         """Return the columns and rows of one read-only query. JSON cells come back as data."""

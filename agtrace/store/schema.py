@@ -13,6 +13,8 @@ def reference(field: str) -> str:
     return f"(json_extract(data, '{field}')::BIGINT - json_extract(data, 'seq')::BIGINT + seq)"
 
 
+_NO_VALUE = "('agent', 'tool', 'model', 'http', 'command', 'return', 'handoff', 'receive')"
+
 _TABLES = f"""
 CREATE TABLE format AS SELECT {FORMAT} AS version;
 
@@ -42,14 +44,19 @@ CREATE TABLE events (
     location VARCHAR,
     name VARCHAR,
     key VARCHAR,
-    data JSON NOT NULL,
-    value JSON GENERATED ALWAYS AS (json_extract(data, 'value')),
-    replaces BIGINT GENERATED ALWAYS AS {reference("replaces")},
-    version BIGINT GENERATED ALWAYS AS {reference("version")}
+    data JSON NOT NULL USING COMPRESSION zstd,
+    -- DuckDB computes this for each row that it inserts, and calls and messages have no `value`.
+    value JSON GENERATED ALWAYS AS (
+        CASE WHEN kind NOT IN {_NO_VALUE} THEN json_extract(data, 'value') END
+    ),
+    replaces BIGINT,
+    version BIGINT
 );
 
 -- What events refer to or replay needs: pieces of large values, joins of causes, and turns.
-CREATE TABLE attachments (run VARCHAR NOT NULL, kind VARCHAR NOT NULL, data JSON NOT NULL);
+CREATE TABLE attachments (
+    run VARCHAR NOT NULL, kind VARCHAR NOT NULL, data JSON NOT NULL USING COMPRESSION zstd
+);
 
 -- How far each journal segment has been folded. Changes with the rows, in one transaction.
 CREATE TABLE folded (segment VARCHAR NOT NULL, bytes BIGINT NOT NULL);
@@ -71,7 +78,7 @@ SELECT c.run, c.seq, c.kind, c.agent, coalesce(c.name, c.agent) AS name, c.locat
 FROM events c
 LEFT JOIN (SELECT run, seq, time, data, {reference("of")} AS call
            FROM events WHERE kind = 'return') r ON r.run = c.run AND r.call = c.seq
-WHERE c.kind IN ('agent', 'tool', 'model', 'http');
+WHERE c.kind IN ('agent', 'tool', 'model', 'http', 'command');
 
 CREATE VIEW writes AS
 SELECT run, seq, agent, json_extract_string(data, 'state') AS state, key, value, replaces, location
@@ -108,7 +115,7 @@ def copy(connection: duckdb.DuckDBPyConnection, source: Path) -> None:
     [(version,)] = connection.execute("SELECT max(version) FROM old.format").fetchall()
     rows = {
         "parts": "* FROM old.parts" if version > 1 else "*, id, NULL FROM old.runs",
-        "events": "* EXCLUDE (value, replaces, version) FROM old.events",
+        "events": "* EXCLUDE (value) FROM old.events",
         "attachments": "* FROM old.attachments",
         "folded": "* FROM old.folded",
     }

@@ -1,7 +1,10 @@
 """The runs of one store."""
 
+import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from itertools import groupby
 from operator import attrgetter, itemgetter
 from pathlib import Path
@@ -11,10 +14,12 @@ import duckdb
 
 from agtrace.errors import AgtraceError
 from agtrace.events import Record
+from agtrace.progress import tracked
 from agtrace.recording import (
     Recording,
     RunInfo,
     Statuses,
+    drained,
     join_infos,
     read_recording,
     statuses_of,
@@ -33,17 +38,16 @@ from agtrace.store.runs import (
     part_info,
 )
 from agtrace.tracer.folder import Folder
-from agtrace.tracer.masking import Masker
-from agtrace.tracer.scribe import Scribe
 
+# Unsorted, since DuckDB would copy all the lines to sort them. Few are out of place.
 _LINES = """
-SELECT run, line FROM (
-    SELECT run, if(kind = 'piece', 0, 3) AS part, rowid AS place, data AS line FROM attachments
-    UNION ALL SELECT run, 1, rowid, opened FROM parts
-    UNION ALL SELECT run, 2, seq, data FROM events
-    UNION ALL SELECT run, 4, rowid, closed FROM parts WHERE closed IS NOT NULL
-) WHERE run IN ? ORDER BY run, part, place
+SELECT run, if(kind = 'piece', 0, 3), rowid, data FROM attachments
+WHERE run IN $1 AND ($2 OR kind <> 'turn')
+UNION ALL SELECT run, 1, rowid, opened FROM parts WHERE run IN $1
+UNION ALL SELECT run, 2, seq, data FROM events WHERE run IN $1
+UNION ALL SELECT run, 4, rowid, closed FROM parts WHERE run IN $1 AND closed IS NOT NULL
 """
+_ROWS_AT_ONCE = 10_000
 
 
 class Store(Runs):
@@ -51,6 +55,7 @@ class Store(Runs):
 
     def __init__(self, path: Path | str | None = None) -> None:
         self.folder = Folder(Path(path).absolute()) if path else Folder.default()
+        self._shared = threading.local()
 
     @property
     def place(self) -> str:
@@ -67,7 +72,7 @@ class Store(Runs):
         for batch in batches(runs):
             lines = self.lines_of(batch)
             for run in batch:
-                yield read_recording(lines.get(run.id, []), status=statuses_of(run))
+                yield read_recording(drained(lines.pop(run.id, [])), status=statuses_of(run))
 
     def lines(self, run: RunInfo) -> list[str]:
         return self.lines_of([run]).get(run.id, [])
@@ -75,11 +80,25 @@ class Store(Runs):
     def consignment(self, ids: Sequence[str] | None, latest: bool) -> Consignment:
         where, parameters = among(ids)
         sql = f"SELECT run, id, status, events {chosen(where, latest=latest)}"
-        parts = self._rows(sql, parameters) if self._exists() else []
-        if not parts:
-            self.require_runs()
-        runs = [_Listed.of(list(own)) for _, own in groupby(parts, itemgetter(0))]
-        return Consignment(self._parcels(runs), len(runs), sum(run.weight for run in runs))
+        with self.together():
+            parts = self._rows(sql, parameters) if self._exists() else []
+            if not parts:
+                self.require_runs()
+            runs = [_Listed.of(list(own)) for _, own in groupby(parts, itemgetter(0))]
+            events, parcels = sum(run.weight for run in runs), self._parcels(runs)
+            return Consignment(
+                list(parcels) if events < PARCEL_EVENTS else parcels, len(runs), events
+            )
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        if hasattr(self._shared, "connection"):
+            yield
+            return
+        with ExitStack() as stack:
+            self._shared.connection = cache(lambda: stack.enter_context(self._folded()))
+            stack.callback(delattr, self._shared, "connection")
+            yield
 
     def stamp(self) -> object:
         if fold.segments(self.folder):
@@ -92,26 +111,29 @@ class Store(Runs):
 
     def add(self, runs: Iterable[Sequence[Record]]) -> list[RunInfo]:
         """Store whole runs, each starting with its `Opened`, all or none. A known id is skipped."""
+        from agtrace.tracer.masking import Masker  # slow to import, and few commands add runs
+        from agtrace.tracer.scribe import Scribe
+
         try:
             key = self.folder.key()
         except OSError as error:
             raise AgtraceError(f"Cannot write to {self.folder.path}: {error.strerror}.") from None
         masker = Masker(lambda: key)
-        lines: dict[str, bytearray] = {}
+        lines: dict[str, list[bytes]] = {}
         ids = []
         for records in runs:
             run = records[0].run
             ids.append(run)
-            lines[run] = bytearray()
-            scribe = Scribe(run, masker, lines[run].extend)
-            for record in records:
+            lines[run] = []
+            scribe = Scribe(run, masker, lines[run].append)
+            for record in tracked(records, "Storing records"):
                 scribe.write(record)
         with connect(self.folder, write=True) as connection:
             known = connection.execute("SELECT id FROM parts WHERE id IN ?", [["", *ids]])
             for (run,) in known.fetchall():
                 del lines[run]
             connection.begin()
-            fold.insert(connection, b"".join(lines.values()))
+            fold.insert(connection, [line[:-1] for own in lines.values() for line in own])
             connection.commit()
         found = self._select("id IN $1", [["", *ids]])
         stored = {part.opened.run: run for run in found for part in run.parts}
@@ -128,7 +150,7 @@ class Store(Runs):
     def _select(self, where: str, parameters: list[Any], limit: int = ALL) -> list[RunInfo]:
         if not self._exists():
             return []
-        with self._reading() as connection:
+        with self._connection() as connection:
             columns = "run, opened, closed, status, events, joined"
             rows = connection.execute(f"SELECT {columns} {chosen(where, limit)}", parameters)
             by_run, pieces = groupby(rows.fetchall(), itemgetter(0)), StoredPieces(connection)
@@ -137,18 +159,25 @@ class Store(Runs):
     def lines_of(self, runs: Sequence[RunInfo]) -> dict[str, list[str]]:
         return self._lines([run.id for run in runs])
 
-    def _lines(self, ids: list[str]) -> dict[str, list[str]]:
-        rows = self._rows(_LINES, [ids])
-        return {run: [row[1] for row in own] for run, own in groupby(rows, lambda row: row[0])}
+    def _lines(self, ids: list[str], turns: bool = True) -> dict[str, list[str]]:
+        found: dict[str, list[tuple[int, str]]] = defaultdict(list)
+        with self._connection() as connection:
+            cursor = connection.execute(_LINES, [ids, turns])
+            while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+                for run, section, place, line in rows:
+                    found[run].append(((section << 64) + place, line))
+        return {
+            run: [line for _, line in sorted(own, key=itemgetter(0))] for run, own in found.items()
+        }
 
     def _parcels(self, runs: Iterable["_Listed"]) -> Iterator[Packed]:
         for batch in portions(runs, attrgetter("weight"), EVENTS_AT_ONCE):
-            lines = self._lines([run.id for run in batch])
+            lines = self._lines([run.id for run in batch], turns=False)  # no audit needs them
             for own in portions(batch, attrgetter("weight"), PARCEL_EVENTS):
                 yield Packed([RunLines(run.id, lines.pop(run.id, []), run.status) for run in own])
 
     def _rows(self, sql: str, parameters: list[Any]) -> list[tuple[Any, ...]]:
-        with self._reading() as connection:
+        with self._connection() as connection:
             return connection.execute(sql, parameters).fetchall()
 
     def _exists(self) -> bool:
@@ -164,9 +193,23 @@ class Store(Runs):
     @contextmanager
     def _reading(self) -> Iterator[duckdb.DuckDBPyConnection]:
         if fold.segments(self.folder):
-            with connect(self.folder, write=True) as connection:
-                fold.fold(connection, self.folder)
+            with self._folded():
+                pass
         with connect(self.folder) as connection:
+            yield connection
+
+    @contextmanager
+    def _connection(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        """Yield a connection for our own queries, which may be one that can write."""
+        with self.together():
+            yield self._shared.connection()
+
+    @contextmanager
+    def _folded(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        is_due = bool(fold.segments(self.folder))
+        with connect(self.folder, write=is_due) as connection:
+            if is_due:
+                fold.fold(connection, self.folder)
             yield connection
 
 

@@ -20,6 +20,8 @@ WHERE [kind, agent, location, events.name, key] IS DISTINCT FROM
       json_extract_string(data, ['kind', 'agent', 'location', 'name', 'key'])
    OR events.run <> coalesce(parts.run, json_extract_string(data, 'run'))
    OR act IS DISTINCT FROM {reference("act")}
+   OR replaces IS DISTINCT FROM {reference("replaces")}
+   OR version IS DISTINCT FROM {reference("version")}
    OR (seq - json_extract(data, 'seq')::BIGINT) % if(joined IS NULL, {2**62}, {PART}) <> 0
 UNION ALL SELECT run, NULL FROM parts
 WHERE [id, name] IS DISTINCT FROM json_extract_string(opened, ['run', 'name'])

@@ -55,7 +55,7 @@ class Flow:
                 for state in event.states.values():
                     self._join(last_writes.get(state), event)
             elif isinstance(event, Read):
-                if isinstance(version := history.by_seq.get(event.version or 0), Write):
+                if isinstance(version := history.by_seq.get(event.version or 0), (Write, Handoff)):
                     self._join(version, event)
             elif isinstance(event, Receive):
                 self._join(messages.get(event.id), event)

@@ -193,7 +193,7 @@ def _items(history: History) -> Iterator[Item]:
         elif type(event) is e.Tool:
             yield Item(act, "gave", event, at, event.arguments)
         elif type(event) is e.Handoff:
-            if event.via in ("message", "call", "send"):
+            if event.via in ("message", "call", "send", "bus"):
                 yield Item(act, "gave", event, at, content_of(event))
         elif type(event) is e.Receive:
             yield Item(act, "got", event, at, content_of(event))
@@ -216,6 +216,8 @@ def _outcome(history: History, act: e.Agent, event: e.Return | e.Yield, at: int)
         return [answer, Item(caller, "got", event, at, value)] if caller else [answer]
     if isinstance(call, e.Tool):
         return [Item(act, "got", event, at, value, owner=call.name)]
+    if isinstance(call, e.Command):  # no read tells what a script or a library was given
+        return [Item(act, "got", event, at, value)] if isinstance(value, str | list | dict) else []
     if isinstance(call, e.Model):
         return [Item(act, "gave", event, at, value)]
     if isinstance(event, e.Return) and isinstance(event.response, dict):

@@ -52,7 +52,7 @@ def _speeches_of(history: History, act: Agent) -> Iterator[Speech]:
             yield Speech(act, _end_of(history, prompts[-1]), reply["content"])
         return
     proposals = [event for event in events if isinstance(event, Propose)]
-    writes = [event for event in events if isinstance(event, Write)]
+    writes = [event for event in events if isinstance(event, Write) and not event.external]
     for write in proposals or writes:
         # A list that has grown says only its newest item.
         grew = isinstance(write.value, list) and write.value

@@ -25,6 +25,8 @@ def bloat(history: History) -> Iterator[Finding]:
     states = CurrentStates()
     at_most: Counter[str] = Counter()  # a cheap bound, so that a state is seldom measured
     for event in history.among(State, Write, Handoff):
+        if isinstance(event, Write) and event.external:
+            continue  # a server's keys are read one by one
         states.apply(event)
         if isinstance(event, Handoff) and _bound(content := content_of(event)) > limit:
             payload = content.pop("payload", None)

@@ -50,7 +50,7 @@ def _is_undirected(link: Link) -> bool:
     sent, arrived = link.sent, link.arrived
     if not isinstance(sent, Handoff) or not isinstance(arrived, Receive):
         return False
-    if sent.to == "user" or sent.to.startswith("topic:"):
+    if sent.via == "bus" or sent.to == "user" or sent.to.startswith("topic:"):
         return False
     return (
         is_empty(arrived.goal)

@@ -49,6 +49,8 @@ def _candidates(history: History, miss: Miss, before: int) -> list[Sighting]:
     sightings, wanted = history.derived(Sightings), Wanted.named(name_words(miss.key))
     if named := sightings.under(miss.key, before):
         return named
+    if getattr(miss.event, "external", None):  # `cancel:job` names a flag, not a fact about jobs
+        return []
     described = sightings.matching(wanted, before) if wanted.words else []
     described = [sighting for sighting in described if sighting.fact.forms]
     given = history.derived(Knowledge).of_act(miss.act) if described else ()

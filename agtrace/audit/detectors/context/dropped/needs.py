@@ -15,6 +15,7 @@ from agtrace.audit.text.knowledge import Item, Knowledge
 from agtrace.audit.text.labels import Wanted
 from agtrace.audit.text.words import name_words, sentences
 from agtrace.events import Agent, Event, Handoff, Model, Propose, Return, Tool, Write
+from agtrace.progress import tracked
 
 _MINTING = re.compile(
     r"(?i)(?<![a-z])(?:new|creat|open|generat|assign|regist|mint|rais|filed|logged)"
@@ -56,7 +57,7 @@ def needs(history: History) -> Iterator[Need]:
                     first_stated.setdefault(fact.identity, item.position)
         return first_said_by[wording]
 
-    for item in history.derived(Knowledge).items:
+    for item in tracked(history.derived(Knowledge).items, "Reading what agents said"):
         if item.way != "gave":
             for field in item.fields(seen):
                 author_of(field, item, None)

@@ -22,6 +22,7 @@ from agtrace.audit.text.names import named_values
 from agtrace.audit.text.spelling import is_known, normalise
 from agtrace.audit.text.words import name_words, word_set
 from agtrace.events import Agent, Event, Model, Write
+from agtrace.progress import tracked
 
 _NEAREST = 16
 _IDENTIFYING = word_set("id number name email sku key reference")
@@ -81,7 +82,7 @@ class Sightings:
 
     def _fields(self) -> Iterator[tuple[Item, Field]]:
         seen: Seen = {}
-        for item in self._items:
+        for item in tracked(self._items, "Indexing facts"):
             # The examples in a tool's description are nobody's knowledge.
             if not isinstance(item.event, Model) or item.value is item.event.messages:
                 yield from zip(repeat(item), item.fields(seen))

@@ -17,6 +17,8 @@ def flipping_keys(history: History) -> Iterator[Finding]:
     changes: dict[tuple[str, str], list[Write]] = defaultdict(list)
     progress: list[int] = []
     for write in history.of(Write):
+        if write.external and (write.via != "set" or write.deleted):
+            continue  # a counter or a lock
         earlier = changes[write.state, write.key]
         if is_progress_marker(history, write.key) or (earlier and earlier[-1].value == write.value):
             continue
