@@ -157,6 +157,54 @@ class Http(Call, kw_only=True):
     body: Value = None
 
 
+class Command(Call, kw_only=True):
+    """One round trip to Redis. What it read, wrote, sent and took follows its `Return`.
+
+    `name` is the command, or `MULTI` or `PIPELINE` for several, or a lock's or a listener's step.
+    """
+
+    VALUES = ("arguments",)
+
+    name: str
+    server: str
+    """Its URL, with the database and without credentials."""
+    arguments: Value = None
+    awaits: tuple[str, ...] = ()
+    """The queues, streams and topics that it asks for messages."""
+    expires: tuple[str, ...] = ()
+    """The keys that it gives a time to live."""
+    library: str | None = None
+    """The package that sent it for its own bookkeeping. No events follow such a command."""
+
+
+class External(Struct, omit_defaults=True, kw_only=True):
+    """What is known of an access or a message that went through a server."""
+
+    partial: bool = False
+    """A read's value only tells something about the key, such as its length."""
+    added: int | None = None
+    """By how much a write counted up."""
+    place: str = ""
+    """Where a message was: `queue:KEY`, `stream:KEY` or `topic:CHANNEL`."""
+    onward: str = ""
+    """The queue that it was moved to as it was taken."""
+    entry: str = ""
+    """Its id in a stream."""
+    group: str = ""
+    """The consumer group or the subscriber that it reached."""
+    pattern: str = ""
+    again: bool = False
+    """The group had been given it before."""
+    listeners: int | None = None
+    """How many subscribers it was published to."""
+    command: int = 0
+    """The `Command` that did this. Loading a run fills in this and the fields below."""
+    locks: tuple[str, ...] = ()
+    """The keys that a writer held as locks."""
+    repeats: str | None = None
+    """The id of the unfinished message of which this is a copy, put back in its queue."""
+
+
 class Yield(Event, kw_only=True):
     """A generator agent or tool gave its consumer one item."""
 
@@ -217,6 +265,8 @@ class Access(Event, kw_only=True):
     key: str
     path: Path
     value: Value = None
+    external: External | None = None
+    """Set where a server keeps the state. Loading a run then fills in the versions."""
 
 
 class Read(Access, kw_only=True):
@@ -244,9 +294,13 @@ class Write(Access, kw_only=True):
     replaces: int | None = None
     """The `Write` or `State` event of the version before; None for a new key."""
     deleted: bool = False
-    via: Literal["set", "append", "clear", "diff", "guess", "commit", "reducer"] = "set"
+    via: Literal[
+        "set", "append", "clear", "diff", "guess", "commit", "reducer", "atomic", "create", "opaque"
+    ] = "set"
     """`diff`: changed in place, and found by comparing. `guess`: the same, but several threads
-    could have done it. `commit`, `reducer`: a framework applied the proposal, alone or merged."""
+    could have done it. `commit`, `reducer`: a framework applied the proposal, alone or merged.
+    `atomic`: a server made it on the current value. `create`: the same, for a key that had to be
+    new. `opaque`: the same, with a result that is not known; `value` is then the command."""
     proposal: int | None = None
     exact_key: Value = None
     """A new key that is neither text nor a whole number, which `path` can only spell."""
@@ -271,10 +325,10 @@ class Handoff(Event, kw_only=True):
     VALUES = ("payload", "goal", "instructions", "previous_results", "metadata")
 
     to: str
-    via: Literal["message", "call", "result", "edge", "send", "transfer"] = "message"
+    via: Literal["message", "call", "result", "edge", "send", "transfer", "bus"] = "message"
     """`message`: by `handoff()`. `call`: one agent called another. `result`: one was given
     another's result. `edge`, `send`, `transfer`: a framework passed on control, with shared
-    state, a payload or a conversation."""
+    state, a payload or a conversation. `bus`: the program's own data was pushed or published."""
     id: str | None = None
     type: str = "task"
     payload: Value = None
@@ -286,6 +340,7 @@ class Handoff(Event, kw_only=True):
     previous_results: Value = None
     confidence: float | None = None
     metadata: Value = None
+    external: External | None = None
 
 
 class Receive(Event, kw_only=True):
@@ -300,6 +355,21 @@ class Receive(Event, kw_only=True):
     instructions: Value = None
     previous_results: Value = None
     metadata: Value = None
+    external: External | None = None
+
+
+class Carry(Event, kw_only=True):
+    """The message `id`, which `handoff()` made, was put on a bus or, with its `value`, taken off.
+
+    Loading a run makes it a `Receive` if the process that took it never called `receive()` on it.
+    """
+
+    VALUES = ("value",)
+
+    id: str
+    external: External
+    taken: bool = False
+    value: Value = None
 
 
 class Decide(Event, kw_only=True):
@@ -484,6 +554,7 @@ AnyEvent: TypeAlias = (
     | Tool
     | Model
     | Http
+    | Command
     | Yield
     | Return
     | Draw
@@ -494,6 +565,7 @@ AnyEvent: TypeAlias = (
     | Discard
     | Handoff
     | Receive
+    | Carry
     | Decide
     | Claim
     | Resolve

@@ -1,52 +1,89 @@
 """Puts the events of several processes in one order, in which no effect precedes its cause."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from heapq import heappop, heappush
+from typing import NamedTuple
 
 from agtrace.events import PART, Event
+
+_GUESSED, _WANTED, _CAUSED = range(3)
+"""Why an event is held back, the weakest reason first."""
+
+
+class Want(NamedTuple):
+    """What an event should follow, if it can: the `seq` of another, or a thing that one brings."""
+
+    thing: Hashable
+    guessed: bool = False
+
+
+class Guide:
+    """Knows more of the order than the causes tell. This one only keeps each process in its own."""
+
+    def lane(self, event: Event) -> int:
+        """Name the events among which this one keeps its place."""
+        return event.seq // PART
+
+    def earlier(self, event: Event) -> Sequence[int]:
+        """Return events of other lanes that came before this one, without causing it."""
+        return ()
+
+    def wanted(self, event: Event) -> Want | None:
+        """Called when an event is next, to hold it back."""
+        return None
+
+    def place(self, event: Event) -> Iterable[Hashable]:
+        """Note that an event has its place, and return what it brings."""
+        return ()
 
 
 def interleave(
     events: Sequence[Event],
     joins: Mapping[int, Sequence[int]],
     moment: Callable[[Event], float],
-    earlier: Mapping[int, Sequence[int]] | None = None,
+    guide: Guide = Guide(),  # noqa: B008
 ) -> list[Event]:
-    """Merge processes, each in its own order. `moment` only decides between concurrent events.
-
-    `earlier` names events that came before one without causing it.
-    """
+    """Merge processes, each in its own order. `moment` only decides between concurrent events."""
     lanes: dict[int, deque[Event]] = defaultdict(deque)
     for event in events:
-        lanes[event.seq // PART].append(event)
+        lanes[guide.lane(event)].append(event)
     unplaced = {event.seq for event in events}
     open_joins = {join: list(causes) for join, causes in joins.items()}
-    ready: list[tuple[float, int]] = []
-    held: list[tuple[float, int]] = []
-    waiting: dict[int, list[Event]] = defaultdict(list)
+    ready: list[tuple[float, int, int]] = []
+    held: list[tuple[int, float, int, int]] = []
+    waiting: dict[Hashable, list[Event]] = defaultdict(list)
+
+    def hold(event: Event, until: Hashable, reason: int) -> None:
+        heappush(held, (reason, moment(event), event.seq, guide.lane(event)))
+        waiting[until].append(event)
 
     def offer(event: Event) -> None:
-        causes = [*event.after, *(earlier or {}).get(event.seq, ())]
-        cause = _first_unplaced(causes, unplaced, open_joins)
-        heappush(ready if cause is None else held, (moment(event), event.seq))
-        if cause is not None:
-            waiting[cause].append(event)
+        cause = _first_unplaced([*event.after, *guide.earlier(event)], unplaced, open_joins)
+        if cause is None:
+            heappush(ready, (moment(event), event.seq, guide.lane(event)))
+        else:
+            hold(event, cause, _CAUSED)
 
     for lane in lanes.values():
         offer(lane[0])
     timeline = []
     while unplaced:
         # Order that was only assumed can form a circle. The earliest event then goes anyway.
-        _, seq = heappop(ready or held)
+        is_stuck = not ready
+        seq, name = heappop(held)[2:] if is_stuck else heappop(ready)[1:]
         if seq not in unplaced:
             continue
-        lane = lanes[seq // PART]
+        lane = lanes[name]
+        if not is_stuck and (want := guide.wanted(lane[0])):
+            hold(lane[0], want.thing, _GUESSED if want.guessed else _WANTED)
+            continue
         timeline.append(event := lane.popleft())
         event.after = tuple([cause for cause in event.after if cause not in unplaced])
         unplaced.remove(seq)
-        for follower in waiting.pop(seq, ()):
-            offer(follower)
+        for thing in (seq, *guide.place(event)):
+            for follower in waiting.pop(thing, ()):
+                offer(follower)
         if lane:
             offer(lane[0])
     return timeline

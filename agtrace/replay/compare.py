@@ -15,7 +15,7 @@ from agtrace.values.tags import TAG
 # When and where an event happened, and what is derived from the code's layout.
 _INCIDENTAL = frozenset({
     "run", "seq", "time", "strand", "after", "location", "loads", "contract", "inherited", "via",
-    "live",
+    "live", "external", "server",
 })  # fmt: skip
 _FILLED_IN_LATER = frozenset({"result", "error", "outcome", "end"})
 _CHANCE_OPTIONS = ("prompt_cache_key",)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from agtrace.audit.detectors.coordination.acts import NEARBY, carried, content
+from agtrace.audit.detectors.coordination.dead_on_bus import left_on_a_bus
 from agtrace.audit.detectors.coordination.incomplete_join.tasks import open_tasks
 from agtrace.audit.detectors.coordination.mail import Mail
 from agtrace.audit.detectors.coordination.values import fingerprint, is_empty, parts
@@ -44,7 +45,9 @@ def _undelivered(history: History) -> Iterator[tuple[object, Finding]]:
         else:
             fate = f"no agent named {sent.to} acted in the run"
         sure = whole and sent.to in acting and not receivers
-        yield (sent.agent, sent.to), _explain(sent, fate, sure)
+        yield (sent.agent, sent.to), _explain(sent, fate, sure, [sent.to])
+    for sent, fate, takers in left_on_a_bus(history):
+        yield (sent.agent, sent.to), _explain(sent, fate, whole and bool(takers), takers)
 
 
 def _arrived_unwrapped(history: History, sent: Handoff) -> bool:
@@ -66,16 +69,17 @@ def _inputs(history: History) -> dict[str | None, dict[str, int]]:
     return found
 
 
-def _explain(sent: Handoff, fate: str, sure: bool) -> Finding:
+def _explain(sent: Handoff, fate: str, sure: bool, receivers: list[str]) -> Finding:
+    hint = " A receiver that takes a message from a queue calls agtrace.receive(message)."
     return Finding(
         kind="dead-letter",
         severity="error" if sure else "warning",
-        agents=tuple(dict.fromkeys(filter(None, (sent.agent, sent.to)))),
+        agents=tuple(dict.fromkeys(filter(None, (sent.agent, *receivers)))),
         subject=sent.to,
         message=f"{who(sent)} sent {sent.to} the {sent.type} {quote(carried(sent))}, but {fate}.",
         witness=(Exhibit("sent", sent, f"{who(sent)} sent {sent.to}", carried(sent)),),
         location=sent.location,
         why="The run ended as if all was well, with this message unread.",
-        fix="Check the receiver's name, and empty each queue before the run ends. A receiver that "
-        "takes a message from a queue calls agtrace.receive(message).",
+        fix="Check the receiver's name, and empty each queue before the run ends."
+        + hint * (sent.via == "message"),
     )

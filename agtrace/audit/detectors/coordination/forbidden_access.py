@@ -31,6 +31,8 @@ def _breaches(history: History, act: Agent, contract: Contract) -> Iterator[Find
             continue
         if not ledger.is_watched(event.state) and event.state not in plain_states:
             continue
+        if event.external and not _covers_a_server(history, event, readable):
+            continue
         if isinstance(event, Read):
             if contract.reads is not None and not routing and _shows_more(history, event, readable):
                 yield _explain(event, contract.reads)
@@ -46,6 +48,21 @@ def _breaches(history: History, act: Agent, contract: Contract) -> Iterator[Find
         if load.path and load.path[0] in keys and load.path[0] not in readable:
             read = inferred_read(act, load, act.states[load.argument])
             yield _explain(read, contract.reads or (), inferred=True)
+
+
+def _covers_a_server(history: History, access: Access, named: set[str]) -> bool:
+    """Say whether a contract is about a server's keys. It never covers a tool's, or a lock."""
+    is_plain = access.call is None and getattr(access, "via", "set") == "set"
+    may_be_a_lock = access.value is None or (access.external and access.external.partial)
+    return (
+        is_plain and not may_be_a_lock and not named.isdisjoint(history.derived(_keys_on_servers))
+    )
+
+
+def _keys_on_servers(history: History) -> set[str]:
+    return {
+        _top_key(access) for access in (*history.of(Read), *history.of(Write)) if access.external
+    }
 
 
 def _governed_arguments(act: Agent, named: set[str]) -> list[str]:

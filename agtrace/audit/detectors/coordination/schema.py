@@ -71,7 +71,11 @@ def _type_changes(history: History) -> Iterator[Finding]:
         earlier = history.by_seq.get(write.replaces or 0)
         if not isinstance(earlier, Write) or earlier.agent == write.agent:
             continue
+        if "opaque" in (earlier.via, write.via):
+            continue
         before = value_at(earlier, write.path)
+        if write.external and not any(isinstance(v, list | dict) for v in (before, write.value)):
+            continue  # to Redis, a number is text too
         old, new = _TYPES.get(type(before)), _TYPES.get(type(write.value))
         if old and new and old != new and before != "" and earlier.agent and write.agent:
             yield Finding(

@@ -15,10 +15,10 @@ import msgspec
 
 from agtrace.audit.detectors.coordination.acts import NEARBY, is_within
 from agtrace.audit.detectors.coordination.ledger import Ledger, value_at
-from agtrace.audit.detectors.coordination.values import ABSENT, fingerprint, holds, is_number
+from agtrace.audit.detectors.coordination.values import fingerprint, holds, is_number
 from agtrace.audit.history import History
 from agtrace.audit.order import Order
-from agtrace.audit.text.words import name_words
+from agtrace.audit.trees import ABSENT
 from agtrace.events import PART, Access, Command, Event, Path, Read, Write
 
 UNKNOWN: Any = object()
@@ -44,7 +44,7 @@ class Servers:
 
     def is_passing(self, write: Write) -> bool:
         """Say whether a value is by its nature the latest of many, as in a cache or a heartbeat."""
-        named = _PASSING.intersection(name_words(write.key))
+        named = _PASSING.intersection(words_of(write.key))
         return bool(named) or (
             not isinstance(write.value, list | dict) and bool(_MOMENT.fullmatch(str(write.value)))
         )
@@ -175,6 +175,11 @@ class Servers:
                 ):
                     keys.add((read.state, read.path[0]))
         return keys
+
+
+def words_of(name: str) -> list[str]:
+    """Return the words of a key or a field, as in `cache:userProfile`."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
 def is_partial(read: Read) -> bool:

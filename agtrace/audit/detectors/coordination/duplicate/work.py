@@ -9,30 +9,69 @@ from agtrace.audit.detectors.coordination.values import fingerprint, is_empty
 from agtrace.audit.detectors.coordination.wording import both, quote, who
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
-from agtrace.events import Agent, Receive, Tool
+from agtrace.events import PART, Agent, Handoff, Receive, Tool
+from agtrace.external.credit import leaves
 
 
 def redeliveries(history: History) -> Iterator[Finding]:
     """Yield the messages that one agent was given twice, and worked on twice."""
-    mail = history.derived(Mail)
-    tools: dict[int, list[Tool]] = defaultdict(list)
-    for tool in history.of(Tool):
-        if batch := mail.in_hand.get(tool.seq):
-            tools[batch[-1].seq].append(tool)
-    previous: dict[tuple[str, str | None], Receive] = {}
+    tools, originals = history.derived(work_by_delivery), _originals(history)
+    previous: dict[object, Receive] = {}
     for delivery in history.of(Receive):
-        first, calls = previous.get((delivery.id, delivery.agent)), tools.get(delivery.seq)
-        if not calls:
-            continue
-        previous[delivery.id, delivery.agent] = delivery
-        if first and _repeats(history, first, tools[first.seq], delivery, calls):
-            yield _explain_redelivery(first, tools[first.seq], delivery, calls)
+        if calls := tools.get(delivery.seq):
+            key = originals.get(delivery.id, delivery.id), *addressee(delivery)
+            first, previous[key] = previous.get(key), delivery
+            if first and repeats(history, first, delivery):
+                yield explain_redelivery(first, tools[first.seq], delivery, calls)
 
 
-def _repeats(
-    history: History, first: Receive, earlier: list[Tool], second: Receive, later: list[Tool]
-) -> bool:
+def addressee(delivery: Receive) -> tuple[object, ...]:
+    """Return who a delivery is for. Each group, subscriber and reader of a stream gets its own."""
+    external = delivery.external
+    if external is None or external.place.startswith("queue:"):
+        return (delivery.agent,)
+    in_a_group = external.entry and external.group
+    return delivery.agent, external.group, None if in_a_group else delivery.seq // PART
+
+
+def work_by_delivery(history: History) -> dict[int, list[Tool]]:
+    """Return the tools that ran for each delivery, without those that fetch the next."""
+    mail, fetchers = history.derived(Mail), {delivery.call for delivery in history.of(Receive)}
+    tools: dict[int, list[Tool]] = defaultdict(list)
+    marks: dict[int, dict[object, Receive]] = {}
+    for tool in history.of(Tool):
+        if (batch := mail.in_hand.get(tool.seq)) and tool.seq not in fetchers:
+            delivery = batch[-1]
+            if batch[0].external and len(batch) > 1:  # taken together, and worked on one by one
+                own = marks[batch[0].seq] = marks.get(batch[0].seq) or _own_marks(batch)
+                meant = (own[leaf] for leaf in leaves(tool.arguments) if leaf in own)
+                delivery = max(meant, key=lambda each: each.seq, default=delivery)
+            tools[delivery.seq].append(tool)
+    return tools
+
+
+def _own_marks(batch: list[Receive]) -> dict[object, Receive]:
+    """Return the texts and numbers that only one message of a batch holds."""
+    holders: dict[object, dict[str, Receive]] = defaultdict(dict)
+    for delivery in batch:
+        for leaf in leaves(delivery.payload):
+            holders[leaf][delivery.id] = delivery
+    marks = {leaf: own.popitem()[1] for leaf, own in holders.items() if len(own) == 1}
+    return marks or {None: batch[-1]}
+
+
+def _originals(history: History) -> dict[str | None, str]:
+    """Return for each message that was put back in its queue as a copy the id that it first had."""
+    originals: dict[str | None, str] = {}
+    for sent in history.of(Handoff):
+        if sent.external and (earlier := sent.external.repeats):
+            originals[sent.id] = originals.get(earlier, earlier)
+    return originals
+
+
+def repeats(history: History, first: Receive, second: Receive) -> bool:
     """Say whether the second delivery led to all the work of the first, which had succeeded."""
+    earlier, later = (history.derived(work_by_delivery)[each.seq] for each in (first, second))
     one, other = history.act_of(first), history.act_of(second)
     if not one or not other or one.outcome in ("error", "cancelled"):
         return False
@@ -43,14 +82,15 @@ def _repeats(
     same_calls = set(map(_identity, earlier)) <= set(map(_identity, later))
     mail, same_input = history.derived(Mail), one.arguments == other.arguments
     if len(mail.in_hand[later[0].seq]) > 1:  # beside a new message, an old one may be context
-        return same_calls and one is other
+        return same_calls and (one is other or second.external is not None)
     sent = mail.by_id.get(second.id)
-    if sent and sent.to.startswith("topic:"):  # subscribers can share a name
+    is_broadcast = second.external and second.external.entry and not second.external.group
+    if is_broadcast or (sent and sent.to.startswith("topic:")):  # subscribers can share a name
         return same_input and (one is other or not history.order.concurrent(one, other))
     return same_calls or same_input
 
 
-def _explain_redelivery(
+def explain_redelivery(
     first: Receive, earlier: list[Tool], second: Receive, later: list[Tool]
 ) -> Finding:
     once = earlier[-1]

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from agtrace.audit.detectors.coordination.acts import NEARBY
 from agtrace.audit.detectors.coordination.ledger import Ledger
 from agtrace.audit.detectors.coordination.overwrite.explain import explain
+from agtrace.audit.detectors.coordination.overwrite.external import lost_on_servers
 from agtrace.audit.detectors.coordination.overwrite.inferred import judge_inferred, silent_updates
 from agtrace.audit.detectors.coordination.overwrite.reducers import merged_away
 from agtrace.audit.detectors.coordination.overwrite.replacements import Loss, replacements
@@ -21,9 +22,10 @@ from agtrace.events import Access, Write
 
 def overwrites(history: History) -> list[Finding]:
     """Find the writes that were lost to another act's write: one finding for each key."""
+    found = _replaced, merged_away, silent_updates, lost_on_servers
     return one_per_key(
         ((loss.kept.state, any_index(loss.key)), explain(loss))
-        for loss in chain(_replaced(history), merged_away(history), silent_updates(history))
+        for loss in chain.from_iterable(find(history) for find in found)
         if not is_progress_marker(history, loss.key)
     )
 

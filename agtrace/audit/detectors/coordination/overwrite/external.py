@@ -10,7 +10,6 @@ from agtrace.audit.detectors.coordination.overwrite.replacements import Clash, L
 from agtrace.audit.detectors.coordination.overwrite.watched import loses_nothing, was_told
 from agtrace.audit.detectors.coordination.servers import UNKNOWN, Servers, is_partial
 from agtrace.audit.detectors.coordination.values import (
-    ABSENT,
     is_number,
     is_telling,
     keeps,
@@ -18,6 +17,7 @@ from agtrace.audit.detectors.coordination.values import (
 )
 from agtrace.audit.finding import Severity
 from agtrace.audit.history import History
+from agtrace.audit.trees import ABSENT
 from agtrace.events import Read, Write
 
 

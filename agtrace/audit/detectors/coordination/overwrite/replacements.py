@@ -58,6 +58,8 @@ def replacements(history: History) -> Iterator[tuple[Write, list[Write]]]:
     """Yield each write of an agent, with the writes of other agents or calls that it displaced."""
     states: dict[str, _Key] = defaultdict(_Key)
     for write in history.of(Write):
+        if write.external:
+            continue
         key = states[write.state]
         covering = key.standing
         for step in write.path:

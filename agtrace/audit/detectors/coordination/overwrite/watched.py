@@ -39,7 +39,7 @@ def judge_watched(history: History, lost: Write, write: Write) -> Loss | None:
     if read and ledger.saw(read, lost) and read.seq not in history.derived(copies_through):
         return None
     clash = clash_of(ledger, lost, write)
-    if clash is None or _was_told(history, lost, write, clash):
+    if clash is None or was_told(history, lost, write, clash):
         return None
     if _through_alias(history, write, read):
         # It held the object itself, so it may have looked at any moment.
@@ -61,7 +61,7 @@ def _lost_update(
 ) -> Loss | None:
     """Judge a write whose act had read the key, but before the other write."""
     seen, old, new = value_at(read, clash.path), clash.old, clash.new
-    if seen == old or (new != old and keeps(new, old) and not _brings_back(seen, old, new)):
+    if loses_nothing(seen, old, new):
         return None
     ordered = history.order.before(lost, write)
     uses = _readers(history, lost, write)
@@ -113,6 +113,11 @@ def _rests_on(ledger: Ledger, write: Write, read: Read, path: Path) -> bool:
     return not previous or previous.strand != write.strand or ledger.is_earlier(previous, read)
 
 
+def loses_nothing(seen: object, old: object, new: object) -> bool:
+    """Say whether a write that started from `seen` is right although `old` came between."""
+    return seen == old or (new != old and keeps(new, old) and not _brings_back(seen, old, new))
+
+
 def _brings_back(seen: object, old: object, new: object) -> bool:
     """Say whether a write restored what the other act had taken out."""
     if isinstance(seen, list) and isinstance(old, list) and isinstance(new, list):
@@ -161,7 +166,7 @@ def _heard_from(history: History, lost: Write, write: Write) -> bool:
     return False
 
 
-def _was_told(history: History, lost: Write, write: Write, clash: Clash) -> bool:
+def was_told(history: History, lost: Write, write: Write, clash: Clash) -> bool:
     """Say whether the lost value had reached the act as an argument, a message or a result."""
     act, other = history.act_of(write), history.act_of(lost)
     if act is None or not history.order.before(lost, write):

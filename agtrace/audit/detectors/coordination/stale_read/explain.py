@@ -25,6 +25,10 @@ _ADVICE = {
         "The two were started together, so the schedule decided what was read.",
         _RUN_AFTER,
     ),
+    "unordered": (
+        "Nothing orders the two, so {reader} may have acted on a value that no longer held.",
+        "Read the key again just before using it, or run {reader} after {writer}.",
+    ),
     "snapshot": ("{reader} was given a copy of the state from before that write.", _RUN_AFTER),
     "rounds": (
         "Each works from the other's output of the round before, and never sees the last one.",

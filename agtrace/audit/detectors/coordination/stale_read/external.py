@@ -1,9 +1,10 @@
 """Stale reads of state that a server keeps."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 from typing import Any
+
+from msgspec.structs import replace
 
 from agtrace.audit.detectors.coordination.acts import (
     NEARBY,

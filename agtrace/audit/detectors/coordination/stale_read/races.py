@@ -24,7 +24,7 @@ def raced_reads(history: History) -> Iterator[Stale]:
         if not read.snapshot and ledger.writing_strands[read.state] == {read.strand}:
             continue  # every later write follows from it
         act = history.act_of(read)
-        if act is None or read.seq in copies:
+        if act is None or read.seq in copies or read.external:
             continue
         # An agent that also writes the key is for `overwrite` to judge.
         if read.path and ledger.writes.has((read.state, read.agent), read.path):

@@ -12,7 +12,7 @@ from agtrace.audit.finding import Severity
 from agtrace.audit.trees import ABSENT
 from agtrace.events import Event, Handoff, Read, Write
 
-Shape = Literal["changed", "sibling", "snapshot", "rounds", "copy", "prompt"]
+Shape = Literal["changed", "sibling", "snapshot", "rounds", "copy", "prompt", "unordered"]
 
 
 class Stale(Struct, frozen=True):

@@ -1,0 +1,183 @@
+"""Teams of several processes. Each verdict must hold however far apart their clocks are."""
+
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+
+from support.clocks import verdicts_by_clocks
+
+pytestmark = pytest.mark.slow
+
+TEAM = Path(__file__).parents[2] / "examples" / "coding_team" / "team.py"
+PLANTED = (
+    ("error", "dropped-context", "ticket_id"),
+    ("error", "duplicate", "merge"),
+    ("error", "overwrite", "coding-team:board"),
+)
+HEAD = """
+import json, multiprocessing, os, pathlib, subprocess, sys, time
+import redis, agtrace
+db = redis.from_url(os.environ["REDIS_URL"], decode_responses=True)
+
+def reach(step):  # files order nothing that agtrace sees
+    pathlib.Path(step).touch()
+
+def wait_for(step):
+    while not os.path.exists(step):
+        time.sleep(0.005)
+
+def in_processes(*jobs):
+    children = [multiprocessing.get_context("fork").Process(target=job) for job in jobs]
+    for child in children:
+        child.start()
+    for child in children:
+        child.join()
+        assert child.exitcode == 0
+"""
+
+
+def verdicts(project, program):
+    project.record(project.write(HEAD + dedent(program)).name)
+    [found] = verdicts_by_clocks(project)
+    return list(found)
+
+
+@pytest.mark.parametrize("switches", [(), ("--fault",)], ids=["healthy", "faulty"])
+def test_the_coding_team_is_one_run_that_replays_without_redis(on_redis, switches):
+    printed = on_redis.agtrace("run", "--", on_redis.python, TEAM, *switches).stdout
+    on_redis.server.stop()
+    assert len(on_redis.json("ls")) == 1
+    agents = {(event["agent"], event["seq"] // 10**9) for event in on_redis.events("agent")}
+    assert sorted(name for name, _ in agents) == ["coder", "planner", "tester"]
+    assert len({process for _, process in agents}) == 3
+    assert verdicts_by_clocks(on_redis) == {PLANTED if switches else ()}
+    assert on_redis.assert_replays() == printed
+
+
+@pytest.mark.parametrize("agents", [True, False])
+def test_a_lost_update_is_proved_by_values_alone(on_redis, agents):
+    program = f"""
+        def worker(me, other):
+            def work():
+                db.incr("rounds")
+                notes = json.loads(db.get("notes"))
+                reach(me), wait_for(other)
+                db.set("notes", json.dumps([*notes, me]))
+            return agtrace.agent(name=me)(work) if {agents} else work
+
+        def seed():
+            db.set("notes", '["seed"]')
+            reach("seeded")
+
+        def later(job):
+            return lambda: (wait_for("seeded"), job())
+
+        in_processes(seed, later(worker("ann", "bob")), later(worker("bob", "ann")))
+        """
+    assert verdicts(on_redis, program) == [("error", "overwrite", "notes")]
+
+
+GUARDS = {
+    "lock": """
+        def update():
+            with db.lock("guard", sleep=0.001):
+                change(db)
+        """,
+    "set nx": """
+        def update():
+            while not db.set("guard", "mine", nx=True, ex=30):
+                time.sleep(0.001)
+            change(db)
+            db.eval("return redis.call('del', KEYS[1])", 1, "guard")
+        """,
+    "token": """
+        db.rpush("guard", "token")
+        def update():
+            db.blpop("guard", 30)
+            change(db)
+            db.rpush("guard", "token")
+        """,
+    "watch": """
+        def update():
+            def attempt(pipe):
+                seen = int(pipe.get("level") or 0)
+                pipe.multi()
+                pipe.set("level", (seen + 1) % 3)
+            db.transaction(attempt, "level")
+        """,
+}
+
+
+@pytest.mark.parametrize("guard", GUARDS)
+def test_guarded_updates_are_clean_although_their_values_recur(on_redis, guard):
+    program = """
+        def change(db):
+            db.set("level", (int(db.get("level") or 0) + 1) % 3)
+            db.set("total", int(db.get("total") or 0) + 1)
+            db.set("editor", os.getpid())
+
+        @agtrace.agent
+        def worker():
+            for _ in range(15):
+                update()
+                db.incr("count")
+
+        in_processes(worker, worker, worker)
+        """
+    assert verdicts(on_redis, dedent(GUARDS[guard]) + dedent(program)) == []
+
+
+@pytest.mark.parametrize(
+    ("start", "severity"),
+    [
+        ("in_processes(buyer, pricer)", "error"),
+        ("child = multiprocessing.Process(target=pricer); child.start(); buyer()", "warning"),
+    ],
+    ids=["siblings", "unordered"],
+)
+def test_a_stale_read_is_an_error_only_where_causes_show_it(on_redis, start, severity):
+    program = f"""
+        charge = agtrace.tool(name="charge")(lambda amount: "paid")
+
+        @agtrace.agent
+        def buyer():
+            price = db.get("price")
+            reach("read"), wait_for("changed")
+            charge(price)
+
+        @agtrace.agent
+        def pricer():
+            wait_for("read")
+            db.set("price", 140)
+            reach("changed")
+
+        multiprocessing.set_start_method("fork")
+        db.set("price", 100)
+        {start}
+        """
+    assert verdicts(on_redis, program) == [(severity, "stale-read", "price")]
+
+
+def test_work_that_a_killed_worker_had_done_is_done_again(on_redis):
+    program = """
+        charge = agtrace.tool(name="charge")(lambda order: "paid")
+
+        @agtrace.agent
+        def cashier(job):
+            charge(job["order"])
+
+        def first():
+            cashier(db.xreadgroup("tills", "one", {"orders": ">"})[0][1][0][1])
+            reach("charged")
+            os._exit(0)
+
+        def second():
+            wait_for("charged")
+            cashier(db.xautoclaim("orders", "tills", "two", 0)[1][0][1])
+
+        db.xgroup_create("orders", "tills", mkstream=True)
+        db.xadd("orders", {"order": "ORD-1001"})
+        in_processes(first, second)
+        """
+    assert verdicts(on_redis, program) == [("error", "duplicate", "charge")]
