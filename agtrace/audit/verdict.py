@@ -7,7 +7,7 @@ from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.settings import Settings
 from agtrace.errors import AgtraceError
 from agtrace.events import Event
-from agtrace.recording import Recording, RunInfo, read_recording
+from agtrace.recording import Recording, RunInfo, drained, read_recording
 from agtrace.store.parcels import Parcel, RunLines, Unreadable
 from agtrace.summary import glimpse
 
@@ -46,7 +46,7 @@ def given_up(parcel: Parcel) -> list[Outcome]:
 
 def _judge_lines(run: RunLines, settings: Settings) -> Outcome:
     try:
-        return judge(read_recording(run.lines, status=run.status), settings)
+        return judge(read_recording(drained(run.lines), status=run.status), settings)
     except AgtraceError as error:
         return Unreadable(str(error), run.run)
     except Exception as error:

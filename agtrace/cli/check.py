@@ -55,7 +55,6 @@ def check(
     from agtrace.audit.check import check as check_runs
     from agtrace.audit.checked import Checked, Policy
     from agtrace.audit.ci import baseline as baselines
-    from agtrace.audit.ci import formats
     from agtrace.audit.ci.listing import Listing
     from agtrace.audit.configuration import load_settings, named_kinds
     from agtrace.cli.report import say_report
@@ -81,6 +80,8 @@ def check(
             written = baselines.write(write_baseline, checked.accepted.values())
             say(f"Accepted {count(written, 'finding')} in {write_baseline}.", error=True)
         if form:
+            from agtrace.audit.ci import formats
+
             typer.echo(formats.render(form, checked, policy, settings))
         elif as_json:
             for block in listing.text(len(checked.accepted)):

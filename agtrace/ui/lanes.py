@@ -63,7 +63,7 @@ class Course:
             return isinstance(self.recording.by_seq.get(event.of), e.Agent)
         if isinstance(event, e.Read):
             return event.agent is not None
-        return not isinstance(event, e.Draw | e.Propose | e.State)
+        return not isinstance(event, e.Draw | e.Propose | e.State | e.Carry)
 
 
 class Lanes:

@@ -30,7 +30,7 @@ _CALL, _SAID = "M-.4,-1.2H.4V1.2H-.4Z", "cross"
 _MARKS: dict[type, tuple[str, str, str]] = {
     e.Read: ("circle", _CLEAR, BLUE),
     e.Write: ("circle", BLUE, BLUE),
-    **dict.fromkeys((e.Tool, e.Http, e.Model), (_CALL, INK, _CLEAR)),
+    **dict.fromkeys((e.Tool, e.Http, e.Command, e.Model), (_CALL, INK, _CLEAR)),
     **dict.fromkeys((e.Handoff, e.Receive), ("circle", _CLEAR, _CLEAR)),
 }
 
