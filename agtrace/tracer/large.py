@@ -104,14 +104,14 @@ class LargeRecords:
         """Return a value in which each list that continues a stored one has only its new items."""
         if type(value) in (Raw, Stretch) and len(value) > _WORTH_FOLLOWING:
             text = value.tape if type(value) is Stretch else memoryview(value)
-            if text[:1] == b"[":
+            if text[0] == ord("["):
                 end = len(value) - 1
                 start = next(self._starts(names, text, end), None)
                 found.append(_Found(names, positions, text, end, start))
                 # Two items are masked as a name and its value, so new ones never stand alone.
                 head = b"[null," + orjson.dumps(start.last) if start else b""
                 return Raw(b"".join((head, text[start.end if start else 0 : end], b"]")))
-            fields = _fields_of(value) if text[:1] == b"{" else None
+            fields = _fields_of(value) if text[0] == ord("{") else None
         else:
             fields = value
         if type(fields) is not dict or len(fields) > _MOST_FIELDS:
@@ -124,10 +124,11 @@ class LargeRecords:
     def _starts(self, names: Names, text: Tape | memoryview, end: int) -> Iterator[_Written]:
         for written in self._written:
             at = written.end
-            if written.names != names or at > end or text[at - _ENDING : at] != written.ending:
+            if written.names != names or at > end:
                 continue
             if (written.tape and written.tape() is text) or (
                 (at == end or text[at] == ord(","))
+                and bytes(text[at - _ENDING : at]) == written.ending
                 and xxh3_128(text[:at]).digest() == written.digest.digest()
             ):
                 yield written

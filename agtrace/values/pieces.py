@@ -63,6 +63,8 @@ class Splitter:
             return tagged("piece", self._text(tree))
 
         def fields() -> Any:
+            if len(text) < 2 * _TEXT_BLOCK:  # such as one message
+                return tree
             return {key: self._split(item, orjson.dumps(item)) for key, item in tree.items()}
 
         return tagged("piece", self._keep(xxh3_128_hexdigest(text), fields))

@@ -1,7 +1,5 @@
 """The encoding of a long list, which shares its bytes with that of the list before it grew."""
 
-from dataclasses import dataclass
-
 from msgspec import Raw
 
 
@@ -9,12 +7,13 @@ class Tape(bytearray):
     """An opening bracket and encoded items. It is only ever added to."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
 class Stretch:
     """Stands for the first `end` bytes of a tape and a closing bracket."""
 
-    tape: Tape
-    end: int
+    __slots__ = ("end", "tape")  # msgspec would write a dataclass field by field
+
+    def __init__(self, tape: Tape, end: int) -> None:
+        self.tape, self.end = tape, end
 
     def __len__(self) -> int:
         return self.end + 1
@@ -41,7 +40,7 @@ def as_field(text: Text | None) -> Raw | Stretch | None:
 def added_items(old: Text, new: Text) -> bytes | None:
     """Return the items by which an encoded list has grown, if that is all that has changed."""
     if isinstance(old, Stretch) and isinstance(new, Stretch) and old.tape is new.tape:
-        return b"[%b]" % new.tape[old.end + 1 : new.end] if new.end > old.end else None
+        return b"[" + new.tape[old.end + 1 : new.end] + b"]" if new.end > old.end else None
     before, after = bytes(old), bytes(new)
     grew = before.startswith(b"[") and after.startswith(before[:-1] + b",")
     return b"[" + after[len(before) :] if grew else None

@@ -19,7 +19,7 @@ from agtrace.tracer.state.access import watcher_for
 from agtrace.tracer.state.code import usage_of
 from agtrace.tracer.state.place import Place, watched_root
 from agtrace.tracer.state.registry import Registry
-from agtrace.tracer.state.sites import Use, use_at
+from agtrace.tracer.state.sites import Use, site_at
 from agtrace.tracer.state.tracked import Tracked, Versions
 from agtrace.values.encode import encode
 
@@ -75,7 +75,7 @@ def lend(scope: Scope, name: str, obj: Any) -> Any:
 
 
 def _only_looks_into(frame: FrameType, field: str) -> bool:
-    use = use_at(frame, field)
+    use = site_at(frame, field).use
     if use is Use.BIND:
         return _stays_local(frame.f_code, frame.f_lasti)
     return use in (Use.PASS_THROUGH, Use.BLIND_CHANGE)

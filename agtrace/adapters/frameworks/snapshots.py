@@ -12,16 +12,41 @@ from msgspec import Raw
 from agtrace import usercode
 from agtrace.events import Discard, Path, Propose, Read, Write
 from agtrace.tracer import process
+from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.state import access
-from agtrace.tracer.state.place import places
+from agtrace.tracer.state.long_lists import LongList, is_long
+from agtrace.tracer.state.place import Place, places
 from agtrace.tracer.state.shared import watch
 from agtrace.tracer.state.tracked import Tracked, Versions, Via
 from agtrace.tracer.strands import Strand
 from agtrace.values.classes import attributes
 from agtrace.values.encode import encode
+from agtrace.values.stretch import Text, as_field
 
 _EMPTY = (b"[]", b"{}", b'""', b"null", b"0", b"false")
+
+
+class Committed(Versions):
+    """A framework's own state. Every copy of it has the same items in its long lists."""
+
+    __slots__ = ("_lists",)
+
+    def __init__(self, name: str, first: int | None = None) -> None:
+        super().__init__(name, first)
+        self._lists: dict[Path, LongList] = {}
+
+    def encode(self, path: Path, value: Any) -> Text:
+        """Return the encoding of a value that is, or is about to be, at a path."""
+        if type(value) is not list or len(path) != 1:
+            self._lists.pop(path, None)
+            return encode(value)
+        with lock:
+            if path not in self._lists:
+                if not is_long(value, text := encode(value)):
+                    return text
+                self._lists[path] = LongList()
+            return self._lists[path].look(value)
 
 
 class Snapshot(Tracked):
@@ -29,7 +54,7 @@ class Snapshot(Tracked):
 
     follows_aliases = False
 
-    def __init__(self, versions: Versions, uncommitted: Collection[str] = ()) -> None:
+    def __init__(self, versions: Committed, uncommitted: Collection[str] = ()) -> None:
         super().__init__(versions.name, process.observing)
         self._committed = versions
         self._uncommitted = uncommitted
@@ -57,11 +82,22 @@ class Snapshot(Tracked):
             access.read_whole(self.root, hands_out=False)
         return access.unwrap(value)
 
+    def let_go(self, scope: Scope) -> None:
+        """Record what the agent last changed in place. It is done with this copy."""
+        with lock:
+            for place in [place for place in scope.held if place.state is self]:
+                place.settle(scope)
+                place.let_go(scope.run)
+        self.close()
+
     def enter(self, scope: Scope) -> Versions:
         return self._committed
 
+    def encode_list(self, place: Place) -> Text:
+        return self._committed.encode(place.path, place.obj)
+
     def read(
-        self, scope: Scope, path: Path, value: bytes | None, location: str | None, **flags: Any
+        self, scope: Scope, path: Path, value: Text | None, location: str | None, **flags: Any
     ) -> int:
         if path and path[0] in self.changed:  # the agent's own change, which has no version
             self._read_back.add(str(path[0]))
@@ -69,13 +105,13 @@ class Snapshot(Tracked):
         if not self._uncommitted or (path and path[0] not in self._uncommitted):
             return super().read(scope, path, value, location, snapshot=True, **flags)
         event = Read(**self._committed.about(path), location=location, **flags)
-        event.value = value and Raw(value)
+        event.value = as_field(value)
         self._postponed.append(event)
         return scope.strand().last
 
     def read_keys(self, scope: Scope, values: dict[str, Any]) -> None:
         for key, value in values.items():
-            self.read(scope, (key,), encode(value), usercode.here())
+            self.read(scope, (key,), self._committed.encode((key,), value), usercode.here())
 
     def keys_read(self) -> set[str]:
         return {str(event.path[0]) for event in self._postponed if event.path and not event.missing}
@@ -89,7 +125,7 @@ class Snapshot(Tracked):
         self,
         scope: Scope,
         path: Path,
-        value: bytes | None,
+        value: Text | None,
         location: str | None,
         via: Via = "set",
         existed: bool = True,
@@ -97,7 +133,7 @@ class Snapshot(Tracked):
     ) -> None:
         if path and value is not None:  # dropping a key from one's own copy loses nothing
             event = Propose(**self._committed.about(path), in_place=True, location=location)
-            event.value = Raw(value)
+            event.value = as_field(value)
             scope.emit(event, strand)
             self.changed[str(path[0])] = event
 

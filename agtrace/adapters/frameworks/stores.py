@@ -15,6 +15,7 @@ from agtrace.tracer.state.place import Place, places
 from agtrace.tracer.state.shared import watch
 from agtrace.tracer.state.tracked import Tracked, Versions
 from agtrace.values.classes import attributes
+from agtrace.values.stretch import Text
 
 
 class Store(Tracked):
@@ -44,7 +45,7 @@ class Store(Tracked):
         return {key: value for key, value in fields.items() if not self.is_bookkeeping(key)}
 
     def read(
-        self, scope: Scope, path: Path, value: bytes | None, location: str | None, **flags: Any
+        self, scope: Scope, path: Path, value: Text | None, location: str | None, **flags: Any
     ) -> int:
         if path and self.is_bookkeeping(path[0]):
             return 0

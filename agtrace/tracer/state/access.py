@@ -10,13 +10,15 @@ from agtrace import usercode
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import MOST_HELD, Scope, shield
 from agtrace.tracer.state.changes import LONG_LIST
+from agtrace.tracer.state.long_lists import LongList
 from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.place import IMMUTABLE, Place, places
-from agtrace.tracer.state.sites import Use, use_at
+from agtrace.tracer.state.sites import INDIRECT, Site, Use, site_at
 from agtrace.tracer.state.tracked import Via
 from agtrace.tracer.strands import running
 from agtrace.values.encode import STAND_INS, encode
 from agtrace.values.pieces import LARGE
+from agtrace.values.stretch import Text
 
 ABSENT: Any = object()
 
@@ -44,8 +46,8 @@ def read(
         try:
             if value is ABSENT and not usercode.is_users_frame(frame):
                 return value  # a library probing for keys of its own
-            use = _use(frame, how) if hands_out else None
-            if (handed := _unread(scope, place, key, value, use)) is not ABSENT:
+            site = _site(frame, how) if hands_out else None
+            if site and (handed := _unread(scope, place, key, value, site.use)) is not ABSENT:
                 return handed
             _catch_up(scope, place)
         except Exception as error:
@@ -54,7 +56,7 @@ def read(
         if scope.run.replaying:  # it may have waited for its turn
             value = fetch()
         try:
-            return _record_read(scope, place, key, value, use)
+            return _record_read(scope, place, key, value, site)
         except Exception as error:
             scope.gap(error)
             return value
@@ -152,6 +154,21 @@ class _Changer:
         return lambda *args, **kwargs: change_whole(self._place, method, args, kwargs)
 
 
+class _Indexer:
+    """Takes a long list's place for one look-up, as in `state["log"][n]`."""
+
+    __slots__ = ("_items", "_long")
+
+    def __init__(self, items: list[Any], long: LongList) -> None:
+        self._items, self._long = items, long
+
+    def __getitem__(self, index: Any) -> Any:
+        with lock:
+            taken = self._items[index]
+            self._long.lend(index, len(self._items))
+            return taken
+
+
 def change_whole(
     place: Place, method: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
@@ -163,9 +180,7 @@ def change_whole(
         args = tuple(list(arg) if isinstance(arg, Iterator) else arg for arg in args)
     with lock:
         with shield(scope):
-            # A long list that nobody else holds is not compared for the sake of one more item.
-            alone = place.holders.keys() <= {scope}
-            _catch_up(scope, place, skip=place if alone and len(place.obj) >= LONG_LIST else None)
+            _catch_up(scope, place, skip=place if _can_grow_blindly(scope, place, method) else None)
         length = len(place.obj)
         result = method(*args, **kwargs)
         with shield(scope):
@@ -173,27 +188,32 @@ def change_whole(
         return result
 
 
+def _can_grow_blindly(scope: Scope, place: Place, method: Callable[..., Any]) -> bool:
+    """A long list that nobody else holds is not compared for the sake of one more item."""
+    if not place.long or method.__name__ not in ("append", "extend"):
+        return False
+    alone = place.holders.keys() <= {scope}
+    return alone and place.long.length == len(place.obj) >= LONG_LIST
+
+
 def _record_change(scope: Scope, place: Place, method: str, length: int) -> None:
     location, obj, state = usercode.here(), place.obj, place.state
     grew = method in ("append", "extend", "add")
     covering = place.outermost()
+    if grew and covering is place and place.long and place.seen is place.long.text:
+        place.seen = place.long.extend(obj)
+    elif covering:
+        covering.refresh()
     if grew and isinstance(obj, list) and length >= LONG_LIST:
-        for at in range(length, len(obj)):
-            item = encode(obj[at])
-            state.write(scope, (*place.path, at), item, location, "append", existed=False)
-            if covering is place and type(obj) is list and place.seen:
-                place.seen = place.seen if type(place.seen) is bytearray else bytearray(place.seen)
-                place.seen[-1:] = b"," + item + b"]"
-        if covering and (covering is not place or type(obj) is not list):
-            covering.refresh()
+        for at, item in enumerate(list.__getitem__(obj, slice(length, None)), length):
+            state.write(scope, (*place.path, at), encode(item), location, "append", existed=False)
         if length == LONG_LIST and _only_added(scope, place, location):
             place.settle(scope)
             place.let_go(scope.run)
     else:
         via: Via = "append" if grew else "clear" if method == "clear" else "diff"
-        state.write(scope, place.path, encode(obj), location, via)
-        if covering:
-            covering.refresh()
+        text = place.seen if covering is place else place.text()
+        state.write(scope, place.path, text, location, via)
         if isinstance(obj, list) and any(type(item) not in IMMUTABLE for item in obj[length:]):
             place.hold(scope, location)  # the caller may go on to change what it added
     place.note_change(scope)
@@ -208,16 +228,16 @@ def _scope(place: Place) -> Scope | None:
     return None if place.detached else place.state.scope()
 
 
-def _use(frame: FrameType, how: str) -> Use:
+def _site(frame: FrameType, how: str) -> Site:
     # Libraries get real objects only: some look at exact types.
     if not usercode.is_users_file(frame.f_code.co_filename):
-        return Use.INDIRECT
-    return use_at(frame, how)
+        return INDIRECT
+    return site_at(frame, how)
 
 
-def _unread(scope: Scope, place: Place, key: Any, value: Any, use: Use | None) -> Any:
+def _unread(scope: Scope, place: Place, key: Any, value: Any, use: Use) -> Any:
     """Return what to hand out where the program only passes through a key, else `ABSENT`."""
-    if value is ABSENT or type(value) in IMMUTABLE or use in (None, Use.INDIRECT, Use.OTHER):
+    if value is ABSENT or type(value) in IMMUTABLE or use in (Use.INDIRECT, Use.OTHER):
         return ABSENT
     place.state.enter(scope)
     child = place.child(key, value)
@@ -229,7 +249,8 @@ def _unread(scope: Scope, place: Place, key: Any, value: Any, use: Use | None) -
     return watcher
 
 
-def _record_read(scope: Scope, place: Place, key: Any, value: Any, use: Use | None) -> Any:
+def _record_read(scope: Scope, place: Place, key: Any, value: Any, site: Site | None) -> Any:
+    use = site.use if site else None
     state, path, location = place.state, (*place.path, path_part(key)), usercode.here()
     if value is ABSENT:
         state.read(scope, path, None, location, missing=True)
@@ -241,11 +262,15 @@ def _record_read(scope: Scope, place: Place, key: Any, value: Any, use: Use | No
         return value
     child = place.child(key, value)
     _settle_all(scope, child)
-    text = bytes(child.seen) if child.seen and child.outermost() is child else encode(value)
+    text = child.seen if child.seen and child.outermost() is child else child.text()
     if not part_of_whole:
         state.read(scope, path, text, location, live=use is not None)
-    if use is None:
+    if site is None:
         return value
+    if child.long and (site.indexes or site.reach is not None):
+        child.hold(scope, location, text, opens=False)
+        child.long.lend_tail(site.reach or 0)
+        return value if site.reach is not None else _Indexer(value, child.long)
     watcher = watcher_for(child)
     if watcher is value or (watcher is not None and use is Use.OTHER and not child.keeps_identity):
         return watcher
@@ -255,25 +280,37 @@ def _record_read(scope: Scope, place: Place, key: Any, value: Any, use: Use | No
 
 def _record_write(scope: Scope, place: Place, key: Any, before: Any, after: Any) -> None:
     path, location = (*place.path, path_part(key)), usercode.here()
-    if after is not before:
-        if (old := place.children.get(key)) and old.outermost() is old:
-            old.settle(scope, absent=scope not in old.holders)
+    if after is not before and (old := place.children.get(key)) and old.outermost() is old:
+        old.settle(scope, absent=scope not in old.holders)
+    child = None
+    text: Text | None
+    if after is ABSENT or type(after) in IMMUTABLE:
         place.forget(key)
-    text = None if after is ABSENT else encode(after)
+        text = None if after is ABSENT else encode(after)
+    else:
+        child = _adopt(place, key, after, is_new=after is not before)
+        text = child.text()
     place.state.write(scope, path, text, location, existed=before is not ABSENT)
     if covering := place.outermost():
         covering.refresh()
-    if text and type(after) not in IMMUTABLE:
-        elsewhere = places.find(after)
-        child = place.child(key, after)
-        if elsewhere and elsewhere is not child:
-            child.twin = elsewhere.twin if elsewhere.keeps_identity else elsewhere.stand_in
-        if after is before:
+    if child:
+        if after is before and child.long:  # as after `+=`, which gives the program no item
+            child.seen = child.seen and text
+        elif after is before:
             for part in child.subtree():
                 part.refresh()
-        else:
-            child.keeps_identity = child.stand_in is None
-        child.hold(scope, location, text)
+        child.hold(scope, location, text, opens=after is not before or not child.long)
+
+
+def _adopt(place: Place, key: Any, value: Any, is_new: bool) -> Place:
+    """Return the place of a value that has just been assigned."""
+    elsewhere = places.find(value)
+    child = place.child(key, value)
+    if elsewhere and elsewhere is not child:
+        child.twin = elsewhere.twin if elsewhere.keeps_identity else elsewhere.stand_in
+    if is_new:
+        child.keeps_identity = child.stand_in is None
+    return child
 
 
 def _catch_up(scope: Scope, place: Place, skip: Place | None = None) -> None:
@@ -289,11 +326,13 @@ def _catch_up(scope: Scope, place: Place, skip: Place | None = None) -> None:
 
 
 def _stop_comparing(scope: Scope, place: Place, key: Any) -> None:
-    """Let go of a large dict that has no other name, so that filling it stays linear."""
+    """Let go of a large part that has no other name, so that filling it stays linear."""
     child = place.children.get(key)
     if child and len(child.seen or b"") > LARGE and child.watched and not place.is_aliased(key):
         child.settle(scope, absent=_is_bystander(scope, child))
         child.let_go(scope.run)
+    elif child and child.long and child.long.is_open and child.is_out_of_reach():
+        child.settle(scope, absent=_is_bystander(scope, child))
 
 
 def _settle_all(scope: Scope, place: Place) -> None:

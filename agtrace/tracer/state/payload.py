@@ -3,14 +3,13 @@
 import weakref
 from typing import Any
 
-from msgspec import Raw
-
 from agtrace.events import Path, Read, spell
 from agtrace.tracer import process
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.state.shared import watch
 from agtrace.tracer.state.tracked import Tracked, Versions
 from agtrace.values.classes import inspection
+from agtrace.values.stretch import Text, as_field
 
 _received: dict[int, "Payload"] = {}
 
@@ -34,10 +33,10 @@ class Payload(Tracked):
         return Versions(self.name)
 
     def read(
-        self, scope: Scope, path: Path, value: bytes | None, location: str | None, **flags: Any
+        self, scope: Scope, path: Path, value: Text | None, location: str | None, **flags: Any
     ) -> int:
         event = Read(state=self.name, key=spell(path), path=path, location=location, **flags)
-        event.message, event.value = self.message, value and Raw(value)
+        event.message, event.value = self.message, as_field(value)
         return scope.emit(event)
 
     def write(self, *args: Any, **kwargs: Any) -> None:

@@ -9,16 +9,16 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
-
 from agtrace.events import Path
 from agtrace.tracer.run import Run
 from agtrace.tracer.scope import MOST_HELD, Scope
-from agtrace.tracer.state.changes import Change, changes
+from agtrace.tracer.state.changes import Change, changes_between
+from agtrace.tracer.state.long_lists import LongList
 from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.registry import Registry
 from agtrace.tracer.state.tracked import Tracked, Via
 from agtrace.values.encode import encode, is_unchanged
+from agtrace.values.stretch import Text
 
 IMMUTABLE = frozenset({str, int, float, bool, type(None), bytes, frozenset, complex, range})
 
@@ -39,6 +39,7 @@ class Place:
         "children",
         "holders",
         "keeps_identity",
+        "long",
         "obj",
         "parent",
         "parts",
@@ -58,7 +59,8 @@ class Place:
         self.parent = parent
         self.path: Path = (*parent.path, path_part(key)) if parent else ()
         self.children: dict[Any, Place] = {}
-        self.seen: bytes | bytearray | None = None
+        self.seen: Text | None = None
+        self.long: LongList | None = None
         self.parts: list[Any] | None = None
         """What the first snapshot was made of, which shows quickly that nothing has changed."""
         self.holders: dict[Scope, list[tuple[Path, str | None]]] = {}
@@ -73,8 +75,11 @@ class Place:
     def child(self, key: Any, value: Any) -> "Place":
         child = self.children.get(key)
         if child is None or child.obj is not value:
+            long = child.long if child and type(value) is list else None
             self.forget(key)
             child = self.children[key] = Place(self.state, value, self, key)
+            if long:  # as after `log = log + [item]`, most of its items may be the same
+                child.long, long.is_open = long, True
             if self.state.follows_aliases:
                 places.put(value, child)
         return child
@@ -85,7 +90,8 @@ class Place:
             for place in child.subtree():
                 if places.find(place.obj) is place:
                     del places[id(place.obj)]
-                place.seen, place.parent, place.path = None, None, _DETACHED
+                place.seen = place.long = place.parent = None
+                place.path = _DETACHED
 
     @property
     def detached(self) -> bool:
@@ -106,13 +112,35 @@ class Place:
             place = place.parent
         return found
 
-    def hold(self, scope: Scope, location: str | None, text: bytes | None = None) -> None:
-        """Note that a scope can now change this object unseen. It must be settled already."""
+    def text(self) -> Text:
+        """Return the object's encoding as it is now."""
+        if self.long:
+            self.long.is_open |= self.outermost() is not self
+            closing = self.long.is_open and self.is_out_of_reach()
+            return self.long.look(self.obj, closing)
+        if type(self.obj) is list or (self.stand_in is self.obj and isinstance(self.obj, list)):
+            return self.state.encode_list(self)
+        return encode(self.obj)
+
+    def is_out_of_reach(self) -> bool:
+        followed = self.state.follows_aliases and self.outermost() is self
+        return followed and self.parent is not None and not self.parent.is_aliased(self._key())
+
+    def hold(
+        self, scope: Scope, location: str | None, text: Text | None = None, opens: bool = True
+    ) -> None:
+        """Note that a scope can now change this object unseen. It must be settled already.
+
+        Without `opens`, it is a long list of which the scope can reach only what has been lent.
+        """
         holder = self.outermost()
         if holder is None:
-            for place in list(self.subtree())[1:]:
+            for place in list(self.subtree())[1:] if self.children else ():
                 place.settle(scope, absent=scope not in place.holders)
-            holder, self.seen = self, text or encode(self.obj)
+            holder, self.seen = self, text or self.text()
+        for place in self.subtree() if opens else ():
+            if place.long:
+                place.long.is_open = True
         taken = holder.holders.setdefault(scope, [])
         if (self.path, location) not in taken[-8:]:
             taken.append((self.path, location))
@@ -159,7 +187,7 @@ class Place:
             if self.is_aliased(key):
                 child = self.child(key, self._fields()[key])
                 child.keeps_identity = True
-                child.seen = child.seen or encode(child.obj)
+                child.seen = child.seen or child.text()
                 child._expose(run)
                 if id(child.obj) in _left_behind:
                     inherited[str(child.path[0])] = _left_behind[id(child.obj)][1]
@@ -177,8 +205,10 @@ class Place:
 
     def refresh(self) -> None:
         """Take the snapshot again, after a change that has been recorded."""
+        if self.long:
+            self.long.is_open = True
         if self.seen is not None:
-            self.seen = encode(self.obj)
+            self.seen = self.text()
         self._mirror()
 
     def _mirror(self) -> None:
@@ -191,9 +221,11 @@ class Place:
         if place is None or place.seen is None:
             scope.run.exposed.pop(self, None)
             return
-        if not (place.parts and is_unchanged(place.parts, place.seen)):
+        if not (place.parts and is_unchanged(place.parts, bytes(place.seen))):
             place.parts = None
-            if encode(place.obj) != place.seen:
+            if (text := place.text()) == place.seen:
+                place.seen = text
+            else:
                 place._record(scope, absent)
         if not place.holders and place in scope.run.exposed:
             place.rest(scope.run)
@@ -201,16 +233,18 @@ class Place:
     def _record(self, scope: Scope, absent: bool) -> None:
         self.state.enter(scope)
         assert self.seen is not None
-        before, self.seen = orjson.loads(self.seen), encode(self.obj)
+        before, self.seen = self.seen, self.text()
         usages = [holder.usage for holder in self.holders if holder.usage and not self.path]
         assigned = {path for usage in usages for path in usage.assigned}
-        for change in changes(before, orjson.loads(self.seen), self.path, assigned):
+        length = self.long.length if self.long else None
+        for change in changes_between(before, self.seen, self.path, assigned, length):
             author, location, via = self._author(scope, change, absent)
             if self.path and change.path != self.path and author.usage:
                 location = author.usage.key_lines.get(change.path[-1], location)
-            value = None if change.deleted else orjson.dumps(change.value)
             strand = None if author is scope or not author.seq else author.home
-            self.state.write(author, change.path, value, location, via, change.existed, strand)
+            self.state.write(
+                author, change.path, change.text, location, via, change.existed, strand
+            )
             self.note_change(author)
         for place in self.subtree():
             place._mirror()

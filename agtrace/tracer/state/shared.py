@@ -10,7 +10,6 @@ from agtrace.tracer.state.lists import watch_list
 from agtrace.tracer.state.place import IMMUTABLE, Place, places, watched_root
 from agtrace.tracer.state.tracked import Tracked, Versions
 from agtrace.values.classes import is_model
-from agtrace.values.encode import encode
 
 T = TypeVar("T")
 
@@ -49,7 +48,7 @@ class _Compared(Tracked):
 
     def _introduce(self, scope: Scope) -> Versions:
         versions = super()._introduce(scope)
-        self.root.seen = encode(self.root.obj)
+        self.root.seen = self.root.text()
         scope.run.exposed[self.root] = None
         return versions
 

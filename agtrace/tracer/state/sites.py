@@ -3,10 +3,13 @@
 import enum
 from bisect import bisect_right
 from types import CodeType, FrameType
+from typing import NamedTuple
 
 from agtrace.tracer.state.bytecode import BLIND_CHANGES, Step, steps_of, subscript_from
+from agtrace.tracer.state.reach import calls, reach_of
 
 _BY = {"[]": "item", "()": "CALL"}
+_GETTERS = ("get", "setdefault")
 _REMEMBERED = 1 << 16
 
 
@@ -19,28 +22,48 @@ class Use(enum.Enum):
     OTHER = enum.auto()
 
 
-_uses: dict[tuple[int, int, str], tuple[CodeType, Use]] = {}
+class Site(NamedTuple):
+    use: Use
+    reach: int | None = None
+    """If the value is a list, how many of its last items the code can get at. None for any."""
+    indexes: bool = False
+    """Whether the code takes one index or slice of the value, and nothing else."""
 
 
-def use_at(frame: FrameType, how: str = "[]") -> Use:
+INDIRECT = Site(Use.INDIRECT)
+
+_sites: dict[tuple[int, int, str], tuple[CodeType, Site]] = {}
+
+
+def site_at(frame: FrameType, how: str = "[]") -> Site:
     """Return what a frame will do with a value that it is looking up.
 
     `how` is "[]" for a subscript, "()" for a call such as `get`, or else an attribute's name.
     """
-    site = id(frame.f_code), frame.f_lasti, how  # hashing a code object is slow
-    if site not in _uses:
-        if len(_uses) > _REMEMBERED:
-            _uses.clear()
-        _uses[site] = frame.f_code, _use(steps_of(frame.f_code), frame.f_lasti, how)
-    return _uses[site][1]
+    key = id(frame.f_code), frame.f_lasti, how  # hashing a code object is slow
+    if key not in _sites:
+        if len(_sites) > _REMEMBERED:
+            _sites.clear()
+        _sites[key] = frame.f_code, _site(frame, how)
+    return _sites[key][1]
 
 
-def _use(steps: list[Step], offset: int, how: str) -> Use:
-    at = bisect_right(steps, offset, key=lambda step: step.offset) - 1
-    this, first, second = steps[at : at + 3]
-    called = how == "()"
+def _site(frame: FrameType, how: str) -> Site:
+    steps = steps_of(frame.f_code)
+    at = bisect_right(steps, frame.f_lasti, key=lambda step: step.offset) - 1
+    this = steps[at]
     if this.operation != _BY.get(how) and this[:2] != ("attribute", how):
-        return Use.INDIRECT
+        return INDIRECT
+    use = _use(steps, at, called=how == "()")
+    if how == "()" and not calls(steps, at, _GETTERS):  # it may return something else
+        return Site(use)
+    subscript = subscript_from(steps, at + 1)
+    indexes = subscript is not None and subscript.operation == "item"
+    return Site(use, reach_of(frame, steps, at), indexes)
+
+
+def _use(steps: list[Step], at: int, called: bool) -> Use:
+    first, second = steps[at + 1 : at + 3]
     match first.operation, second.operation:
         case "method", _ if first.operand in BLIND_CHANGES:
             # What a call returns need not be the value: it may be `list(map(state.get, keys))`.

@@ -12,9 +12,11 @@ from agtrace.tracer import schemas
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope, current
 from agtrace.tracer.scribe import snapshot
+from agtrace.tracer.state.long_lists import LongList, is_long
 from agtrace.tracer.state.parts import odd_key
 from agtrace.tracer.strands import Strand
 from agtrace.values.encode import encode
+from agtrace.values.stretch import Text, as_field
 
 if TYPE_CHECKING:
     from agtrace.tracer.state.place import Place
@@ -97,12 +99,20 @@ class Tracked:
                 self._versions[run] = self._introduce(scope)
         return self._versions[run]
 
+    def encode_list(self, place: "Place") -> Text:
+        """Return the encoding of a list. From now on, a long one is looked at for changes only."""
+        text = encode(place.obj)
+        if is_long(place.obj, text):
+            place.long = LongList()
+            return place.long.look(place.obj)
+        return text
+
     def read(
-        self, scope: Scope, path: Path, value: bytes | None, location: str | None, **flags: Any
+        self, scope: Scope, path: Path, value: Text | None, location: str | None, **flags: Any
     ) -> int:
         versions = self.enter(scope)
         event = Read(**versions.about(path), version=versions.of(path), location=location, **flags)
-        event.value = value and Raw(value)
+        event.value = as_field(value)
         scope.touch(self, path)
         return scope.emit(event)
 
@@ -110,7 +120,7 @@ class Tracked:
         self,
         scope: Scope,
         path: Path,
-        value: bytes | None,
+        value: Text | None,
         location: str | None,
         via: Via = "set",
         existed: bool = True,
@@ -119,7 +129,7 @@ class Tracked:
         """Record a new value at a path, or with None that the key was deleted."""
         versions = self.enter(scope)
         event = Write(**versions.about(path), deleted=value is None, via=via, location=location)
-        event.value = value and Raw(value)
+        event.value = as_field(value)
         if path and not existed and type(path[-1]) is str:
             event.exact_key = snapshot(odd_key(self.root.obj, path))
         seq = versions.write(scope, event, existed, strand)
@@ -138,6 +148,8 @@ class Tracked:
         self._bystander = Scope(run, run.first_strand) if run.awake else self._bystander
         event = State(state=name, value=Raw(encode(self.root.obj)), inherited=dict(self._writers))
         event.inherited |= self.root.survey(run)
+        # A forked child meets what its own run wrote.
+        event.inherited = {key: by for key, by in event.inherited.items() if by != run.id}
         event.call = scope.call
         # What was there before belongs to no agent, whoever happens to use it first.
         return Versions(name, run.emit(event, scope.strand()))

@@ -16,6 +16,7 @@ from agtrace.events import Discard, Path, Propose
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.state.place import Place
 from agtrace.values.encode import encode
+from agtrace.values.stretch import Text
 
 visiting: "ContextVar[Visit | None]" = ContextVar("agtrace_adk_visit", default=None)
 served_delta: ContextVar[dict[str, Any] | None] = ContextVar("agtrace_adk_delta", default=None)
@@ -64,14 +65,14 @@ class SessionState(Store):
         return str(key).removeprefix(_TEMPORARY).startswith(("_adk", "__"))
 
     def read(
-        self, scope: Scope, path: Path, value: bytes | None, location: str | None, **flags: Any
+        self, scope: Scope, path: Path, value: Text | None, location: str | None, **flags: Any
     ) -> int:
         if visit := visiting.get():
             visit.note_read(path)
         return super().read(scope, path, value, location or scope.location, **flags)
 
     def write(
-        self, scope: Scope, path: Path, value: bytes | None, location: str | None, *args: Any,
+        self, scope: Scope, path: Path, value: Text | None, location: str | None, *args: Any,
         **kwargs: Any,
     ) -> None:  # fmt: skip
         super().write(scope, path, value, location, *args, **kwargs)

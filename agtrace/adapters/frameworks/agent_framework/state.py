@@ -104,7 +104,7 @@ def _gains(before: bytes, after: bytes) -> bool:
     if type(old) is list and type(new) is list:
         known = set(map(orjson.dumps, old))
         return len(new) > len(old) or any(orjson.dumps(item) not in known for item in new)
-    return any(not change.deleted for change in changes(old, new, ()))
+    return any(change.text for change in changes(old, new, ()))
 
 
 def _access(state: State, key: str, act: Callable[[], Any], record: Callable[..., None]) -> Any:

@@ -7,11 +7,12 @@ from langgraph.channels import LastValue
 
 from agtrace.adapters.frameworks.langgraph.node import Node, planned
 from agtrace.adapters.frameworks.langgraph.writes import destinations, state_writes
+from agtrace.adapters.frameworks.snapshots import Committed
 from agtrace.events import Handoff, State, Write
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.scribe import snapshot
-from agtrace.tracer.state.tracked import Versions
 from agtrace.tracer.strands import Strand
+from agtrace.values.stretch import as_field
 
 
 class Graph:
@@ -20,7 +21,7 @@ class Graph:
     def __init__(self, scope: Scope, parent: Node | None) -> None:
         self.scope = scope
         self._parent = parent
-        self._versions: Versions | None = None
+        self._versions: Committed | None = None
         self._known: set[str] = set()
         self._nodes: dict[int, Node] = {}
         self._on_their_way: dict[str, list[tuple[Any, Handoff]]] = defaultdict(list)
@@ -61,20 +62,21 @@ class Graph:
 
     def _write(self, node: Node, key: str, value: Any, plain: bool) -> None:
         assert self._versions
-        event = Write(**self._versions.about((key,)), value=snapshot(value))
+        event = Write(**self._versions.about((key,)))
+        event.value = as_field(self._versions.encode((key,), value))
         event.via = "commit" if plain else "reducer"
         event.proposal, event.location = node.proposals.get(key, (None, None))
         self._versions.write(node.author(), event, key in self._known, node.strand)
         self._known.add(key)
 
-    def _introduce(self, loop: Any, tasks: list[Any]) -> Versions:
+    def _introduce(self, loop: Any, tasks: list[Any]) -> Committed:
         run, values = self.scope.run, _values(loop)
         name = run.claim_state_name(self._parent.name if self._parent else "state")
         if self._parent:
             self._parent.feeds_subgraph(values)
         self._known = set(values)
         event = State(state=name, value=snapshot(values), request=self.scope.act is None)
-        versions = Versions(name, self.scope.say(event))
+        versions = Committed(name, self.scope.say(event))
         for task in tasks:
             sent = task.path[0] == "__pregel_push"
             if sent or self.scope.agent:

@@ -13,7 +13,7 @@ from langgraph.types import Command, Send
 
 from agtrace.adapters.frameworks.common import on_strand
 from agtrace.adapters.frameworks.langgraph.writes import updates
-from agtrace.adapters.frameworks.snapshots import Snapshot
+from agtrace.adapters.frameworks.snapshots import Committed, Snapshot
 from agtrace.events import Agent, Decide, Discard, Handoff, Propose
 from agtrace.tracer import schemas
 from agtrace.tracer.acts import Act, prepare_act, start_act
@@ -23,7 +23,6 @@ from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.state.access import ABSENT, unwrap
 from agtrace.tracer.state.code import line_naming
 from agtrace.tracer.state.payload import Payload
-from agtrace.tracer.state.tracked import Versions
 from agtrace.tracer.strands import Strand, current_unit
 from agtrace.tracer.wrapping import within
 from agtrace.values.encode import encode
@@ -40,7 +39,7 @@ class Node:
         self,
         outer: Scope,
         task: Any,
-        versions: Versions | None = None,
+        versions: Committed | None = None,
         strand: Strand | None = None,
         step: str | None = None,
     ) -> None:
@@ -119,7 +118,7 @@ class Node:
                         self._routed[-1].hand_on(choice.arg) if self._routed else choice.arg
                     )
             for routed in self._routed:
-                routed.close()
+                routed.let_go(self._act)
             names = [choice.node if isinstance(choice, Send) else choice for choice in choices]
             router = _definition(runnable)
             event = Decide(choice=snapshot(names if choices is result else names[0]))
@@ -218,6 +217,8 @@ class Node:
 
     def _returned(self, output: Any) -> Any:
         assert self._act
+        if self._state:
+            self._state.let_go(self._act)
         self._act.settle()
         self._stop_watching()
         self._output, self._updates = output, updates(output)

@@ -1,0 +1,146 @@
+"""Some neighbouring items of a list, noted so that any change to them shows without encoding them.
+
+Items are as they were if every container in them still refers to the very same objects.
+"""
+
+import dataclasses
+import datetime as dt
+import sys
+from collections import defaultdict
+from collections.abc import Callable
+from enum import Enum
+from functools import lru_cache
+from gc import get_referents
+from itertools import chain
+from operator import add, is_
+from typing import Any, NamedTuple
+
+from agtrace.usercode import is_users_class
+from agtrace.values.classes import class_name, is_model
+from agtrace.values.encode import MAX_DEPTH
+
+_ATOMS = {
+    str, int, float, bool, type(None), bytes, complex, range,
+    dt.date, dt.datetime, dt.time, dt.timedelta,
+}  # fmt: skip
+"""Types that cannot change. Others join as they are met."""
+_MORE_ATOMS = ("decimal:", "fractions:", "pathlib", "uuid:")
+_SIZED = frozenset({dict, list, tuple, set, frozenset})
+_OWN_REFERENCES = 4
+"""To a container that nobody else has: its parent's, our two, and that of the count itself."""
+
+
+Look = Callable[[list[Any]], list[Any]]
+"""Returns what the referents of some containers do not tell: their keys, or where each ends."""
+
+
+class _Group(NamedTuple):
+    """Containers that are checked in the same way, and what they held."""
+
+    containers: list[Any]
+    referents: list[Any]
+    shape: list[Any]
+
+
+class TooLarge(Exception):
+    """The items hold more parts or levels than are recorded, or hold themselves."""
+
+
+class Block:
+    """The items from index `start` on, whose text begins at the byte `offset`."""
+
+    __slots__ = ("_groups", "items", "offset", "opaque", "parts", "start")
+
+    def __init__(self, start: int, offset: int, items: list[Any], opaque: bool = False) -> None:
+        self.start, self.offset, self.items = start, offset, items
+        self.opaque = opaque
+        """True where something in it can change without a trace, so only encoding shows it."""
+        self.parts = 0
+        self._groups: dict[Look, _Group] = {}
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.items)
+
+    def survey(self, budget: int) -> None:
+        """Note what the items are made of, a level at a time."""
+        level = self.items
+        for _ in range(MAX_DEPTH):
+            self.opaque |= not all(map(_can_follow, set(map(type, level)) - _ATOMS - _SIZED))
+            sorted_out: dict[Look, list[Any]] = defaultdict(list)
+            for part in () if self.opaque else level:
+                if type(part) in _SIZED:
+                    self.parts += len(part)
+                    look = _keys if type(part) is dict else _sizes
+                    sorted_out[look if part else _any_filled].append(part)
+                elif type(part) not in _ATOMS:
+                    self.parts += 1
+                    sorted_out[_nothing].append(part)
+            if not sorted_out:
+                return
+            if self.parts > budget:
+                break
+            level = []
+            for look, containers in sorted_out.items():
+                referents = get_referents(*containers)
+                self._join(look, _Group(containers, referents, look(containers)))
+                level += referents
+        raise TooLarge
+
+    def matches(self, items: list[Any]) -> bool:
+        """Say whether these are the same items, with nothing changed that a survey can see."""
+        for look, (containers, referents, shape) in self._groups.items():
+            if look(containers) != shape:
+                return False
+            if referents and not _same(get_referents(*containers), referents):
+                return False
+        return _same(items, self.items)
+
+    def is_within_reach(self) -> bool:
+        """Say whether the program may have another name for any part of the items."""
+        containers = chain.from_iterable(group.containers for group in self._groups.values())
+        return self.opaque or max(map(sys.getrefcount, containers), default=0) > _OWN_REFERENCES
+
+    def absorb(self, following: "Block") -> None:
+        self.opaque |= following.opaque
+        self.parts += following.parts
+        self.items += following.items
+        for look, group in following._groups.items():
+            self._join(look, group)
+
+    def _join(self, look: Look, group: _Group) -> None:
+        if look in self._groups:
+            group = _Group(*map(add, self._groups[look], group))
+        self._groups[look] = group
+
+
+def _keys(dicts: list[Any]) -> list[Any]:
+    return list(map(tuple, dicts))
+
+
+def _sizes(collections: list[Any]) -> list[Any]:
+    return list(map(len, collections))
+
+
+def _any_filled(empty: list[Any]) -> list[Any]:
+    return list(filter(None, empty))
+
+
+def _nothing(objects: list[Any]) -> list[Any]:
+    return []
+
+
+def _same(now: list[Any], before: list[Any]) -> bool:
+    # Not `==`, which takes 1 for True and runs the program's code.
+    return len(now) == len(before) and all(map(is_, now, before))
+
+
+@lru_cache(maxsize=1024)
+def _can_follow(kind: type) -> bool:
+    """Say whether objects of a type cannot change, or hold all that they are in attributes."""
+    if issubclass(kind, type | Enum) or class_name(kind).startswith(_MORE_ATOMS):
+        _ATOMS.add(kind)
+        return True
+    made_in_c = issubclass(kind, (*_SIZED, bytearray, BaseException))
+    structured = is_model(kind) or dataclasses.is_dataclass(kind) or is_users_class(kind)
+    return structured and not made_in_c and not hasattr(kind, "get_secret_value")

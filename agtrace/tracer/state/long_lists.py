@@ -1,0 +1,123 @@
+"""Encodes a long list again and again, at the cost of what is new in it.
+
+A change to an old item is never missed. While the program can reach the list, every item is
+checked. Once it has let go, only those that it still has a name for, or asks for, can change.
+"""
+
+from bisect import bisect_right
+from operator import attrgetter
+from typing import Any
+
+from agtrace.tracer.state.blocks import Block, TooLarge
+from agtrace.tracer.state.changes import LONG_LIST
+from agtrace.values.encode import MAX_NODES, encode
+from agtrace.values.stretch import Stretch, Tape
+
+_BLOCK = 64
+_LONG_TEXT = 4096
+_CHECKED_EACH_TIME = 4
+"""On average, how many items that seem out of reach are checked all the same."""
+_start = attrgetter("start")
+_part = list.__getitem__  # a whole state's stand-in would report the look
+
+
+def is_long(items: list[Any], text: bytes) -> bool:
+    return list.__len__(items) >= LONG_LIST or len(text) > _LONG_TEXT
+
+
+class LongList:
+    """What one list held when it was last looked at."""
+
+    def __init__(self) -> None:
+        self.text = Stretch(Tape(b"["), 1)
+        self.length = 0
+        self.is_open = True
+        """Whether the program may have the list itself, to do anything with."""
+        self._blocks: list[Block] = []
+        self._loose: dict[Block, None] = {}
+        """The blocks that can change even while the list is not open."""
+        self._tail = 0
+        self._parts = self._unchecked = 0
+
+    def look(self, items: list[Any], closing: bool = False) -> Stretch:
+        """Return the list's encoding. With `closing`, the program no longer has the list."""
+        # There are ways in that leave no count, such as a weak reference.
+        self._unchecked += _CHECKED_EACH_TIME
+        if self.is_open or self._unchecked > self.length or list.__len__(items) < self.length:
+            self._unchecked, suspects = 0, self._blocks
+        else:
+            suspects = sorted(self._loose, key=_start)
+        self.is_open &= not closing
+        if not self.is_open:  # first, or a thread could change an item and then let go of it
+            tail = self.length - self._tail
+            self._loose = {b: None for b in suspects if b.stop > tail or b.is_within_reach()}
+        for block in suspects:
+            now = _part(items, slice(block.start, block.start + len(block.items)))
+            if not block.matches(now) or (block.opaque and not self._reads_the_same(block, now)):
+                self._forget_from(block)
+                break
+        return self.extend(items)
+
+    def extend(self, items: list[Any]) -> Stretch:
+        """Return the encoding of the list, taking it on trust that it has only grown."""
+        length = list.__len__(items)  # another thread may go on adding
+        while new := _part(items, slice(self.length, min(self.length + _BLOCK, length))):
+            self._add(new, items)
+        return self.text
+
+    def lend(self, index: Any, length: int) -> None:
+        """Note that the program is being given the items at an index or a slice."""
+        taken = range(length)[index]
+        ends = [taken] if isinstance(taken, int) else [*taken[:1], *taken[-1:]]
+        if ends:
+            first, last = self._find(min(ends)), self._find(max(ends))
+            self._loose.update(dict.fromkeys(self._blocks[first : last + 1]))
+
+    def lend_tail(self, count: int) -> None:
+        """Note that the program may take this many of the last items, now or later."""
+        if count > self._tail:
+            self._tail = count
+            self.lend(slice(-count, None), self.length)
+
+    def _add(self, new: list[Any], items: list[Any]) -> None:
+        tape = self.text.tape
+        block = Block(self.length, len(tape), new)
+        try:  # before encoding, so that a change in between shows next time
+            block.survey(MAX_NODES - self._parts)
+        except TooLarge:  # all the rest is encoded at once, within one budget
+            block = Block(self.length, len(tape), _part(items, slice(self.length, None)), True)
+        tape += b"," * bool(self._blocks) + encode(block.items)[1:-1]
+        self._merge_last()
+        self._blocks.append(block)
+        self._loose[block] = None
+        self._parts += block.parts
+        self.text, self.length = Stretch(tape, len(tape)), block.stop
+
+    def _merge_last(self) -> None:
+        """Keep blocks few where items come one by one."""
+        blocks = self._blocks
+        while len(blocks) > 1:
+            earlier, later = len(blocks[-2].items), len(blocks[-1].items)
+            if earlier > later or earlier + later > _BLOCK:
+                return
+            block = blocks.pop()
+            blocks[-1].absorb(block)
+            if block in self._loose:
+                self._loose[blocks[-1]] = self._loose.pop(block)
+
+    def _find(self, index: int) -> int:
+        return bisect_right(self._blocks, index, key=_start) - 1
+
+    def _reads_the_same(self, block: Block, items: list[Any]) -> bool:
+        at, tape = self._find(block.start) + 1, self.text.tape
+        end = self._blocks[at].offset if at < len(self._blocks) else len(tape)
+        return tape[block.offset + bool(block.start) : end] == encode(items)[1:-1]
+
+    def _forget_from(self, block: Block) -> None:
+        at = self._find(block.start)
+        for dropped in self._blocks[at:]:
+            self._loose.pop(dropped, None)
+            self._parts -= dropped.parts
+        del self._blocks[at:]
+        self.text = Stretch(Tape(self.text.tape[: block.offset]), block.offset)
+        self.length = block.start
