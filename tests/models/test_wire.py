@@ -4,6 +4,7 @@ import copy
 import json
 from pathlib import Path
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,8 +12,10 @@ from imports.mutations import places, replaced
 from models import vendors
 
 from agtrace.adapters import models
+from agtrace.adapters.http.calls import call_for
 from agtrace.adapters.models import anthropic, gemini, openai_chat, openai_responses
 from agtrace.adapters.models.wire import parts_of
+from agtrace.values.encode import encode
 
 EXCHANGES = Path(__file__).parents[3] / "shared" / "data" / "responses"
 IMAGE = {"type": "image_url", "image_url": {"url": "data:,x"}}
@@ -175,3 +178,31 @@ def test_each_real_reply_turns_up_in_the_next_real_request(name):
         assert answered["tool_call_id"] == result["tool_calls"][0]["id"]
     assert results[-1]["content"]
     assert all(result["usage"]["input"] and result["usage"]["output"] for result in results)
+
+
+def stored_call(path, body):
+    event, _ = call_for("POST", f"http://model.test{path}", "application/json", body)
+    return json.loads(msgspec.json.encode(event))
+
+
+@pytest.mark.parametrize(("path", "body"), REQUESTS.items())
+def test_a_request_reads_the_same_when_its_messages_have_been_sent_before(path, body):
+    body = {"messages": [2**70], "input": [1]} | body
+    for sent in (body, {key: body[key] for key in REQUESTS[path]}):
+        whole = translate(path, sent)
+        for _ in range(2):
+            event = stored_call(path, json.dumps(sent, indent=1).encode())
+            assert event["messages"] == json.loads(encode(whole.messages))
+            assert event["options"] == json.loads(encode(whole.options))
+
+
+def test_an_old_message_that_has_changed_is_read_again():
+    for flag in (1, True):
+        body = {"model": "m", "messages": [{"role": "user", "content": "Hi", "flag": flag}]}
+        event = stored_call("/v1/chat/completions", json.dumps(body).encode())
+        assert event["messages"][0]["extra"]["flag"] is flag
+
+
+@pytest.mark.parametrize("body", [b'{"messages": [1]}', b'{"input": "x"}', b"[1]"])
+def test_a_request_that_is_to_no_model_keeps_its_whole_body(body):
+    assert stored_call("/queue", body)["body"] == json.loads(body)

@@ -8,6 +8,8 @@ from agtrace.adapters.models import wire
 from agtrace.adapters.models.messages import read_message, read_messages, result_of, system_messages
 from agtrace.adapters.models.wire import Json, Request, as_text, dig, objects, tokens
 
+CONVERSATION = "messages"
+
 _HOSTED = re.compile(r"/models?/([^/]+)(?::rawPredict|:streamRawPredict|/invoke)$")
 
 

@@ -6,6 +6,8 @@ from agtrace.adapters.models import wire
 from agtrace.adapters.models.messages import read_message, read_messages, result_of
 from agtrace.adapters.models.wire import Json, Request, as_text, dig, objects, tokens
 
+CONVERSATION = "messages"
+
 
 def matches(path: str, body: Json) -> bool:
     return path.endswith("/chat/completions") and isinstance(body.get("messages"), list)

@@ -7,6 +7,8 @@ from agtrace.adapters.models import wire
 from agtrace.adapters.models.messages import read_messages, result_of, system_messages
 from agtrace.adapters.models.wire import Json, Request, as_text, dig, objects, tokens
 
+CONVERSATION = "input"
+
 _GROWING = {
     "response.output_text.delta": "content",
     "response.refusal.delta": "content",

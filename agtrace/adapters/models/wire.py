@@ -26,6 +26,8 @@ class Api(Protocol):
     """
 
     __name__: str
+    CONVERSATION: str
+    """The key of the list that `request` gives to `read_messages`, to put after all else."""
 
     def matches(self, path: str, body: Json) -> bool: ...
     def request(self, path: str, body: Json) -> Request: ...
