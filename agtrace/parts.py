@@ -5,6 +5,7 @@ its own multiple of `PART`.
 """
 
 from collections import defaultdict
+from math import inf
 from typing import TYPE_CHECKING
 
 from agtrace.events import (
@@ -12,9 +13,9 @@ from agtrace.events import (
     REFERENCES,
     Access,
     Agent,
-    Call,
     Event,
     Handoff,
+    Http,
     Read,
     Receive,
     Return,
@@ -43,11 +44,14 @@ def weave(whole: "Recording", parts: "list[Recording]") -> None:
         clocks.update((process.number, process.clock) for process in part.processes)
     _keep_states_apart(whole.events)
     _link_messages(whole.events)
-    for part in parts:
-        _link_request(whole, part)
+    served = [(request, part) for part in parts if (request := _request_of(whole, part))]
+    for request, part in served:
+        _link_request(whole, request, part)
     _align(clocks, whole, parts)
+    for request, part in served:
+        _hand_over(whole, request, part)
     whole.events[:] = interleave(
-        whole.events, whole.joins, lambda event: event.time - clocks[event.seq // PART]
+        whole.events, whole.joins, lambda event: event.time - clocks.get(event.seq // PART, inf)
     )
 
 
@@ -67,8 +71,10 @@ def _renumber(part: "Recording", offset: int) -> None:
         wait.act, wait.follows = moved(wait.act), moved(wait.follows)
     for turn in part.turns:
         turn.strand, turn.follows = prefix + turn.strand, moved(turn.follows)
+    if closed := part.info.closed:
+        closed.last += offset
     for process in part.processes:
-        process.number += offset // PART
+        process.number, process.strand = process.number + offset // PART, prefix + process.strand
     joins = {moved(join): tuple(map(moved, causes)) for join, causes in part.joins.items()}
     part.joins.clear()
     part.joins.update(joins)
@@ -98,22 +104,39 @@ def _link_messages(events: list[Event]) -> None:
             event.after = (*event.after, seq)
 
 
-def _link_request(whole: "Recording", part: "Recording") -> None:
-    """Put a part that served a request between that request and its reply."""
-    joined, closed = part.info.joined, part.info.closed
+def _request_of(whole: "Recording", part: "Recording") -> Http | None:
+    joined = part.info.joined
     request = whole.by_seq.get(joined.request) if joined and joined.request else None
-    if not isinstance(request, Call) or not part.events:
-        return
+    return request if isinstance(request, Http) else None
+
+
+def _link_request(whole: "Recording", request: Http, part: "Recording") -> None:
+    """Put a part that served a request between that request and its reply."""
+    closed = part.info.closed
     first: dict[str, Event] = {}
     for event in part.events:
         first.setdefault(event.strand, event)
     for event in first.values():
         event.after = event.after or (request.seq,)
     reply = whole.by_seq.get(request.end or 0)
-    if isinstance(reply, Return) and reply.outcome == "ok" and closed and closed.last:
-        until = closed.last + offset_of(part.info.opened.run)
-        last = {event.strand: event.seq for event in part.events if event.seq <= until}
+    if isinstance(reply, Return) and reply.outcome == "ok" and closed:
+        last = {event.strand: event.seq for event in part.events if event.seq <= closed.last}
         reply.after = (*reply.after, *last.values())
+
+
+def _hand_over(whole: "Recording", request: Http, part: "Recording") -> None:
+    """Make a request the handoff to the first agent that serves it, unless it held a message."""
+    act = next((event for event in part.events if isinstance(event, Agent)), None)
+    if act is None or any(isinstance(event, Receive) for event in part.events):
+        return
+    # Neither side knew both ends, so neither could record this. It gets a lane of its own.
+    seq = offset_of(part.info.opened.run) - PART + 1
+    handoff = Handoff(to=str(act.agent), via="call", payload=request.body, after=(request.seq,))
+    handoff.seq, handoff.run, handoff.strand = seq, request.run, str(seq)
+    handoff.time = request.time
+    handoff.agent, handoff.act, handoff.location = request.agent, request.act, request.location
+    act.parent, act.handoffs, act.after = request.act, (*act.handoffs, seq), (*act.after, seq)
+    whole.events.append(whole.by_seq.setdefault(seq, handoff))
 
 
 def _align(clocks: dict[int, float], whole: "Recording", parts: "list[Recording]") -> None:

@@ -30,7 +30,6 @@ from agtrace.events import (
     Status,
     Turn,
     Yield,
-    offset_of,
 )
 from agtrace.external import link_external
 from agtrace.parts import weave
@@ -95,8 +94,8 @@ class Recording:
         reported = 0
         for part in self.info.parts:
             if part.closed:
-                first = offset_of(part.opened.run) // PART if part.joined else 0
-                last[first] = max(last.get(first, 0), part.closed.last)
+                process, count = divmod(part.closed.last, PART)
+                last[process] = max(last.get(process, 0), count)
                 reported += part.closed.lost
         return max(reported, sum(last.values()) - len(self.events))
 

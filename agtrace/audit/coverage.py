@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from agtrace.audit.detectors.coordination.servers import Servers, is_partial
 from agtrace.audit.history import History
 from agtrace.audit.text.knowledge import Knowledge
-from agtrace.events import Agent, Gap, Handoff, Model, State, Tool, Write
+from agtrace.events import Agent, Command, Draw, Gap, Handoff, Model, Receive, State, Tool, Write
 
 _NAMED = 4
 _IMPORTED = {
@@ -25,8 +26,10 @@ def blind_spots(history: History) -> list[str]:
         _UNFINISHED.get(history.info.status),
         _IMPORTED.get(history.info.opened.source),
         *_missing_events(history),
+        *_missing_parts(history),
         *_missing_agents(history),
         *_unwatched_state(history),
+        *_unjudged_keys(history),
         *_hidden_inputs(history),
     ]
     return [note for note in notes if note]
@@ -39,16 +42,29 @@ def _missing_events(history: History) -> Iterator[str]:
         yield f"Part of it could not be recorded: {reason.rstrip('.')}."
 
 
+def _missing_parts(history: History) -> Iterator[str]:
+    if history.info.joined:
+        yield "It began in another service, whose part is not here. `agtrace archive` joins them."
+    elif arrivals := history.of(Receive):
+        sent = {handoff.id for handoff in history.of(Handoff)}
+        if senders := [str(got.sender) for got in arrivals if got.sender and got.id not in sent]:
+            yield f"Messages came from {_some(senders)}, whose own events are not in this run."
+    if any(draw.name.endswith(".callmethod") for draw in history.of(Draw)):
+        yield "What its processes share through a multiprocessing manager is not audited."
+
+
 def _missing_agents(history: History) -> Iterator[str]:
     if not history.of(Agent) and not any(event.agent for event in history.events):
         yield "No agent acted in it, so nothing could be judged. Mark each with @agtrace.agent."
         return
     # The main strand outside any act is the program itself; elsewhere it may be a lost agent.
+    mains = {"0", history.events[0].strand, *(p.strand for p in history.recording.processes)}
+    mains.update(f"{part.opened.run}:0" for part in history.info.parts)
     strays = [
         event.key if isinstance(event, Write) else event.kind
         for kind in (Write, Tool, Model, Handoff)
         for event in history.of(kind)
-        if event.agent is None and event.strand != history.events[0].strand and event.strand != "0"
+        if event.agent is None and event.strand not in mains
     ]
     if strays:
         yield f"Some work in threads or tasks belongs to no agent: {_some(strays)}."
@@ -64,6 +80,17 @@ def _unwatched_state(history: History) -> Iterator[str]:
         )
     if guessed := [write.key for write in history.of(Write) if write.via == "guess"]:
         yield f"Several threads could have made some of the changes to {_some(guessed)}."
+
+
+def _unjudged_keys(history: History) -> Iterator[str]:
+    if libraries := [command.library for command in history.of(Command) if command.library]:
+        yield f"What {_some(libraries)} did on Redis is recorded, but not judged."
+    servers = history.derived(Servers)
+    read = {read.path[0] for read in servers.reads if not is_partial(read)}
+    if changed := [w.key for w in servers.writes if w.via == "opaque" and w.path[0] in read]:
+        yield f"Scripts or other commands gave {_some(changed)} values that are not known."
+    if keys := [str(key) for _, key in servers.unexplained] if read else []:
+        yield f"Something outside the run changed {_some(keys)}, or their time ran out."
 
 
 def _hidden_inputs(history: History) -> Iterator[str]:

@@ -17,6 +17,10 @@ CommandArgument = Annotated[
     typer.Argument(metavar="[-- CMD...]", help="Run this instead of the recorded command."),
 ]
 
+AloneOption = Annotated[
+    bool, typer.Option("--alone", help="Only the service's part that RUN names, of several.")
+]
+
 
 def replay(
     run: RunArgument,
@@ -31,19 +35,22 @@ def replay(
     live: Annotated[
         bool, typer.Option("--live", help="Fork: go live from the first divergence.")
     ] = False,
+    alone: AloneOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Run today's code again against a recording, offline."""
     import msgspec
 
     from agtrace.replay.protocol import Plan
-    from agtrace.replay.replay import Replayer
+    from agtrace.replay.replay import Replayer, replay_all
     from agtrace.store import Store
 
     plan = Plan(live_from=live_from, live=live, edits=dict(map(_edit, edits or ())))
-    replayed = Replayer.of(Store(), run, command or ()).replay(
-        plan, sys.stderr if as_json else None
-    )
+    if command or plan != Plan():
+        replayers = [Replayer.of(Store(), run, command or (), alone)]
+    else:
+        replayers = Replayer.of_parts(Store(), run, alone=alone)
+    replayed = replay_all(replayers, plan, sys.stderr if as_json else None)
     verdict = replayed.verdict
     if as_json:
         divergence = msgspec.to_builtins(verdict.divergence)
@@ -66,7 +73,7 @@ def _edit(text: str) -> tuple[int, Any]:
 
 
 def _tell(replayed: "Replayed") -> None:
-    info, verdict = replayed.original.info, replayed.verdict
+    info, verdict = replayed.original, replayed.verdict
     divergence = verdict.divergence
     if divergence is None:
         say(Styled("identical", "green", True), f": the replay of {info.name} ({info.id}) has ",

@@ -14,6 +14,7 @@ from typing import IO, Any
 from agtrace.errors import AgtraceError
 from agtrace.tracer import launch
 from agtrace.tracer.folder import Folder
+from agtrace.tracer.origin import Origin, as_variable
 
 _BOOT = Path(__file__).with_name("boot")
 _FORWARDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1,
@@ -25,13 +26,20 @@ Output = IO[Any] | int | None
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     with TemporaryDirectory(prefix="agtrace-", ignore_cleanup_errors=True) as name:
-        (Path(name) / launch.FIRST_TICKET).touch()
         yield Path(name)
 
 
-def environment_for(folder: Folder, scratch: Path) -> dict[str, str]:
-    ours = (launch.RUN_VARIABLE, launch.REPLAY_VARIABLE, launch.SPLIT_VARIABLE)
+def environment_for(folder: Folder, scratch: Path, run: str | None) -> dict[str, str]:
+    """Return a command's environment. With `run`, its Python processes record into that."""
+    ours = (
+        launch.RUN_VARIABLE,
+        launch.ORIGIN_VARIABLE,
+        launch.REPLAY_VARIABLE,
+        launch.SPLIT_VARIABLE,
+    )
     environment = {name: value for name, value in os.environ.items() if name not in ours}
+    if run:
+        environment[launch.ORIGIN_VARIABLE] = as_variable(Origin(run, str(folder.path)))
     paths = [str(_BOOT), *filter(None, [environment.get("PYTHONPATH")])]
     return environment | {
         "PYTHONPATH": os.pathsep.join(paths),

@@ -1,6 +1,5 @@
 """What the command line asks of a replayed process, and what that reports back."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ RECORDING = "recording.jsonl"
 TRIAL = "trial"
 """Where a shuffled run is written, until it proves worth keeping."""
 _PLAN = "plan.json"
-_VERDICT = "verdict.json"
+_VERDICTS = "verdicts"
 
 
 class Plan(Struct, frozen=True):
@@ -62,24 +61,44 @@ class Divergence(Struct):
 class Verdict(Struct):
     """How a replay went. It is saved whenever it changes, as the process may end at any moment."""
 
+    process: int | None = None
+    """The number of the recorded process that this one plays. Each has a verdict of its own."""
     began: bool = False
     complete: bool = False
     """Every recorded event has happened again."""
+    left: bool = False
+    """The process has come to its exit."""
     closed: bool = False
     """The program itself ended its run."""
     stopped: bool = False
     """agtrace ended the program."""
     divergence: Divergence | None = None
+    diverged_at: float = 0.0
+    """By the monotonic clock."""
     wrote: list[str] = []
     started: list[str] = []
     refused: list[str] = []
 
-    def save(self, scratch: Path) -> None:
-        draft = scratch / f"{_VERDICT}.{os.getpid()}"
+    def save(self, scratch: Path, name: str) -> None:
+        draft = scratch / _VERDICTS / f"{name}.new"
+        draft.parent.mkdir(exist_ok=True)
         draft.write_bytes(msgspec.json.encode(self))
-        draft.replace(scratch / _VERDICT)
+        draft.replace(draft.with_suffix(".json"))
 
     @classmethod
-    def load(cls, scratch: Path) -> "Verdict":
-        file = scratch / _VERDICT
-        return msgspec.json.decode(file.read_bytes(), type=cls) if file.exists() else cls()
+    def load_all(cls, scratch: Path) -> "list[Verdict]":
+        files = (scratch / _VERDICTS).glob("*.json")
+        return [msgspec.json.decode(file.read_bytes(), type=cls) for file in files]
+
+    @classmethod
+    def of_all(cls, verdicts: "list[Verdict]") -> "Verdict":
+        """Return the verdict on several processes. The first divergence may explain the rest."""
+        diverged = [verdict for verdict in verdicts if verdict.divergence]
+        first = min(diverged, key=lambda verdict: verdict.diverged_at, default=cls())
+        whole = cls(divergence=first.divergence)
+        for flag in ("began", "closed", "stopped"):
+            setattr(whole, flag, any(getattr(verdict, flag) for verdict in verdicts))
+        for notes in ("wrote", "started", "refused"):
+            each = (note for verdict in verdicts for note in getattr(verdict, notes))
+            setattr(whole, notes, list(dict.fromkeys(each)))
+        return whole

@@ -44,7 +44,7 @@ def record(
     with scratch_folder() as scratch, closing(Journal(folder, str(opened.process))) as journal:
         scribe = Scribe(opened.run, masker, journal.append)
         stored = _write(scribe, opened)
-        environment = environment_for(folder, scratch)
+        environment = environment_for(folder, scratch, opened.run)
         environment |= {launch.RUN_VARIABLE: opened.run, "PYTHONHASHSEED": str(opened.hash_seed)}
         if split:
             environment[launch.SPLIT_VARIABLE] = "1"

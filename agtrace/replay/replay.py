@@ -1,21 +1,24 @@
 """Runs a program again against its recording, and says whether it did the same."""
 
 import os
-import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import orjson
 from msgspec.structs import replace
 
 from agtrace.errors import AgtraceError
 from agtrace.events import PART, Gap, Http, Model, Tool
-from agtrace.recording import Recording, read_recording
-from agtrace.replay import explain
+from agtrace.recording import Recording, RunInfo, join_infos, read_parts, read_recording
+from agtrace.replay import roll
+from agtrace.replay.cast import Cast
 from agtrace.replay.command import Output, environment_for, execute, scratch_folder, why_untraced
 from agtrace.replay.protocol import RECORDING, TRIAL, Divergence, Plan, Verdict
 from agtrace.replay.record import closing_of
+from agtrace.replay.restart import command_for, require_replayable
 from agtrace.store import Store
 from agtrace.store.export import stored_lines
 from agtrace.store.fold import segments
@@ -30,7 +33,7 @@ from agtrace.tracer.scribe import Scribe
 class Replayed:
     """What came of a replay."""
 
-    original: Recording
+    original: RunInfo
     verdict: Verdict
     fork: str | None = None
     """The id of the new run, where one was stored."""
@@ -65,11 +68,58 @@ class Replayer:
     foreign: bool
 
     @classmethod
-    def of(cls, store: Store, reference: str, command: Sequence[str] = ()) -> "Replayer":
-        """Get a run ready to replay, or say why it cannot be. `command` replaces its own."""
+    def of(
+        cls, store: Store, reference: str, command: Sequence[str] = (), alone: bool = False
+    ) -> "Replayer":
+        """Get a run ready to replay, or say why it cannot be. `command` replaces its own.
+
+        With `alone`, take only the service's part that `reference` names.
+        """
+        first, *others = cls.of_parts(store, reference, command, alone)
+        if others:
+            raise AgtraceError(
+                f"Run {first.recording.info.id} spans several services, and this works on one. "
+                f"{_name_parts([replayer.recording for replayer in (first, *others)])}"
+            )
+        return first
+
+    @classmethod
+    def of_parts(
+        cls, store: Store, reference: str, command: Sequence[str] = (), alone: bool = False
+    ) -> "list[Replayer]":
+        """Like `of`, for each service's part of a run."""
         lines, status, foreign = stored_lines(store, reference)
-        recording = read_recording(lines, status=status)
-        _require_replayable(recording)
+        parts = read_parts(lines, status=status)
+        named = [part for part in parts if part.info.opened.run.startswith(reference)]
+        chosen = (named or parts)[:1] if alone else parts
+        own = dict.fromkeys((part.info.opened.run for part in parts), lines)
+        if len(parts) > 1:
+            own = _by_part(lines)
+        replayers = []
+        for part in chosen:
+            try:
+                replayers.append(
+                    cls._of_part(
+                        store, part, own[part.info.opened.run], command, foreign, reference
+                    )
+                )
+            except AgtraceError as error:
+                if len(chosen) == 1:
+                    raise
+                raise AgtraceError(f"{error} {_name_parts(parts)}") from None
+        return replayers
+
+    @classmethod
+    def _of_part(
+        cls,
+        store: Store,
+        recording: Recording,
+        lines: list[str],
+        command: Sequence[str],
+        foreign: bool,
+        reference: str,
+    ) -> "Replayer":
+        require_replayable(recording)
         if command:
             return cls(store, recording, lines, command, None, foreign)
         if foreign:
@@ -83,14 +133,14 @@ class Replayer:
                 f"The run started in {cwd}, which is gone. Name the command to run from here: "
                 f"agtrace replay {reference} -- python app.py"
             )
-        return cls(store, recording, lines, _command_for(store, recording), cwd, foreign)
+        return cls(store, recording, lines, command_for(store, recording), cwd, foreign)
 
     def replay(
         self, plan: Plan | None = None, stdout: Output = None, stderr: Output = None
     ) -> Replayed:
         """Run the program once. A plan that changes anything stores the result as a new run."""
         trial = self.attempt(plan or Plan(), stdout, stderr)
-        return Replayed(self.recording, trial.verdict, self.keep(trial))
+        return Replayed(self.recording.info, trial.verdict, self.keep(trial))
 
     def attempt(
         self, plan: Plan, stdout: Output, stderr: Output, timeout: float | None = None
@@ -102,16 +152,22 @@ class Replayer:
         with scratch_folder() as scratch:
             (scratch / RECORDING).write_text("\n".join(self.lines), encoding="utf-8")
             plan.save(scratch)
-            environment = self._environment(scratch)
+            environment = self._environment(scratch, new_run)
             code = execute(self.command, environment, self.cwd, stdout, stderr, timeout)
             if reason := why_untraced(scratch):
                 raise AgtraceError(f"Cannot replay: {reason}")
-            verdict = Verdict.load(scratch)
+            cast = Cast(self.recording)
+            roll.wait_for(scratch, cast.needed, cast.exiting)
+            roll.end_others(scratch)
+            verdicts = Verdict.load_all(scratch)
             lines = bytearray().join(
                 read_lines(file, 0) for file in segments(Folder(scratch / TRIAL))
             )
+        verdict = Verdict.of_all(verdicts)
         verdict.wrote = [file for file in verdict.wrote if _is_left_behind(file)]
-        verdict.divergence = verdict.divergence or self._ending(verdict, code)
+        verdict.divergence = (
+            verdict.divergence or cast.unplayed(verdicts, code) or self._ending(code)
+        )
         if new_run and verdict.began and not verdict.closed:
             Scribe(new_run, Masker(self.store.folder.key), lines.extend).write(
                 closing_of(new_run, code)
@@ -124,17 +180,25 @@ class Replayer:
                 journal.append(trial.lines)
         return trial.run
 
-    def _environment(self, scratch: Path) -> dict[str, str]:
-        environment = environment_for(self.store.folder, scratch) | {launch.REPLAY_VARIABLE: "1"}
+    def _environment(self, scratch: Path, new_run: str | None) -> dict[str, str]:
+        opened = self.recording.info.opened
+        command_run = (new_run or opened.run) if opened.launch == opened.run else opened.launch
+        environment = environment_for(self.store.folder, scratch, command_run)
+        environment[launch.REPLAY_VARIABLE] = "1"
         environment.pop("AGTRACE_DISABLE", None)
-        if self.recording.info.opened.split:
+        if opened.split:
             environment[launch.SPLIT_VARIABLE] = "1"
-        if (seed := self.recording.info.opened.hash_seed) and seed.isdigit():
+        if (seed := opened.hash_seed) and seed.isdigit():
             environment["PYTHONHASHSEED"] = seed
         return environment
 
     def _check(self, plan: Plan) -> None:
         events = self.recording.by_seq
+        if plan != Plan() and any(seq >= PART for seq in events):
+            raise AgtraceError(
+                f"Run {self.recording.info.id} spans several processes, and can only be replayed "
+                "as it was: a change in one would not reach the others."
+            )
         if plan.live_from is not None and plan.live_from not in events:
             raise AgtraceError(
                 f"The run has no event {plan.live_from}. `agtrace show` gives the numbers."
@@ -146,14 +210,9 @@ class Replayer:
             if call.call is not None:
                 raise AgtraceError(f"Event {seq} is inside the tool call {call.call}: set that.")
 
-    def _ending(self, verdict: Verdict, code: int) -> Divergence | None:
+    def _ending(self, code: int) -> Divergence | None:
         """Judge what only the outside of the process can see."""
         info = self.recording.info
-        if not verdict.complete:
-            what = "before it finished" if verdict.began else "and never began"
-            because = f"The program ended with status {code} {what} the recorded run."
-            first = None if verdict.began else next(iter(self.recording.events), None)
-            return explain.missing(first, because) if first else Divergence(because)
         recorded = info.closed.exit_code if info.closed else None
         if recorded is not None and recorded != code:
             message = f"The program's exit status was {recorded}, and is now {code}."
@@ -163,43 +222,30 @@ class Replayer:
         return None
 
 
+def replay_all(replayers: Sequence[Replayer], plan: Plan, stdout: Output = None) -> Replayed:
+    """Replay the parts of one run in turn, as far as the first that diverges."""
+    played = []
+    for replayer in replayers:
+        played.append(replayed := replayer.replay(plan, stdout))
+        if not replayed.identical or len(replayers) == 1:
+            return replayed
+    whole = join_infos([replayed.original for replayed in played])
+    return Replayed(whole, Verdict.of_all([replayed.verdict for replayed in played]))
+
+
+def _by_part(lines: list[str]) -> dict[str, list[str]]:
+    own = defaultdict(list)
+    for line in lines:
+        own[orjson.loads(line)["run"]].append(line)
+    return own
+
+
+def _name_parts(parts: Sequence[Recording]) -> str:
+    names = ", ".join(f"{part.info.opened.run} ({part.info.name})" for part in parts)
+    return f"The parts are {names}: give one with --alone."
+
+
 def _is_left_behind(file: str) -> bool:
     """Say whether a file is more than a library's lock, or its test of a folder."""
     hidden_or_lock = os.path.basename(file).startswith(".") or file.endswith(".lock")
     return os.path.isfile(file) and (not hidden_or_lock or os.path.getsize(file) > 0)
-
-
-def _require_replayable(recording: Recording) -> None:
-    info = recording.info
-    if info.opened.source in ("transcript", "otel"):
-        raise AgtraceError(
-            f"Run {info.id} was imported, and cannot be replayed: it holds what was said, "
-            "but not the program or the effects to serve it."
-        )
-    if info.status == "running":
-        raise AgtraceError(f"Run {info.id} is still running. Replay it when it has ended.")
-    if any(event.seq >= PART for event in recording.events):
-        raise AgtraceError(f"Run {info.id} spans several processes, and replay runs only one.")
-    if recording.lost:
-        raise AgtraceError(f"Run {info.id} cannot be replayed: {recording.lost} events are lost.")
-
-
-def _command_for(store: Store, recording: Recording) -> list[str]:
-    opened = recording.info.opened
-    # A secret that was an argument comes back as a stand-in, which the program then masks alike.
-    command: list[str] = Masker(store.folder.key).unmask(list(opened.command))
-    python = command[0] if command else sys.executable
-    siblings = [] if opened.launch == opened.run else store.runs(process=opened.process)
-    alone = all(run.id == opened.run and not run.opened.ordinal for run in siblings)
-    if opened.test and not opened.implicit and (alone or not opened.entry):
-        return [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", opened.test]
-    if command and (alone or opened.launch == opened.run) and not opened.forked:
-        return command
-    if opened.entry and "<locals>" not in opened.entry:
-        return [python, "-m", "agtrace.replay.program.entry"]
-    why = "shared its process with other runs" if command else "began in an interactive session"
-    why = "began in a worker that another process started" if opened.forked else why
-    raise AgtraceError(
-        f"Run {opened.run} {why}, so no command line repeats it alone. Put `@agtrace.trace` on "
-        "a top-level function that does the work, and each call of it will replay by itself."
-    )

@@ -50,6 +50,8 @@ def begin_act(
     models: Schemas | None = None,
 ) -> Act:
     """Start an act that a function call makes. `event` names the agent."""
+    if outer.run.joined and outer.act is None:
+        outer = messages.scope_for(outer, arguments)
     act = prepare_act(outer, event)
     act.usage, act.schemas = usage, models or act.schemas
     if outer.held:

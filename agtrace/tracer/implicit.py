@@ -1,17 +1,19 @@
-"""Runs that no `trace` opened: that of a whole process or test, and that of a command."""
+"""Runs that no `trace` here opened: that of a whole process or test, and another process's."""
 
 import os
 from typing import TYPE_CHECKING
 
-from agtrace.events import PART, Draw, Event, Gap, Http, Opened, Return
+from agtrace.events import Draw, Event, Gap, Http, Opened, Record, Return, Turn
 from agtrace.tracer import launch
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.strands import Strand
 
 if TYPE_CHECKING:
+    from agtrace.tracer.origin import Origin
     from agtrace.tracer.process import Process
 
 _PRELUDE_BYTES = 1 << 22
+_EARLY_TURNS = 100_000
 
 
 class DormantRun(Run):
@@ -39,19 +41,47 @@ class DormantRun(Run):
                 self.prelude, self.closed = None, True
 
 
-class CommandRun(Run):
-    """The run of `agtrace run`, which opens and closes it. Every Python child takes part."""
+class GuestRun(Run):
+    """A process's share of a run that another opened. It leaves no trace until its first event."""
 
-    _kept = False
+    def __init__(self, opened: Opened, process: "Process", origin: "Origin", strand: str) -> None:
+        super().__init__(opened, process.masker, process.append)
+        self.first_strand.name = strand
+        self.first_strand.follow(origin.causes)
+        self._process, self._origin = process, origin.strand
+        self._of_command = self.id == os.environ.get(launch.RUN_VARIABLE)
+        self._unkept = self._of_command
+        self._early_turns: list[Turn] = []
 
     def emit(self, event: Event, strand: Strand) -> int:
+        if self._unkept and _is_teamwork(event):
+            self._unkept = False
+            launch.mark(launch.KEPT)
+        if self.presence is None:
+            self._arrive()
+        return super().emit(event, strand)
+
+    def join(self, causes: tuple[int, ...]) -> int:
+        if self.presence is None:
+            self._arrive()
+        return super().join(causes)
+
+    def write(self, record: Record) -> None:
+        if self.presence is not None or not isinstance(record, Turn):
+            super().write(record)
+        elif len(self._early_turns) < _EARLY_TURNS:
+            self._early_turns.append(record)
+
+    def _arrive(self) -> None:
         with lock:
-            if not self._kept and _is_teamwork(event):
-                self._kept = True
-                launch.mark(launch.KEPT)
-            if not self.seq and not launch.claim_first_part():
-                self.seq = os.getpid() * PART
-            return super().emit(event, strand)
+            if self.presence is None:
+                first = self._of_command and launch.take_ticket(launch.FIRST_TICKET)
+                number = 0 if first else self._process.board(self).take_number()
+                self.enter(launch.presence(number, self.first_strand.name, self._origin))
+                for turn in self._early_turns:
+                    turn.follows = self.seq
+                    self.write(turn)
+                self._early_turns.clear()
 
 
 def _is_teamwork(event: Event) -> bool:

@@ -7,17 +7,21 @@ from pathlib import Path
 from time import monotonic
 from time import time as wall_clock
 
-from agtrace.events import FORMAT, Opened
+from agtrace.events import FORMAT, Opened, Process
 from agtrace.tracer.masking import Masker
 from agtrace.tracer.secrets import names_secret
 
 RUN_VARIABLE = "AGTRACE_RUN"
 SCRATCH_VARIABLE = "AGTRACE_SCRATCH"
 """A folder through which the command line and the program leave each other files."""
+ORIGIN_VARIABLE = "AGTRACE_ORIGIN"
 SPLIT_VARIABLE = "AGTRACE_SPLIT"
 REPLAY_VARIABLE = "AGTRACE_REPLAY"
 
 FIRST_TICKET = "first"
+"""For the first process of a command to record, whose events count from 1."""
+MAIN_TICKET = "main"
+"""For the first to start."""
 STARTED = "started"
 KEPT = "kept"
 LOST = "lost"
@@ -34,7 +38,7 @@ def is_disabled() -> bool:
 
 
 def new_id() -> str:
-    return os.urandom(6).hex()
+    return os.urandom(8).hex()
 
 
 def scratch() -> Path | None:
@@ -70,6 +74,14 @@ def opening(name: str, masker: Masker) -> Opened:
     )
 
 
+def presence(number: int, strand: str, origin: str) -> Process:
+    """Return the record with which this process enters a run that another opened."""
+    command = tuple(sys.orig_argv[1:])
+    return Process(
+        number=number, strand=strand, origin=origin, command=command, clock=clock_offset()
+    )
+
+
 def clock_offset() -> float:
     return round(wall_clock() - monotonic(), 6)
 
@@ -93,10 +105,21 @@ def mark(fact: str) -> None:
             (folder / fact).touch()
 
 
-def claim_first_part() -> bool:
-    """Say whether this is the first process of a command to record, whose events count from 1."""
+def take_ticket(name: str) -> bool:
+    """Say whether this is the first process of its command to ask."""
+    return count(name) == 1
+
+
+def count(name: str) -> int:
+    """Return how often the processes of a command have asked for a name, or 0 if that has ended."""
     try:
-        ((scratch() or Path(os.devnull)) / FIRST_TICKET).unlink()
+        return append((scratch() or Path(os.devnull)) / name, b".")
     except OSError:
-        return False
-    return True
+        return 0
+
+
+def append(file: Path, data: bytes) -> int:
+    """Add to a file in one step, whoever else does, and return where that ended."""
+    with file.open("ab", buffering=0) as stream:
+        stream.write(data)
+        return stream.tell()

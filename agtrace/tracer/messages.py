@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from agtrace import events, usercode
-from agtrace.tracer import process, schemas
+from agtrace.tracer import process, schemas, services
 from agtrace.tracer.run import lock
-from agtrace.tracer.scope import Scope
+from agtrace.tracer.scope import Scope, current
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.state.payload import watch_payload
 
@@ -67,6 +67,10 @@ def receive(message: "Handoff | Mapping[str, Any] | str | bytes") -> "Handoff":
     if scope := process.tracing():
         try:
             scope.settle()
+            if scope.act is None and (trace := services.trace_in(message.traceparent)):
+                outer, scope = scope, services.scope_for_trace(scope, trace)
+                if scope is not outer:
+                    current.set(scope)
             _deliver(scope, message, usercode.here())
         except Exception as error:
             scope.gap(error)
@@ -89,6 +93,13 @@ def among(arguments: dict[str, Any]) -> "list[Handoff]":
         elif type(value) in (list, tuple) and value and is_message(value[0]):
             found += filter(is_message, value)
     return found
+
+
+def scope_for(outer: Scope, arguments: dict[str, Any]) -> Scope:
+    """Return where an act belongs that is given a message, which may be of another run."""
+    given = [*(message.traceparent for message in among(arguments)), *arguments.values()]
+    trace = next(filter(None, map(services.trace_in, given)), None)
+    return services.scope_for_trace(outer, trace) if trace else outer
 
 
 def deliver(act: Scope, message: "Handoff", location: str | None) -> None:
@@ -115,13 +126,16 @@ def _send(scope: Scope, message: "Handoff") -> None:
         event.id = message.id = f"{run.public_id}-{run.seq + 1}"
         seq = scope.emit(event)
     message.sender = scope.agent
-    message.traceparent = f"00-{run.public_id:0>32}-{seq:016x}-01"
+    message.traceparent = services.context_for(run, seq)["traceparent"]
+    run.addressed.add(message.receiver)
 
 
 def _deliver(scope: Scope, message: "Handoff", location: str | None) -> None:
-    _, run, seq, *_ = *(message.traceparent or "").split("-"), "", ""
-    if run == f"{scope.run.public_id:0>32}":
-        scope.strand().follow({message.id: int(seq, 16)})
+    part, _, seq = message.id.partition("-")
+    if part == scope.run.public_id and seq.isdecimal():
+        scope.strand().follow({message.id: int(seq)})
+    elif trace := services.trace_in(message.traceparent):  # reading the run finds the cause
+        services.join_sender(scope.run, trace, message.sender)
     content = _content(message)
     event = events.Receive(id=message.id, sender=message.sender, location=location, **content)
     schemas.check_payload(scope, scope.emit(event), vars(message)["payload"])

@@ -5,15 +5,19 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 from time import time as wall_clock
 from weakref import WeakSet
 
-from agtrace.events import PART, Closed, Gap, Opened
+from agtrace.events import FORMAT, PART, Closed, Gap, Joined, Opened
 from agtrace.tracer import faults, launch
+from agtrace.tracer.board import Board, spare_number
 from agtrace.tracer.folder import Folder
-from agtrace.tracer.implicit import CommandRun, DormantRun
+from agtrace.tracer.implicit import DormantRun, GuestRun
 from agtrace.tracer.journal import Journal
 from agtrace.tracer.masking import Masker
+from agtrace.tracer.origin import Origin, inherited, program_strand
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope, current
 from agtrace.tracer.scribe import snapshot
@@ -43,6 +47,7 @@ class Process:
         self._opened = 0
         self._forked = "--multiprocessing-fork" in sys.orig_argv  # as `spawn` starts a worker
         self._runs: WeakSet[Run] = WeakSet()
+        self._forking: list[tuple[Run, Strand]] = []
         self.root: Scope | None = None
         self.copy: list[bytes] | None = None
         """If set, gets all that the journal gets."""
@@ -61,18 +66,56 @@ class Process:
         return self._enlist(DormantRun(opened, self))
 
     def open_implicit(self) -> Run:
-        """Begin the run of this whole process, or join that of its command."""
+        """Begin the run of this whole process."""
         opened = launch.opening(launch.program_name(), self.masker)
-        opened.implicit = True
-        if not opened.launch:
-            return self.open_dormant(opened)
-        opened.run = opened.launch
-        return self._enlist(CommandRun(opened, self.masker, self.append))
+        opened.implicit, opened.launch = True, None
+        return self.open_dormant(opened)
+
+    def open_guest(self, origin: Origin, strand: str) -> Run:
+        """Begin this process's share of a run that another opened."""
+        if origin.store != str(self.folder.path):
+            self._move_to(Folder(Path(origin.store)))
+        return self._enlist(GuestRun(guest_opening(origin), self, origin, strand))
+
+    def visit(self, origin: Origin, strand: str) -> Scope:
+        """Return the scope of work that goes on from a point in another process."""
+        run = self.open_guest(origin, strand)
+        if origin.trace:
+            run.joined = Joined(run=run.id, trace=origin.trace)
+        scope = Scope(run, run.first_strand)
+        scope.agent, scope.act = origin.agent, origin.act
+        return scope
+
+    def settle_in(self, origin: Origin) -> None:
+        """Make a visit of all that this process does from here on."""
+        self.root = self.visit(origin, origin.strand)
+        current.set(None)
+
+    def leave(self, run: Run) -> None:
+        """End this process's share of a run, and put it before whoever waits for that."""
+        if run.presence and not run.presence.ended:
+            run.finish_calls()
+            with lock:
+                run.presence.ended = True
+                run.write(run.presence)
+                if run.seq % PART and not run.replaying:
+                    strands = [run.first_strand, *run.strands.values()]
+                    self.board(run).post({s.name: s.last for s in strands if s.last})
+
+    def leave_all(self) -> None:
+        if self.root:
+            self.root.look()
+        for run in list(self._runs):
+            self.leave(run)
+
+    def board(self, run: Run) -> Board:
+        return _board(self.folder, run.id)
 
     def wake(self, run: Run) -> None:
         """Store the run of this process from here on, with what led up to its first traced call."""
         assert isinstance(run, DormantRun)
         run.closed = False
+        launch.mark(launch.TRACED)
         if self._forked and (helpers := sys.modules.get("multiprocessing.util")):
             helpers.Finalize(None, self.exit, exitpriority=0)  # a worker skips `atexit`
         prelude, run.prelude, run.awake = run.prelude, None, True
@@ -91,16 +134,24 @@ class Process:
         self._journal.append(line)
 
     def exit(self) -> None:
-        if self.root and self.root.run.closed:
-            return
-        if self.root and self.root.run.awake and not self.root.run.opened.launch:
+        root = self.root
+        if root and root.run.closed:
+            pass
+        elif root and root.run.awake and not root.run.opened.launch:
             error = getattr(sys, "last_value", None)
-            close(self.root, error=None if hasattr(sys, "ps1") else error)
-        elif self.root:
-            self.root.look()
-            self.root.run.finish_calls()
-            for hook in on_close if self.root.run.awake else ():
-                hook(self.root.run)
+            close(root, error=None if hasattr(sys, "ps1") else error)
+        elif root:
+            root.look()
+            root.run.finish_calls()
+            for hook in on_close if root.run.awake else ():
+                hook(root.run)
+        self.leave_all()
+
+    def before_fork(self) -> None:
+        unit = current_unit()
+        self._forking = [
+            (run, run.strands.get(unit, run.first_strand).spawn("fork")) for run in self._runs
+        ]
 
     def after_fork(self) -> None:
         """Go on with the parent's runs, under this process's own journal and numbers."""
@@ -108,16 +159,31 @@ class Process:
         self.name = launch.new_id()
         self._journal = Journal(self.folder, self.name)
         self._opened, self._forked = 0, True
-        for run in self._runs:
-            parent = run.strands.get(current_unit(), run.first_strand)
-            run.strands[current_unit()] = Strand(f"p{os.getpid()}", parent.frontier())
-            run.seq = os.getpid() * PART
+        for run, strand in self.forked_runs():
+            run.strands.clear()
+            run.strands[current_unit()] = run.first_strand = strand
+            self.go_on(run, strand)
         if self.root and not self.root.run.awake:
             self.begin()
 
+    def forked_runs(self) -> list[tuple[Run, Strand]]:
+        forking, self._forking = self._forking, []
+        return forking
+
+    def go_on(self, run: Run, strand: Strand) -> None:
+        """Take a run into a forked child."""
+        if run.awake and not run.closed:
+            run.enter(launch.presence(self.board(run).take_number(), strand.name, strand.name))
+        else:
+            run.seq, run.presence = spare_number() * PART, None
+
     def begin(self) -> None:
-        run = self.open_implicit()
-        self.root = Scope(run, run.first_strand)
+        origin = inherited()
+        if origin and origin.store == str(self.folder.path):
+            self.root = self.visit(origin, program_strand(origin))
+        else:
+            run = self.open_implicit()
+            self.root = Scope(run, run.first_strand)
 
     def _enlist(self, run: Run) -> Run:
         self._runs.add(run)
@@ -140,14 +206,25 @@ class Process:
 
     def _follow_setting(self) -> None:
         """Move to another store if `AGTRACE_DIR` has changed, as it does between tests."""
-        if os.environ.get("AGTRACE_DIR") == self._setting:
-            return
+        if os.environ.get("AGTRACE_DIR") != self._setting:
+            self._setting = os.environ.get("AGTRACE_DIR")
+            self._move_to(Folder.default())
+
+    def _move_to(self, folder: Folder) -> None:
         self._journal.close()
-        self._setting, self.folder = os.environ.get("AGTRACE_DIR"), Folder.default()
-        self.name = launch.new_id()
+        self.folder, self.name = folder, launch.new_id()
         self._journal = Journal(self.folder, self.name)
         self.masker = Masker(self._key)
 
+
+def guest_opening(origin: Origin) -> Opened:
+    """Return what stands for the record that another process opened a run with."""
+    opened = Opened(run=origin.run, format=FORMAT, name=launch.program_name(), time=wall_clock())
+    opened.origin, opened.launch, opened.implicit = origin.public_id, origin.run, True
+    return opened
+
+
+_board = lru_cache(maxsize=256)(Board)
 
 make_process: Callable[[], Process] = Process
 """Replay puts its own kind of process here."""
@@ -163,7 +240,7 @@ def start() -> Process:
             process.begin()
             atexit.register(process.exit)
             os.register_at_fork(
-                before=lock.acquire, after_in_parent=lock.release, after_in_child=_after_fork
+                before=_before_fork, after_in_parent=_after_forking, after_in_child=_after_fork
             )
             for hook in on_start:
                 hook()
@@ -222,6 +299,17 @@ def close(scope: Scope, result: object = None, error: BaseException | None = Non
             run.write(closed)
     for hook in on_close:
         hook(run)
+
+
+def _before_fork() -> None:
+    lock.acquire()
+    with suppress(Exception):
+        start().before_fork()
+
+
+def _after_forking() -> None:
+    start().forked_runs()
+    lock.release()
 
 
 def _after_fork() -> None:

@@ -6,7 +6,7 @@ from time import time as wall_clock
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from agtrace.events import PART, Agent, Event, Join, Joined, Opened, Record, Turn
+from agtrace.events import PART, Agent, Event, Join, Joined, Opened, Process, Record, Turn
 from agtrace.tracer import faults, launch
 from agtrace.tracer.masking import Masker
 from agtrace.tracer.scribe import Scribe
@@ -43,6 +43,8 @@ class Run:
         """False while the run of a whole process has seen no traced call, and may never."""
         self.closed = self.has_messages = self._unopened = False
         self.lost = 0
+        self.presence: Process | None = None
+        """Set where another process opened the run."""
         self.joined: Joined | None = None
         self.addressed: set[str] = set()
         """The agents that it has sent messages to."""
@@ -81,6 +83,14 @@ class Run:
                 event.after = tuple(causes.values())
             self.write(event)
         return seq
+
+    def serve_from(self, source: Source, write: Callable[[bytes], object]) -> None:
+        self.source, self._write = source, write
+
+    def enter(self, presence: Process) -> None:
+        """Count events from here on as another process than the one that opened the run."""
+        presence.run, self.presence, self.seq = self.id, presence, presence.number * PART
+        self.write(presence)
 
     def turn(self, strand: Strand, what: str) -> None:
         """Record a step of the schedule. `what` may end in `=` and how the step ended."""

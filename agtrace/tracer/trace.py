@@ -1,11 +1,11 @@
 """`trace`: one run, as a block or as each call of a function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast, overload
 
 from agtrace.events import Opened, Outcome
-from agtrace.tracer import faults, launch, process
+from agtrace.tracer import faults, launch, process, services
 from agtrace.tracer.arguments import Definition
 from agtrace.tracer.decorators import get_ready
 from agtrace.tracer.scope import Scope, current
@@ -13,6 +13,7 @@ from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.wrapping import Begin, wrap
 
 F = TypeVar("F", bound=Callable[..., Any])
+Headers = Mapping[str, str] | None
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,17 @@ class RunScope(Scope):
         self.end("error", error=None if isinstance(error, GeneratorExit) else error)
 
 
-def begin_run(name: str | None, describe: Callable[[Opened], None]) -> RunScope | None:
+def begin_run(
+    name: str | None, describe: Callable[[Opened], None], headers: Headers = None
+) -> RunScope | None:
     """Open a run, or return None if that cannot be done. `describe` adds to its first record."""
     try:
         this = process.start()
         opened = launch.opening(name or launch.program_name(), this.masker)
         describe(opened)
         run = this.open(opened)
+        if sender := services.sender_of(headers) if headers else services.caller.get():
+            services.join(run, sender.trace, sender.request)
     except Exception as error:
         faults.warn(faults.describe(error))
         return None
@@ -61,13 +66,15 @@ def begin_run(name: str | None, describe: Callable[[Opened], None]) -> RunScope 
 class Trace:
     """What `trace(...)` returns: a context manager, sync or async, and a decorator."""
 
-    def __init__(self, name: str | None, goal: Any) -> None:
+    def __init__(self, name: str | None, goal: Any, headers: Headers = None) -> None:
         self._name = None if name is None else str(name)
         self._goal = goal
+        self._headers = headers
         self._open: list[RunScope] = []
 
     def __enter__(self) -> RunHandle:
-        scope = None if launch.is_disabled() else begin_run(self._name, self._describe)
+        off = launch.is_disabled()
+        scope = None if off else begin_run(self._name, self._describe, self._headers)
         if scope is None:
             return RunHandle("", self._name or "")
         scope.before = current.get()
@@ -113,7 +120,7 @@ class Trace:
                     opened.entry = f"{module}:{function.__qualname__}"
                     opened.entry_file = definition.location.rpartition(":")[0]
 
-            return begin_run(definition.name, describe)
+            return begin_run(definition.name, describe, self._headers)
 
         return begin
 
@@ -121,14 +128,15 @@ class Trace:
 @overload
 def trace(name: F) -> F: ...
 @overload
-def trace(name: str | None = None, goal: Any = None) -> Trace: ...
-def trace(name: Any = None, goal: Any = None) -> Any:
+def trace(name: str | None = None, goal: Any = None, *, headers: Headers = None) -> Trace: ...
+def trace(name: Any = None, goal: Any = None, *, headers: Headers = None) -> Any:
     """Record one run: use with `with`, with `async with`, or as a decorator.
 
     Args:
         name: What to list the run as. By default, the function's or the script's name.
         goal: What the team was asked to do. The audit follows its facts from agent to agent.
+        headers: Those of a request from another traced service, whose run this then joins.
     """
     if callable(name) or isinstance(name, classmethod | staticmethod):
         return Trace(None, goal)(name)
-    return Trace(name, goal)
+    return Trace(name, goal, headers)

@@ -82,26 +82,6 @@ def test_a_torn_or_damaged_record_costs_only_itself(project, store, damage):
     assert store.recording("last").lost == 1
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_child_processes_join_the_run_of_a_command(project, store, method):
-    project.write(f"""
-        import multiprocessing, agtrace
-        def work(n):
-            agtrace.claim("n", n)
-        if __name__ == "__main__":
-            work(0)
-            for n in (1, 2):
-                child = multiprocessing.get_context({method!r}).Process(target=work, args=(n,))
-                child.start(); child.join()
-            work(3)
-    """)
-    project.record("app.py")
-    assert len(store.runs()) == 1
-    assert claims(store) == [0, 1, 2, 3]
-    assert store.recording("last").lost == 0
-    assert "several processes" in project.agtrace("replay", "last", status=2).stderr
-
-
 def test_a_forked_worker_with_a_run_of_its_own_ends_it(project, store):
     project.run("""
         import multiprocessing, agtrace

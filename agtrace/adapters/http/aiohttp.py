@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -17,7 +18,19 @@ from agtrace.tracer.wrapping import arrive
 Method = Callable[..., Any]
 
 
+_sending: ContextVar[Exchange | None] = ContextVar("agtrace exchange", default=None)
+
+
 def install(aiohttp: Any) -> None:
+    @patch(aiohttp.ClientRequest, "__init__")
+    def _(original: Method) -> Method:
+        def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+            original(self, *args, **kwargs)
+            if exchange := _sending.get():  # each redirect is judged by its own host
+                self.headers.update(exchange.trace_context(str(self.url), self.headers))
+
+        return __init__
+
     @patch(aiohttp.ClientSession, "_request")
     def _(original: Method) -> Method:
         async def request(self: Any, method: str, str_or_url: Any, **options: Any) -> Any:
@@ -32,7 +45,11 @@ def install(aiohttp: Any) -> None:
             # The status is raised below instead, so that a replay has the reply to raise it from.
             check = options.get("raise_for_status")
             check = self._raise_for_status if check is None else check
-            response = await exchange.send_async(partial(live, raise_for_status=False))
+            token = _sending.set(exchange)
+            try:
+                response = await exchange.send_async(partial(live, raise_for_status=False))
+            finally:
+                _sending.reset(token)
             if response is None:
                 response = _served(aiohttp, exchange, method, url, self)
             else:

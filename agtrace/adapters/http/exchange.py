@@ -1,8 +1,9 @@
 """One HTTP request and its reply, recorded or served, whichever client sends it."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from agtrace import usercode
@@ -15,10 +16,12 @@ from agtrace.adapters.http.bodies import (
     from_stored,
     to_stored,
 )
+from agtrace.adapters.http.peers import is_peer
 from agtrace.adapters.http.split_secrets import mask_split_secrets
 from agtrace.adapters.models.wire import Api, parts_of
 from agtrace.adapters.runtime.finalisers import is_finalising
 from agtrace.events import Call, Http, Model, Outcome
+from agtrace.tracer import services
 from agtrace.tracer.effects import begin_request
 from agtrace.tracer.process import observing
 from agtrace.tracer.run import lock
@@ -51,6 +54,27 @@ class Exchange:
             self.reply = from_stored(stored) if stored else None
         scope.run.unfinished[self] = self._abandon
         scope.home.muted = scope.was_muted  # the program's own code runs between the chunks
+
+    def trace_context(self, url: str, headers: Any) -> dict[str, str]:
+        """Return the headers to add to a request that already has these."""
+        scope = self._scope
+        with shield(scope):
+            if not (self._api or self.served) and scope.run.awake and is_peer(url):
+                present = {name.lower(): value for name, value in headers.items()}
+                return services.context_for(scope.run, scope.seq, present)
+        return {}
+
+    @contextmanager
+    def context_on(self, request: Any) -> Iterator[None]:
+        """Give a request trace context only while it is sent, so that no redirect inherits it."""
+        own = request.headers
+        if context := self.trace_context(str(request.url), own):
+            request.headers = own.copy()
+            request.headers.update(context)
+        try:
+            yield
+        finally:
+            request.headers = own
 
     def send(self, live: Callable[[], T]) -> T | None:
         """Return the live response, or None when `reply` holds the recorded one."""

@@ -61,7 +61,8 @@ def install(httpx: Any) -> None:
             exchange = _begin(httpx, request)
             if exchange is None:
                 return original(self, request)
-            return respond(exchange, exchange.send(partial(original, self, request)))
+            with exchange.context_on(request):
+                return respond(exchange, exchange.send(partial(original, self, request)))
 
         return handle_request
 
@@ -72,7 +73,9 @@ def install(httpx: Any) -> None:
             exchange = _begin(httpx, request)
             if exchange is None:
                 return await original(self, request)
-            return respond(exchange, await exchange.send_async(partial(original, self, request)))
+            with exchange.context_on(request):
+                response = await exchange.send_async(partial(original, self, request))
+            return respond(exchange, response)
 
         return handle_async_request
 

@@ -46,7 +46,8 @@ def _send(original: Method) -> Method:
         )
         if exchange is None:
             return original(self, request, *args, **kwargs)
-        response = exchange.send(partial(original, self, request, *args, **kwargs))
+        with exchange.context_on(request):
+            response = exchange.send(partial(original, self, request, *args, **kwargs))
         if response is None:
             assert exchange.reply
             response = self.build_response(request, _served(exchange.reply))

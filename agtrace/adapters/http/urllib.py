@@ -1,5 +1,6 @@
 """`urllib.request`."""
 
+import copy
 import io
 from collections.abc import Callable
 from functools import partial
@@ -26,7 +27,13 @@ def _do_open(original: Method) -> Method:
         if exchange is None:
             return original(self, connection, request, **options)
         exchange.still_encoded = True  # urllib never decompresses
-        response = exchange.send(partial(original, self, connection, request, **options))
+        sent = request
+        if context := exchange.trace_context(request.full_url, dict(request.header_items())):
+            sent = copy.copy(request)
+            sent.unredirected_hdrs = request.unredirected_hdrs | {
+                name.capitalize(): value for name, value in context.items()
+            }
+        response = exchange.send(partial(original, self, connection, sent, **options))
         if response is None:
             response = _served(exchange, request)
         else:

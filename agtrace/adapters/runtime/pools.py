@@ -24,8 +24,10 @@ _GO_BETWEENS = ("concurrent.futures._base", "asyncio.base_events", "asyncio.thre
 
 
 def install(module: Any) -> None:
-    patch(module.ThreadPoolExecutor, "submit")(_submit)
-    patch(module.ThreadPoolExecutor, "shutdown")(_shutdown)
+    if module is not futures:
+        patch(module.ThreadPoolExecutor, "submit")(_submit)
+        patch(module.ThreadPoolExecutor, "shutdown")(_shutdown)
+        return
     for name in ("result", "exception"):
         patch(Future, name)(_result)
     patch(Future, "done")(_done)

@@ -30,7 +30,7 @@ def _start_agtrace() -> None:
     except ImportError as error:
         with open(os.path.join(scratch, "missing"), "w") as note:
             note.write(sys.executable + " (" + str(error) + ")")
-        if os.environ.get("AGTRACE_REPLAY") and os.path.exists(os.path.join(scratch, "first")):
+        if os.environ.get("AGTRACE_REPLAY") and not os.path.exists(os.path.join(scratch, "first")):
             os._exit(2)  # it would run live
     else:
         boot()

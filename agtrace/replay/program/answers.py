@@ -94,6 +94,7 @@ class Served:
 
     def _recorded_ending(self) -> Return:
         if self._ending is None:
+            self._player.recording_ends()
             self._player.let_others_reach()
             self._stop("The recording ends here: this call never returned.")
         return self._ending

@@ -101,6 +101,14 @@ class Gate:
         if cancelled:
             raise self._cancellations.pop(name)
 
+    def hold(self, over: Callable[[], bool], seconds: float) -> None:
+        """Keep this thread out of the way, with the tracer's lock let go."""
+        self.blocked()
+        deadline = time.monotonic() + seconds
+        with self._changed:
+            while not over() and time.monotonic() < deadline:
+                _wait_on(self._changed, self.tick)
+
     def forget_cancellation(self, strand: Strand) -> None:
         self._cancellations.pop(strand.name, None)
 

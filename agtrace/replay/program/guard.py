@@ -5,30 +5,33 @@ import shlex
 import socket
 import sys
 import traceback
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agtrace import usercode
-from agtrace.replay.program.player import Player
-from agtrace.replay.program.report import Report
+from agtrace.adapters.runtime import children
+from agtrace.replay import roll
 from agtrace.replay.protocol import Divergence
 from agtrace.summary import short_location
 from agtrace.tracer.process import observing
 
+if TYPE_CHECKING:
+    from agtrace.replay.program.session import ReplayProcess
+
 _SENDS = ("socket.connect", "socket.sendto", "socket.sendmsg")
 _LOOKS_UP = ("socket.getaddrinfo", "socket.gethostbyname")
+_SIGNALS = ("os.kill", "os.killpg")
 _LOCAL = (None, "", "localhost", "127.0.0.1", "0.0.0.0", "::", "::1")
 _INQUIRERS = ("platform", "ctypes.util", "uuid", "importlib._bootstrap")
 _WRITES = os.O_WRONLY | os.O_RDWR
 
 
-def install(report: Report, playing: Callable[[], Player | None], may_go_live: bool) -> None:
-    ours = (str(report.scratch), os.environ.get("AGTRACE_DIR", "\0"), "/dev/")
+def install(replay: "ReplayProcess") -> None:
+    ours = (str(replay.scratch), os.environ.get("AGTRACE_DIR", "\0"), "/dev/")
 
     def refuse(address: str) -> None:
-        player, scope = playing(), observing()
+        report, player, scope = replay.report, replay.player, observing()
         inside = player is not None and scope is not None and scope.run is player.run
-        if may_go_live and (not inside or (player and player.is_live)):
+        if replay.plan.may_go_live and (not inside or (player and player.is_live)):
             return
         report.note(report.verdict.refused, address)
         if player and inside and (location := short_location(usercode.here())):
@@ -46,7 +49,7 @@ def install(report: Report, playing: Callable[[], Player | None], may_go_live: b
             if flags & _WRITES and not isinstance(file, int) and usercode.here():
                 path = os.path.abspath(os.fsdecode(file))
                 if not path.startswith(ours) and "__pycache__" not in path:
-                    report.note(report.verdict.wrote, path)
+                    replay.report.note(replay.report.verdict.wrote, path)
         elif event in _SENDS and (address := _address(*arguments[:2])):
             refuse(address)
         elif event in _LOOKS_UP and _text(arguments[0]) not in (*_LOCAL, socket.gethostname()):
@@ -54,7 +57,13 @@ def install(report: Report, playing: Callable[[], Player | None], may_go_live: b
         elif event in ("subprocess.Popen", "os.system") and _started_by_user():
             words = arguments[-1 if event == "os.system" else 1]
             command = shlex.join(map(os.fsdecode, words)) if isinstance(words, list) else words
-            report.note(report.verdict.started, str(_text(command)))
+            origin = children.starting.origin
+            if not (origin and replay.cast.started_by(origin.strand)):
+                replay.report.note(replay.report.verdict.started, str(_text(command)))
+        elif event in _SIGNALS and arguments[1] and abs(arguments[0]) in children.started:
+            # With no time spent on effects, a parent gets here long before its child is done.
+            awaited = replay.cast.started_by(children.started[abs(arguments[0])])
+            roll.wait_for(replay.scratch, awaited)
 
     sys.addaudithook(audit)
 

@@ -1,6 +1,8 @@
 """Plays a recording to a run: the `Source` that serves its effects and checks its events."""
 
 import math
+import os
+import signal
 import threading
 import time
 from collections import defaultdict
@@ -10,9 +12,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from agtrace import events
-from agtrace.events import Call, Closed, Draw, Event, Opened, Piece, Tool, Turn, Yield
-from agtrace.recording import Recording, read_record
+from agtrace.adapters.runtime import channels
+from agtrace.events import PART, Call, Closed, Draw, Event, Joined, Opened, Piece, Tool, Turn, Yield
+from agtrace.recording import read_record
 from agtrace.replay import explain
+from agtrace.replay.cast import Role
 from agtrace.replay.compare import Comparer, content
 from agtrace.replay.program.answers import Served
 from agtrace.replay.program.gate import Gate, Release
@@ -29,7 +33,7 @@ from agtrace.tracer.scope import Scope
 from agtrace.tracer.scribe import Scribe
 from agtrace.tracer.source import Answer, Source
 from agtrace.tracer.strands import Strand
-from agtrace.values.decode import decode
+from agtrace.values.decode import Unfaithful, decode
 from agtrace.values.pieces import Assembler
 
 _EFFECTS = (events.Tool, events.Model, events.Http)
@@ -42,16 +46,22 @@ class Player(Source):
 
     def __init__(
         self,
-        recording: Recording,
+        role: Role,
         plan: Plan,
         report: Report,
         opened: Opened,
         masker: Masker,
         keep: Callable[[bytes], None] | None,
+        run: Run | None = None,
     ) -> None:
+        """`run` is given in a forked child, which goes on with its parent's."""
+        recording, self.role = role.recording, role
         self.script = Script(recording)
         self.plan, self.report, self.masker = plan, report, masker
-        self.run = Run(opened, masker, self._hear, self)
+        self.run = run or Run(opened, masker, self._hear, self)
+        self.run.serve_from(self, self._hear)
+        self.run.seq = role.number * PART
+        self.run.first_strand.name = role.process.strand
         self.is_live = False
         self.hurries = True
         self._keep = keep
@@ -59,7 +69,7 @@ class Player(Source):
         self._pieces = Assembler(typed=True)
         self.comparer = Comparer(plan.foreign)
         self._exact = plan.shuffle is None
-        self._schedule = Schedule(self.script.cues(), self._stalled)
+        self._schedule = Schedule(self.script.cues(role.number), self._stalled)
         self.gate: Gate = (
             self._schedule if plan.shuffle is None else Shuffle(recording, plan.shuffle)
         )
@@ -77,10 +87,14 @@ class Player(Source):
         self._ended = recording.info.closed is None or opened.launch == opened.run
 
     def wait(self, strand: Strand, turn: str | None = None) -> None:
+        if turn is None and self._was_killed_here(strand):
+            self.recording_ends()
         if self.gate.active:
             self.gate.wait(strand, turn)
 
     async def arrive(self, strand: Strand, cancelled: bool = False) -> None:
+        if self._was_killed_here(strand):
+            await self.arrive_last()
         await self.gate.arrive(strand, cancelled)
 
     def outcome(self, strand: Strand, turn: str) -> str | None:
@@ -121,9 +135,18 @@ class Player(Source):
             unused = () if self.is_live else self._unused["draw", name].values()
             fitting = (d for d in unused if isinstance(d, Draw) and d.strand == strand.name)
             recorded = next(fitting, None)
-            if recorded and (name == "input" or recorded.arguments == arguments):
+            if recorded and (name == "input" or self._same(recorded.arguments, arguments)):
                 del self._unused["draw", name][recorded.seq]
-                return decode(self.masker.unmask(recorded.value))
+                try:
+                    return decode(self.masker.unmask(recorded.value))
+                except Unfaithful as problem:
+                    because = f"Cannot serve {name}: it gave {problem}."
+                    self.report.stop(explain.about(recorded, because))
+            if name.startswith(channels.PREFIX) and not self.is_live:  # it might wait for ever
+                now = Draw(name=name, arguments=self.masker.mask(arguments), strand=strand.name)
+                now.value = recorded and recorded.value
+                expected = self._schedule.next_event(strand.name)
+                self.depart(explain.unexpected(now, expected, self.script.recording.events))
             if name == "input" and not self.is_live:
                 self.depart(Divergence("The program asks for more input than it was given."))
         return live()  # an exact replay then finds that the event differs
@@ -165,11 +188,21 @@ class Player(Source):
             self.let_others_reach()
             if expected := self._schedule.next_event():
                 self.report.diverge(explain.missing(expected, "The program ended early."))
+        self.report.verdict.left = True
+        self.report.save()
 
-    def disown(self) -> None:
-        """Make a forked child's first event a divergence."""
-        self.gate.active, self._keep = False, None
-        self.report.verdict.began = False
+    def recording_ends(self) -> None:
+        """Hold a child that was killed at this point, until its parent does that again."""
+        if self.role.was_killed:
+            self.gate.hold(lambda: self.report.verdict.complete, _PATIENCE)
+            self.gate.hold(lambda: False, _PATIENCE)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def _was_killed_here(self, strand: Strand) -> bool:
+        return self.role.was_killed and not self._schedule.next_event(strand.name)
+
+    def _same(self, recorded: Any, actual: Any) -> bool:
+        return not self.comparer.first_difference(recorded, self.masker.mask(actual))
 
     def _hear(self, line: bytes) -> None:
         """Take one line that the run has written, as a journal would."""
@@ -181,8 +214,9 @@ class Player(Source):
     def _follow(self, line: bytes) -> None:
         record = read_record(line.decode(), self._pieces)
         if isinstance(record, Event) and not self.report.verdict.began:
-            self.report.claim()
-        self._store(line, isinstance(record, Event))
+            self.report.begin(self.role.number)
+        if not isinstance(record, Joined):  # a fork is a run of its own
+            self._store(line, isinstance(record, Event))
         if isinstance(record, Piece):
             self._pieces.add(record.id, record.base, record.value)
         elif isinstance(record, Turn) and self.gate.active:

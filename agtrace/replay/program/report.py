@@ -1,11 +1,13 @@
 """Keeps the verdict on disk, and ends the process when the replay cannot go on."""
 
-import os
 import sys
 from contextlib import suppress
+from os import _exit
 from pathlib import Path
+from time import monotonic
 from typing import NoReturn
 
+from agtrace.replay import roll
 from agtrace.replay.protocol import Divergence, Verdict
 from agtrace.tracer import launch
 from agtrace.tracer.masking import Masker
@@ -14,27 +16,30 @@ _LISTED = 100
 
 
 class Report:
-    """Only the process that plays the run writes the verdict, unless another must overrule it."""
+    """The verdict on one process, or on one job of a pool."""
 
     def __init__(self, scratch: Path, masker: Masker) -> None:
         self.scratch = scratch
         self.verdict = Verdict()
         self._masker = masker
-        self._owner = False
+        self._name = launch.new_id()
 
-    def claim(self) -> None:
-        """Become the process that plays the run."""
-        if not self._owner and not launch.claim_first_part():
+    def reserve(self, number: int) -> bool:
+        """Become the one that plays a recorded process, unless another has."""
+        if self.verdict.process is None and launch.take_ticket(f"process-{number}"):
+            self.verdict.process = number
+        return self.verdict.process == number
+
+    def begin(self, number: int) -> None:
+        if not self.reserve(number):
             self.stop(Divergence("A second process began to record, which none did before."))
-        self._owner = self.verdict.began = True
+        launch.mark(launch.FIRST_TICKET)
+        self.verdict.began = True
         self.save()
 
-    def disown(self) -> None:
-        self._owner = False
-
     def save(self) -> None:
-        if self._owner or (self.scratch / launch.FIRST_TICKET).exists():
-            self._write()
+        with suppress(OSError):  # the command line has gone
+            self.verdict.save(self.scratch, self._name)
 
     def note(self, notes: list[str], text: str) -> None:
         text = self._masker.mask_text(text.encode(errors="backslashreplace").decode())
@@ -45,7 +50,7 @@ class Report:
     def diverge(self, divergence: Divergence) -> None:
         if self.verdict.divergence is None:
             divergence.stand_ins = list(self._masker.stand_ins)
-            self.verdict.divergence = divergence
+            self.verdict.divergence, self.verdict.diverged_at = divergence, monotonic()
             self.save()
 
     def stop(self, divergence: Divergence | None) -> NoReturn:
@@ -54,16 +59,9 @@ class Report:
             self.verdict.divergence = None
             self.diverge(divergence)
         self.verdict.stopped = True
-        self._write()
+        self.save()
         for stream in (sys.stdout, sys.stderr):
             with suppress(Exception):
                 stream.flush()
-        if multiprocessing := sys.modules.get("multiprocessing"):
-            for child in multiprocessing.active_children():
-                child.kill()
-        os._exit(1)
-
-    def _write(self) -> None:
-        with suppress(OSError):  # the command line has gone
-            if self.verdict.stopped or not Verdict.load(self.scratch).stopped:
-                self.verdict.save(self.scratch)
+        roll.end_others(self.scratch)
+        _exit(1)

@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from agtrace.events import Agent, Event, Return, Tool, Turn
+from agtrace.events import PART, Agent, Event, Return, Tool, Turn
 from agtrace.recording import Recording
 
-_STARTED_IN = re.compile(r"\.in(\d+)")
+STARTED_IN = re.compile(r"\.in(\d+)")
 
 
 @dataclass(slots=True)
@@ -39,22 +39,26 @@ class Script:
             if isinstance(event, Tool) and event.seq not in self.running_tools:
                 self._host[event.seq] = host or event
 
+    @property
+    def served_tools(self) -> Collection[int]:
+        return self._host.keys()
+
     def is_hidden(self, event: Event) -> bool:
         """Say whether an event happened in the body of a served tool."""
         return (event.call or 0) in self._host
 
-    def cues(self) -> Iterator[Cue]:
+    def cues(self, number: int) -> Iterator[Cue]:
         turns: dict[int, list[Turn]] = defaultdict(list)
         for turn in sorted(self.recording.turns, key=lambda turn: turn.number):
             turns[turn.follows].append(turn)
-        yield from map(_cue, turns[0])
+        yield from map(_cue, turns[number * PART])
         for event in self.recording.events:
             yield Cue(self._playing_strand(event), event)
             yield from map(_cue, turns[event.seq])
 
     def _playing_strand(self, event: Event) -> str:
         """The strand that waits for a served tool also plays the events of the tool's threads."""
-        for match in _STARTED_IN.finditer(event.strand):
+        for match in STARTED_IN.finditer(event.strand):
             if int(match[1]) in self._host:
                 return event.strand[: match.start()]
         return event.strand

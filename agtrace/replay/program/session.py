@@ -1,13 +1,20 @@
 """Makes this process a replay: its one run is served from a recording, and no other is stored."""
 
 import os
+import shlex
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from agtrace.events import Opened
-from agtrace.recording import Recording, read_parts
+import msgspec
+
+from agtrace.adapters.runtime import channels
+from agtrace.events import AnyRecord, Draw, Event, Opened
+from agtrace.recording import read_parts
+from agtrace.replay import explain, roll
+from agtrace.replay.cast import Cast, Role
 from agtrace.replay.program import guard
 from agtrace.replay.program.player import Player
 from agtrace.replay.program.report import Report
@@ -16,9 +23,11 @@ from agtrace.tracer import launch, process, secrets
 from agtrace.tracer.effects import Effect
 from agtrace.tracer.folder import Folder
 from agtrace.tracer.journal import Journal
+from agtrace.tracer.origin import Origin
 from agtrace.tracer.run import Run
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.source import Answer, Source
+from agtrace.tracer.strands import Strand
 
 
 class ImportedFarEnough(BaseException):
@@ -32,10 +41,13 @@ class ReplayProcess(process.Process):
         super().__init__()
         self.plan = Plan.load(scratch)
         lines = (scratch / RECORDING).read_text(encoding="utf-8").split("\n")
-        self.recording: Recording = read_parts(lines, typed=True)[0]
+        self.recording = read_parts(lines, typed=True)[0]
+        self.cast = Cast(self.recording)
+        self.scratch = scratch
         self.report = Report(scratch, self.masker)
         self.importing = False
         self.player: Player | None = None
+        self._attendance = roll.attend(scratch)
 
     def open(self, opened: Opened) -> Run:
         recorded = self.recording.info.opened
@@ -44,19 +56,36 @@ class ReplayProcess(process.Process):
         one_of_many = recorded.entry or recorded.test
         if recorded.implicit or self.player or (one_of_many and opened.name != recorded.name):
             return self._bystander(opened)
-        self.report.claim()
-        run = self._play(opened)
+        self.report.begin(0)
+        run = self._play(self.cast.role(0), opened, self.report)
         run.write(opened)
         return run
+
+    def open_dormant(self, opened: Opened) -> Run:
+        return self._bystander(opened)
 
     def open_implicit(self) -> Run:
         opened = launch.opening(launch.program_name(), self.masker)
         opened.implicit = True
         recorded = self.recording.info.opened
-        if not recorded.implicit:
+        if recorded.launch or not recorded.implicit or self._forked or _is_helper("forkserver"):
             return self._bystander(opened)
-        opened.launch = recorded.launch and (self.plan.new_run or recorded.run)
-        return self._play(opened)
+        return self._play(self.cast.role(0), opened, self.report)
+
+    def open_guest(self, origin: Origin, strand: str) -> Run:
+        opened = launch.opening(launch.program_name(), self.masker)
+        opened.implicit, opened.launch = True, origin.run
+        if origin.run != (self.plan.new_run or self.recording.info.opened.run):
+            return self._bystander(opened)
+        report = Report(self.scratch, self.masker)
+        role = self.cast.pick(origin.strand, self.masker.mask(sys.orig_argv[1:]), report.reserve)
+        return self._play(role, opened, report) if role else self._stranger(opened)
+
+    def leave(self, run: Run) -> None:
+        if isinstance(player := run.source, Player) and player.role.process.origin:
+            run.finish_calls()
+            player.exit()
+            player.gate.open()
 
     def exit(self) -> None:
         super().exit()
@@ -64,12 +93,21 @@ class ReplayProcess(process.Process):
             self.player.exit()
 
     def after_fork(self) -> None:
-        self.report.disown()
-        if self.player:
-            self.player.disown()
+        os.close(self._attendance)
+        self._attendance = roll.attend(self.scratch)
+        self.report, self.player = Report(self.scratch, self.masker), None
+        super().after_fork()
 
-    def _play(self, opened: Opened) -> Run:
-        recorded = self.recording.info.opened
+    def go_on(self, run: Run, strand: Strand) -> None:
+        if isinstance(run.source, Player):
+            run.source.gate.active = False
+            if role := self.cast.pick(strand.name, None, self.report.reserve):
+                self._play(role, run.opened, self.report, run)
+            else:
+                run.serve_from(_Outside(self), self._refuse_teamwork)
+
+    def _play(self, role: Role, opened: Opened, report: Report, run: Run | None = None) -> Run:
+        recorded, joined = self.recording.info.opened, self.recording.info.joined
         opened.run, opened.process = self.plan.new_run or recorded.run, self.name
         opened.parent, opened.origin = recorded.run, recorded.origin or recorded.run
         opened.test, opened.name = recorded.test, recorded.name
@@ -78,12 +116,29 @@ class ReplayProcess(process.Process):
             opened.launch = opened.launch or recorded.launch
         keep = self.append if self.plan.new_run else None
         if self.plan.shuffle is not None:
-            keep = Journal(Folder(self.report.scratch / TRIAL), self.name).append
-        self.player = Player(self.recording, self.plan, self.report, opened, self.masker, keep)
-        return self.player.run
+            keep = Journal(Folder(self.scratch / TRIAL), self.name).append
+        player = Player(role, self.plan, report, opened, self.masker, keep, run)
+        if joined and joined.request:  # which does not come again
+            player.run.joined = joined
+        self.player, self.report = player, report
+        self._runs.add(player.run)
+        return player.run
 
     def _bystander(self, opened: Opened) -> Run:
         return Run(opened, self.masker, lambda line: None, _Outside(self))
+
+    def _stranger(self, opened: Opened) -> Run:
+        """Return the run of a process that recorded nothing. It may still start those that did."""
+        opened.run = opened.launch or opened.run
+        run = Run(opened, self.masker, self._refuse_teamwork, _Outside(self))
+        self._runs.add(run)
+        return run
+
+    def _refuse_teamwork(self, line: bytes) -> None:
+        event = msgspec.json.decode(line, type=AnyRecord)
+        if isinstance(event, Event) and not isinstance(event, Draw):
+            because = f"A process did what none did before: {shlex.join(sys.orig_argv)}"
+            self.report.stop(explain.about(event, self.masker.mask_text(because)))
 
 
 class _Outside(Source):
@@ -98,6 +153,13 @@ class _Outside(Source):
             self._stop(player)
         return None  # the guard refuses a request's connection
 
+    def draw(self, strand: Strand, name: str, live: Callable[[], Any], arguments: Any) -> Any:
+        # What the run sends to a queue is only compared, so nothing would ever arrive here.
+        if name.startswith(channels.PREFIX) and not arguments and self._replay.cast.has_channels:
+            because = f"A process outside the run waits in {name}, which replay does not feed."
+            self._replay.report.stop(Divergence(because))
+        return live()
+
     def _stop(self, player: Player | None) -> NoReturn:
         report = self._replay.report
         if player and report.verdict.complete:
@@ -105,14 +167,21 @@ class _Outside(Source):
         report.stop(Divergence("A tool was called outside the run, and has no recording."))
 
 
+def _is_helper(name: str) -> bool:
+    """Say whether this is one of the processes that multiprocessing keeps for itself."""
+    return f"from multiprocessing.{name} import" in sys.orig_argv[-1]
+
+
 def prepare() -> None:
     """Get ready to replay, before the program's first line."""
+    if _is_helper("resource_tracker"):  # it must outlive the others, to clean up after them
+        return
     replay = ReplayProcess(Path(os.environ[launch.SCRATCH_VARIABLE]))
     process.make_process = lambda: replay
     opened = replay.recording.info.opened
     if not replay.plan.may_go_live:
         _restore_environment(replay, opened)
-    guard.install(replay.report, lambda: replay.player, replay.plan.may_go_live)
+    guard.install(replay)
     if opened.launch:  # hook in at the same moment as the recording did
         process.start()
 

@@ -1,0 +1,71 @@
+"""Web servers: what handles a request from a traced service is recorded as part of its run."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+from agtrace.adapters.patching import patch
+from agtrace.tracer.services import HEADERS, serving
+
+Method = Callable[..., Any]
+
+_SERVING = "_agtrace_serving"
+
+
+def install(module: Any) -> None:
+    match module.__name__:
+        case "starlette.applications":
+            patch(module.Starlette, "__call__")(_asgi)
+        case "flask.app":
+            patch(module.Flask, "wsgi_app")(_wsgi)
+        case "aiohttp.web_app":
+            patch(module.Application, "_handle")(_aiohttp)
+        case "http.server":
+            patch(module.BaseHTTPRequestHandler, "parse_request")(_parse_request)
+            for name in ("handle_one_request", "finish"):
+                patch(module.BaseHTTPRequestHandler, name)(_end_request)
+
+
+def _asgi(original: Method) -> Method:
+    async def call(self: Any, scope: Any, receive: Any, send: Any) -> Any:
+        headers = dict(scope.get("headers") or ())
+        with serving({name: headers.get(name.encode(), b"").decode("latin-1") for name in HEADERS}):
+            return await original(self, scope, receive, send)
+
+    return call
+
+
+def _wsgi(original: Method) -> Method:
+    def wsgi_app(self: Any, environ: Any, start_response: Any) -> Any:
+        with serving({name: environ.get(f"HTTP_{name.upper()}") for name in HEADERS}):
+            return original(self, environ, start_response)
+
+    return wsgi_app
+
+
+def _aiohttp(original: Method) -> Method:
+    async def handle(self: Any, request: Any) -> Any:
+        with serving(request.headers):
+            return await original(self, request)
+
+    return handle
+
+
+def _parse_request(original: Method) -> Method:
+    def parse_request(self: Any) -> Any:
+        if understood := original(self):
+            vars(self).setdefault(_SERVING, ExitStack()).enter_context(serving(self.headers))
+        return understood
+
+    return parse_request
+
+
+def _end_request(original: Method) -> Method:
+    def end(self: Any) -> Any:
+        try:
+            return original(self)
+        finally:
+            if stack := vars(self).pop(_SERVING, None):
+                stack.close()
+
+    return end

@@ -1,0 +1,139 @@
+"""The processes of a recording, and which process of a replay plays which."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from agtrace.adapters.runtime import channels
+from agtrace.events import PART, Agent, Draw, Event, Process, Turn
+from agtrace.recording import Recording
+from agtrace.replay import explain
+from agtrace.replay.program.script import STARTED_IN, Script
+from agtrace.replay.protocol import Divergence, Verdict
+
+_ONLY = Process(number=0, strand="0", ended=True)
+
+
+@dataclass(frozen=True)
+class Role:
+    """One recorded process, with its own events alone."""
+
+    process: Process
+    recording: Recording
+
+    @property
+    def number(self) -> int:
+        return self.process.number
+
+    @property
+    def was_killed(self) -> bool:
+        return bool(self.process.origin) and not self.process.ended
+
+
+class Cast:
+    """The processes that have events."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._events: dict[int, list[Event]] = defaultdict(list)
+        self._turns: dict[int, list[Turn]] = defaultdict(list)
+        for event in recording.events:
+            self._events[event.seq // PART].append(event)
+        for turn in recording.turns:
+            self._turns[turn.follows // PART].append(turn)
+        named = {p.number: p for p in recording.processes if p.number in self._events}
+        opener = 0 in self._events or recording.info.opened.launch != recording.info.opened.run
+        self._processes = ({0: _ONLY} if opener else {}) | named
+        self._by_origin: dict[str, list[Process]] = defaultdict(list)
+        for process in self._processes.values():
+            self._by_origin[process.origin].append(process)
+        served = Script(recording).served_tools if len(self._processes) > 1 else ()
+        self._in_tools = {
+            number
+            for number, process in self._processes.items()
+            if any(int(call) in served for call in STARTED_IN.findall(process.origin))
+        }
+        self.has_channels = any(map(_is_channel, recording.events))
+
+    @property
+    def needed(self) -> set[int]:
+        """The processes that must play. A pool starts more or fewer, and those only import."""
+        return {
+            number
+            for number in self._processes.keys() - self._in_tools
+            if not self._processes[number].origin.endswith(".imports")
+            or not all(isinstance(event, Draw) for event in self._events[number])
+        }
+
+    @property
+    def exiting(self) -> set[int]:
+        """The children that ended by themselves, and so may yet do more than recorded."""
+        return {p.number for p in self._processes.values() if p.origin and p.ended} & self.needed
+
+    def role(self, number: int) -> Role:
+        recording, process = self._recording, self._processes[number]
+        info = recording.info if number == 0 else replace(recording.info, closed=None)
+        return Role(process, Recording(info, self._events[number], self._turns[number]))
+
+    def pick(
+        self, origin: str, command: list[str] | None, reserve: Callable[[int], bool]
+    ) -> Role | None:
+        """Return the role of a process that is starting, or None if it recorded nothing."""
+        candidates = self._by_origin.get(origin, [])
+        if len(self._processes) == 1 and (not origin or not self._recording.processes):
+            candidates = list(self._processes.values())  # the command need not be the same
+        if len(candidates) > 1:
+            for process in candidates:
+                if list(process.command) == command and reserve(process.number):
+                    return self.role(process.number)
+        # A command line may hold a port or a path that was chance. The first event settles it.
+        return self.role(_likeliest(candidates, command or []).number) if candidates else None
+
+    def started_by(self, origin: str) -> set[int]:
+        """Return the processes that must play, among those that one call started or led to."""
+        return {
+            number
+            for number in self.needed
+            if f"{self._processes[number].origin}.".startswith(f"{origin}.")
+        }
+
+    def obstacle(self) -> str | None:
+        """Return why some process cannot be played, if that is known beforehand."""
+        for number, events in self._events.items():
+            if number not in self._processes:
+                return f"it does not say how the process of event {events[0].seq} was started."
+            if number in self._in_tools and any(isinstance(event, Agent) for event in events):
+                return (
+                    f"a tool started {self._name(number)}, in which agents acted, and replay "
+                    "never runs a tool again. Start that process outside the tool."
+                )
+        return None
+
+    def unplayed(self, verdicts: list[Verdict], code: int) -> Divergence | None:
+        """Return a divergence for the first process that did not get through its events."""
+        played = {verdict.process: verdict for verdict in verdicts}
+        for number in sorted(self.needed):
+            verdict, events = played.get(number, Verdict()), self._events[number]
+            if verdict.complete:
+                continue
+            what = "before it finished" if verdict.began else "and never began"
+            what += " the recorded run" if len(self._processes) == 1 else f" {self._name(number)}"
+            because = f"The program ended with status {code} {what}."
+            began = verdict.began or not events
+            return Divergence(because) if began else explain.missing(events[0], because)
+        return None
+
+    def _name(self, number: int) -> str:
+        process = self._processes[number]
+        if process.strand == process.origin:
+            return f"the worker process {process.strand}"
+        return f"the process `python {shlex.join(process.command)}`"
+
+
+def _is_channel(event: Event) -> bool:
+    return isinstance(event, Draw) and event.name.startswith(channels.PREFIX)
+
+
+def _likeliest(candidates: list[Process], command: list[str]) -> Process:
+    return max(candidates, key=lambda process: len({*process.command} & {*command}))
