@@ -11,9 +11,19 @@ from typing import NamedTuple
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 from support.model import mock_model
-from support.project import Project
+from support.project import SWITCHES, Project
 
-__all__ = ["AGTRACE", "PROGRAMS", "RECORDED", "Cost", "Project", "cost_of", "disk", "mock_model"]
+__all__ = [
+    "AGTRACE",
+    "PROGRAMS",
+    "RECORDED",
+    "SWITCHES",
+    "Cost",
+    "Project",
+    "cost_of",
+    "disk",
+    "mock_model",
+]
 
 PROGRAMS = Path(__file__).parent / "programs"
 AGTRACE = (sys.executable, "-m", "agtrace")

@@ -1,6 +1,12 @@
-"""Text that never repeats, and is the same on every run."""
+"""What the programs say: text that never repeats, and is the same on every run."""
 
+import asyncio
+import sys
+import time
 from random import Random
+
+STREAMED = "streamed" in sys.argv
+BRIEF = "You answer for the depot."
 
 _SENTENCE = "the report shows that revenue grew in every region while costs stayed flat this year"
 _WORDS = _SENTENCE.split()
@@ -9,3 +15,22 @@ _WORDS = _SENTENCE.split()
 def texts(count: int, size: int) -> list[str]:
     chance = Random(0)
     return [" ".join(chance.choices(_WORDS, k=size // 3))[:size] for _ in range(count)]
+
+
+def look_up(order: int) -> str:
+    """Return what is known of an order."""
+    return f"Order {order} left the depot, and {' '.join(Random(order).choices(_WORDS, k=40))}."
+
+
+def converse(take_turn):
+    """Await a turn for each of `sys.argv[1]` questions, and print the CPU seconds that it took."""
+
+    async def main():
+        questions = texts(int(sys.argv[1]) + 2, 300)
+        for number, question in enumerate(questions):
+            if number == 2:  # by now, the libraries have loaded all that they need
+                start = time.process_time()
+            await take_turn(("clerk", "manager")[number % 2], question)
+        print(time.process_time() - start)
+
+    asyncio.run(main())
