@@ -44,7 +44,22 @@ def comparable(fields: dict[str, Any]) -> dict[str, Any]:
         fields["url"] = _LOOPBACK_PORT.sub(r"\1", fields["url"])
     if isinstance(options := fields.get("options"), dict):
         fields["options"] = {k: v for k, v in options.items() if k not in _CHANCE_OPTIONS}
+    if isinstance(fields.get("body"), dict):
+        fields["body"] = _without_envelope_ids(fields["body"])
     return fields
+
+
+def _without_envelope_ids(body: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the ids that a client makes up for a JSON-RPC call and for an A2A message."""
+    if "jsonrpc" in body and _GENERATED_ID.fullmatch(str(body.get("id"))):
+        body = body | {"id": None}
+    if "jsonrpc" in body and isinstance(body.get("params"), dict):
+        return body | {"params": _without_envelope_ids(body["params"])}
+    message = body.get("message")
+    is_a2a = isinstance(message, dict) and "role" in message and "messageId" in message
+    if is_a2a and _GENERATED_ID.fullmatch(str(body["message"]["messageId"])):
+        return body | {"message": body["message"] | {"messageId": None}}
+    return body
 
 
 class Comparer:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from agtrace.audit.audit import audit
 from agtrace.audit.configuration import load_settings
 from agtrace.audit.finding import Finding
+from agtrace.errors import AgtraceError
+from agtrace.events import Command
 from agtrace.recording import Recording
 from agtrace.replay.protocol import Plan
 from agtrace.replay.replay import Replayer
@@ -33,6 +35,11 @@ def explore(
 ) -> Exploration:
     """Try up to `budget` schedules. Nothing goes live."""
     original = replayer.recording
+    if len({e.strand for e in original.events if isinstance(e, Command) and not e.call}) > 1:
+        raise AgtraceError(
+            f"Run {original.info.id} cannot be explored: its threads, tasks or processes meet on "
+            "Redis, whose replies hold only in the recorded order."
+        )
     known = {finding.id for finding in _errors(original)}
     patience = max(_LEAST_PATIENCE, (original.info.seconds or 0) * _SLOWEST_FACTOR)
     chance, found = random.Random(seed), Exploration()

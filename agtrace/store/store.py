@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from itertools import groupby
+from itertools import chain, groupby
 from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -74,6 +74,10 @@ class Store(Runs):
             for run in batch:
                 yield read_recording(drained(lines.pop(run.id, [])), status=statuses_of(run))
 
+    def part_ids(self) -> set[str]:
+        rows = self._rows("SELECT id FROM parts", []) if self._exists() else []
+        return {part for (part,) in rows}
+
     def lines(self, run: RunInfo) -> list[str]:
         return self.lines_of([run]).get(run.id, [])
 
@@ -111,29 +115,24 @@ class Store(Runs):
 
     def add(self, runs: Iterable[Sequence[Record]]) -> list[RunInfo]:
         """Store whole runs, each starting with its `Opened`, all or none. A known id is skipped."""
-        from agtrace.tracer.masking import Masker  # slow to import, and few commands add runs
-        from agtrace.tracer.scribe import Scribe
+        from agtrace.store.transcribing import transcribe  # slow to import, and seldom needed
+        from agtrace.tracer.masking import Masker
 
         try:
             key = self.folder.key()
         except OSError as error:
             raise AgtraceError(f"Cannot write to {self.folder.path}: {error.strerror}.") from None
         masker = Masker(lambda: key)
-        lines: dict[str, list[bytes]] = {}
-        ids = []
-        for records in runs:
-            run = records[0].run
-            ids.append(run)
-            lines[run] = []
-            scribe = Scribe(run, masker, lines[run].append)
-            for record in tracked(records, "Storing records"):
-                scribe.write(record)
+        ids, lines = [], {}
+        for records in tracked(runs, "Storing runs"):
+            ids.append(run := records[0].run)
+            lines[run] = transcribe(records, masker)
         with connect(self.folder, write=True) as connection:
             known = connection.execute("SELECT id FROM parts WHERE id IN ?", [["", *ids]])
             for (run,) in known.fetchall():
                 del lines[run]
             connection.begin()
-            fold.insert(connection, [line[:-1] for own in lines.values() for line in own])
+            fold.insert(connection, list(chain.from_iterable(lines.values())))
             connection.commit()
         found = self._select("id IN $1", [["", *ids]])
         stored = {part.opened.run: run for run in found for part in run.parts}
@@ -142,6 +141,11 @@ class Store(Runs):
     def delete(self, ids: Sequence[str]) -> None:
         with connect(self.folder, write=True) as connection:
             fold.fold(connection, self.folder)
+            parts = connection.execute("SELECT id FROM parts WHERE run IN ?", [["", *ids]])
+            for board in {
+                file for (part,) in parts.fetchall() for file in self.folder.boards_of(part)
+            }:
+                board.unlink(missing_ok=True)
             connection.begin()
             for table in ("parts", "events", "attachments"):
                 connection.execute(f"DELETE FROM {table} WHERE run IN ?", [["", *ids]])

@@ -4,29 +4,26 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 from agtrace import usercode
-from agtrace.adapters import models
 from agtrace.adapters.http.bodies import (
     Decompress,
     Reply,
-    content_of,
     decoded,
     from_stored,
     to_stored,
 )
+from agtrace.adapters.http.calls import call_for
 from agtrace.adapters.http.peers import is_peer
 from agtrace.adapters.http.split_secrets import mask_split_secrets
 from agtrace.adapters.models.wire import Api, parts_of
 from agtrace.adapters.runtime.finalisers import is_finalising
-from agtrace.events import Call, Http, Model, Outcome
+from agtrace.events import Outcome
 from agtrace.tracer import services
 from agtrace.tracer.effects import begin_request
 from agtrace.tracer.process import observing
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope, shield
-from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.strands import TRANSPORT
 
 T = TypeVar("T")
@@ -257,15 +254,7 @@ def begin(method: str, url: str, content_type: str, body: bytes | None) -> Excha
     try:
         if body is None:
             outer.gap("the body of a streamed upload was not recorded")
-        content = content_of(body or b"", content_type)
-        path = urlsplit(url).path
-        event: Call
-        if api := models.api_for(path, content):
-            request = api.request(path, content)
-            event = Model(name=request.model, api=api.__name__.rpartition(".")[2], url=url)
-            event.messages, event.options = snapshot(request.messages), snapshot(request.options)
-        else:
-            event = Http(name=method, url=url, body=snapshot(content or None))
+        event, api = call_for(method, url, content_type, body or b"")
         event.location = usercode.here()
         return Exchange(begin_request(outer, event), api)
     except Exception as error:

@@ -36,7 +36,7 @@ from agtrace.tracer.strands import Strand
 from agtrace.values.decode import Unfaithful, decode
 from agtrace.values.pieces import Assembler
 
-_EFFECTS = (events.Tool, events.Model, events.Http)
+_EFFECTS = (events.Tool, events.Model, events.Http, events.Command)
 _WHO_ASKED = ("agent", "act", "call")
 _PATIENCE = 3.0
 
@@ -192,11 +192,14 @@ class Player(Source):
         self.report.save()
 
     def recording_ends(self) -> None:
-        """Hold a child that was killed at this point, until its parent does that again."""
+        """Hold a child or a thread that was ended at this point, until that happens again."""
         if self.role.was_killed:
             self.gate.hold(lambda: self.report.verdict.complete, _PATIENCE)
             self.gate.hold(lambda: False, _PATIENCE)
             os.kill(os.getpid(), signal.SIGKILL)
+        elif threading.current_thread().daemon and self.script.recording.info.status != "crashed":
+            # It was still waiting, as a worker does for its next job, when the program ended.
+            self.gate.hold(lambda: False, math.inf)
 
     def _was_killed_here(self, strand: Strand) -> bool:
         return self.role.was_killed and not self._schedule.next_event(strand.name)
@@ -287,7 +290,9 @@ class Player(Source):
         if expected is None or expected.kind != event.kind:
             self._drop_schedule()
 
-    def _find_answer(self, call: Tool | events.Model | events.Http, match: Event | None) -> None:
+    def _find_answer(
+        self, call: Tool | events.Model | events.Http | events.Command, match: Event | None
+    ) -> None:
         unused = self._unused[call.kind, call.name]
         if match is None:
             wanted = _request(call)
