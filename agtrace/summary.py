@@ -2,17 +2,19 @@
 
 import json
 import os
+from itertools import islice
 from typing import Any
 
 from agtrace import events as e
 from agtrace.values.tags import plain
 
 _SHOWN_ITEMS = 40
+_to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 def preview(value: Any, width: int = 100) -> str:
     """Return a value as JSON on one line, cut to a width."""
-    text = json.dumps(plain(_beginning(value, width, 6)), ensure_ascii=False, default=str)
+    text = _to_json(plain(_beginning(value, width, 6)))
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
@@ -106,11 +108,11 @@ def _beginning(value: Any, width: int, depth: int) -> Any:
     """Return no more of a value than a preview can show, so that its size does not matter."""
     if isinstance(value, str):
         return value[:width]
-    if not depth and isinstance(value, list | tuple | dict):
+    if not isinstance(value, (list, tuple, dict)):
+        return value
+    if not depth:
         return "…"
-    if isinstance(value, list | tuple):
-        return [_beginning(item, width, depth - 1) for item in value[: max(width // 2, 2)]]
     if isinstance(value, dict):
-        pairs = zip(range(max(width // 4, _SHOWN_ITEMS)), value.items(), strict=False)
-        return {key: _beginning(item, width, depth - 1) for _, (key, item) in pairs}
-    return value
+        pairs = islice(value.items(), max(width // 4, _SHOWN_ITEMS))
+        return {key: _beginning(item, width, depth - 1) for key, item in pairs}
+    return [_beginning(item, width, depth - 1) for item in value[: max(width // 2, 2)]]

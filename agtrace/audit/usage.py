@@ -1,8 +1,11 @@
 """Tokens and cost, by agent. Prices come from the table that genai-prices ships, offline."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
 
 from agtrace.adapters.models.wire import dig, tokens
 from agtrace.events import Model
@@ -40,6 +43,12 @@ def usage_by_agent(recording: Recording) -> RunUsage:
     return RunUsage(agents, _sum(agents.values()))
 
 
+def tokens_used(recording: Recording) -> int:
+    """Return the tokens of all model calls, without the cost of pricing them."""
+    counts = (dig(call.result, "usage") for call in recording.events if isinstance(call, Model))
+    return sum(tokens(each, "input") + tokens(each, "output") for each in counts)
+
+
 def usage_of(call: Model) -> Usage:
     """Return what one call took. A request that was refused costs nothing."""
     counts = dig(call.result, "usage")
@@ -57,29 +66,38 @@ def _was_answered(call: Model) -> bool:
 def _price(call: Model, counts: dict[str, object]) -> float | None:
     import genai_prices  # slow to import, and many runs call no model
 
+    if (listing := _listed_as(call.name, call.url)) is None:
+        return None
+    try:
+        usage = genai_prices.Usage(
+            input_tokens=tokens(counts, "input"),
+            output_tokens=tokens(counts, "output"),
+            cache_read_tokens=tokens(counts, "cache_read"),
+            cache_write_tokens=tokens(counts, "cache_write"),
+        )
+        when = datetime.fromtimestamp(call.time, UTC)
+        price = genai_prices.calc_price(usage, **listing, genai_request_timestamp=when)
+    except ValueError:  # counts that contradict each other
+        return None
+    return float(price.total_price)
+
+
+@lru_cache(maxsize=256)
+def _listed_as(name: str, url: str | None) -> dict[str, Any] | None:
+    """Return what the price table knows a model by. It is slow to say that it does not."""
+    import genai_prices
+
     # Gateways spell a model `vendor/name`. An address that the table does not know is a proxy.
-    vendor, _, model = call.name.rpartition("/")
-    guesses: list[tuple[str, str | None, str | None]] = [(call.name, None, call.url)]
-    guesses += [(model, vendor or None, None), (model, None, None)]
-    for name, provider, url in guesses:
-        try:
-            usage = genai_prices.Usage(
-                input_tokens=tokens(counts, "input"),
-                output_tokens=tokens(counts, "output"),
-                cache_read_tokens=tokens(counts, "cache_read"),
-                cache_write_tokens=tokens(counts, "cache_write"),
-            )
-            when = datetime.fromtimestamp(call.time, UTC)
-            price = genai_prices.calc_price(  # type: ignore[call-overload]
-                usage,
-                name,
-                provider_id=provider,
-                provider_api_url=url,
-                genai_request_timestamp=when,
-            )
-        except (LookupError, ValueError):  # an unknown model, or counts that contradict each other
-            continue
-        return float(price.total_price)
+    vendor, _, model = name.rpartition("/")
+    guesses: list[dict[str, Any]] = [
+        {"model_ref": name, "provider_api_url": url},
+        {"model_ref": model, "provider_id": vendor or None},
+        {"model_ref": model},
+    ]
+    for guess in guesses:
+        with suppress(LookupError, ValueError):
+            genai_prices.calc_price(genai_prices.Usage(input_tokens=1, output_tokens=1), **guess)
+            return guess
     return None
 
 

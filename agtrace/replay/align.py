@@ -4,9 +4,10 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
 from difflib import SequenceMatcher
+from functools import lru_cache
 from itertools import zip_longest
 
-from agtrace.events import Agent, Draw, Event, Propose, Return, State
+from agtrace.events import Agent, Draw, Event, Model, Propose, State
 from agtrace.recording import Recording
 
 Pair = tuple[Event | None, Event | None]
@@ -28,7 +29,7 @@ def align(left: Recording, right: Recording, prints: tuple[Fingerprint, Fingerpr
         own = [side.own.get(act, []) for side, act in zip(sides, here, strict=True)]
         called = [side.called.get(act, []) for side, act in zip(sides, here, strict=True)]
         pairs += _in_sequence(own[0], own[1])
-        for one, other in _by_content(called[0], called[1], prints):
+        for one, other in _by_content(called[0], called[1], prints) if any(called) else ():
             pairs.append((one, other))
             acts.append((one.seq if one else None, other.seq if other else None))
     return _in_timeline_order(pairs, sides[0].position, sides[1].position)
@@ -55,16 +56,16 @@ def _says_something(event: Event) -> bool:
     return not isinstance(event, Propose) and (not isinstance(event, State) or event.watched)
 
 
+@lru_cache(maxsize=1 << 10)
 def _natural(strand: str) -> list[tuple[int, str]]:
     return [(len(part), part) for part in re.split(r"(\d+)", strand)]
 
 
 def _shape(event: Event) -> Hashable:
-    subject = next(filter(None, (getattr(event, n, None) for n in ("key", "to", "subject"))), None)
-    named = (
-        None if isinstance(event, Return) or event.kind == "model" else getattr(event, "name", "")
-    )
-    return event.kind, subject or named
+    for field in ("key", "to", "subject"):
+        if subject := getattr(event, field, None):
+            return type(event), subject
+    return type(event), None if isinstance(event, Model) else getattr(event, "name", None)
 
 
 def _in_sequence(left: list[Event], right: list[Event]) -> Iterator[Pair]:

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from agtrace import events as e
 from agtrace.audit.audit import audit
 from agtrace.audit.configuration import load_settings
-from agtrace.audit.usage import usage_by_agent
+from agtrace.audit.usage import tokens_used
+from agtrace.progress import tracked
 from agtrace.recording import Recording
 from agtrace.replay.align import Pair, align
 from agtrace.replay.compare import ABSENT, Comparer, comparable
 from agtrace.replay.explain import side_by_side
 from agtrace.replay.neutral import Neutral
 from agtrace.summary import summarise
+from agtrace.uncollected import uncollected
 
 _ASPECTS: dict[type, str] = {
     **dict.fromkeys((e.State, e.Read, e.Write, e.Discard), "state"),
@@ -57,13 +60,14 @@ class Diff:
         return not self.differences
 
 
+@uncollected()
 def diff(left: Recording, right: Recording) -> Diff:
     """Compare two runs, ignoring ids, times and the interleaving of independent work."""
     sides = _Side(left), _Side(right)
     pairs = align(left, right, (sides[0].fingerprint, sides[1].fingerprint))
     comparer = Comparer(foreign=True)  # the runs may be from stores that mask differently
     differences = list(_between("request", sides[0].request(), sides[1].request(), comparer))
-    for one, other in pairs:
+    for one, other in tracked(pairs, "Comparing events"):
         if one and other:
             differences += _in_pair(sides, one, other, comparer)
         elif lone := one or other:
@@ -82,15 +86,15 @@ class _Side:
         self._neutral = Neutral(recording)
 
     def content(self, event: e.Event) -> dict[str, Any]:
-        fields = {name: getattr(event, name) for name in (*event.VALUES, *_ALSO_COMPARED)
-                  if hasattr(event, name)}  # fmt: skip
-        if isinstance(event, e.Call):
-            del fields["outcome"]  # its `Return` has that
+        return {name: self._neutral(value) for name, value in self.recorded(event).items()}
+
+    def recorded(self, event: e.Event) -> dict[str, Any]:
+        fields = {name: getattr(event, name) for name in _compared(type(event))}
         if isinstance(event, e.Model):
             fields = {"model": event.name, "messages": event.messages, "options": event.options}
         if isinstance(event, e.Return):
             fields |= self._reply(event)
-        return dict(self._neutral(comparable(fields)))
+        return comparable(fields)
 
     def fingerprint(self, event: e.Event) -> Any:
         return event.agent, repr(self.content(event))
@@ -124,9 +128,18 @@ class _Side:
         return {"response": {key: response.get(key) for key in ("status", "body")}}
 
 
+@cache
+def _compared(kind: type[e.Event]) -> list[str]:
+    names = [name for name in (*kind.VALUES, *_ALSO_COMPARED) if name in kind.__struct_fields__]
+    # The outcome of a call is compared at its `Return`.
+    return [name for name in names if name != "outcome" or not issubclass(kind, e.Call)]
+
+
 def _in_pair(
     sides: tuple[_Side, _Side], one: e.Event, other: e.Event, comparer: Comparer
 ) -> Iterator[Difference]:
+    if sides[0].recorded(one) == sides[1].recorded(other):
+        return
     before, after = sides[0].content(one), sides[1].content(other)
     if before == after:
         return
@@ -172,9 +185,7 @@ def _findings(left: Recording, right: Recording) -> Iterator[Difference]:
 
 
 def _tokens(left: Recording, right: Recording) -> Iterator[Difference]:
-    before, after = (
-        t.input + t.output for t in (usage_by_agent(run).total for run in (left, right))
-    )
+    before, after = map(tokens_used, (left, right))
     if before != after:
         yield Difference("tokens", f"tokens: {before:,} -> {after:,}", before=before, after=after)
 

@@ -2,10 +2,12 @@
 
 import re
 from datetime import datetime
+from functools import lru_cache, partial
 from typing import Any
 
 from agtrace.events import Draw
 from agtrace.recording import Recording
+from agtrace.values.growth import shared_start
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _VENDOR_ID = r"\b(?:call|toolu|chatcmpl|resp|msg|fc|rs)[_-][A-Za-z0-9]{16,}"
@@ -33,11 +35,13 @@ class Neutral:
         self._minutes = {int(draw.time // 60) % 15 for draw in clocks}
         self._span = (clocks[0].time - _SLACK, clocks[-1].time + _SLACK) if clocks else None
         self._done: dict[int, tuple[Any, Any]] = {}
+        self._lists: dict[int, Any] = {}
+        self._text = lru_cache(1 << 12)(partial(_PIECES.sub, self._piece))
 
     def __call__(self, value: Any) -> Any:
         if isinstance(value, str):
-            return _PIECES.sub(self._piece, value) if len(value) >= 6 else value
-        if isinstance(value, dict | list | tuple):
+            return self._text(value) if len(value) >= 6 else value
+        if isinstance(value, (dict, list, tuple)):
             if id(value) not in self._done:  # the turns of a conversation share their messages
                 self._done[id(value)] = value, self._compound(value)
             return self._done[id(value)][1]
@@ -48,7 +52,9 @@ class Neutral:
     def _compound(self, value: Any) -> Any:
         if isinstance(value, dict):
             return {self(key): self(item) for key, item in value.items() if key not in _STAMPS}
-        return list(map(self, value))
+        earlier, known = shared_start(value, self._lists)
+        start = self._done[id(earlier)][1][:known] if id(earlier) in self._done else []
+        return [*start, *map(self, value[len(start) :])]
 
     def _piece(self, match: re.Match[str]) -> str:
         if match[1] or (match[3] and match[3][:6] in self._ids):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+from msgspec.structs import replace
 
 from agtrace.adapters.foreign import ForeignRun, content_id
 from agtrace.adapters.otel.files import read_spans
@@ -34,13 +35,12 @@ _LOCAL = ("source", "process", "launch", "origin")
 def import_files(store: Store, files: Sequence[Path]) -> list[RunInfo]:
     """Return the stored runs in the order of the files. One that is there already is kept."""
     runs: list[ForeignRun] = []
-    digests: dict[str, str] = {}
-    stored_ids = cache(store.part_ids)
+    owners = _Owners(store)
     for file in tracked(files, "Reading files"):
         with naming(file, "import"):
             documents = read_documents(file)
             if is_export(documents):
-                runs += _exported_parts(store, vetted_lines(documents), digests, stored_ids())
+                runs += _exported_parts(vetted_lines(documents), owners)
             else:
                 runs += translated_runs(documents, file.stem)
     first = {run[0].run: run for run in reversed(runs)}
@@ -62,17 +62,31 @@ def translated_runs(documents: list[Any], name: str) -> list[ForeignRun]:
     return runs
 
 
-def _exported_parts(
-    store: Store, lines: list[str], digests: dict[str, str], stored: set[str]
-) -> list[ForeignRun]:
-    """Return a run's parts under their own ids, unless `digests` shows that others have those."""
+class _Owners:
+    """Knows which run has which id: one in the store, or else the first file to bring it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._stored = cache(store.part_ids)
+        self._brought: dict[str, list[str]] = {}
+
+    def grant(self, part: str, lines: list[str], digest: str) -> bool:
+        """Say whether the run in these lines may keep the id of one of its parts."""
+        if part not in self._stored():
+            return _is_same_run(self._brought.setdefault(part, lines), lines)
+        stored = self._store.find(part)
+        if stored.opened.source == "export" and stored.opened.process == digest:
+            return True  # though masking here may have changed it since
+        return _is_same_run(export_text(self._store, stored.id).split("\n")[:-1], lines)
+
+
+def _exported_parts(lines: list[str], owners: _Owners) -> list[ForeignRun]:
+    """Return a run's parts under their own ids, unless another run has one of those."""
     parts: dict[str, ForeignRun] = {}
     for record in _whole_records(lines):
         parts.setdefault(record.run, []).append(record)
     digest = _digest(lines)
-    for part in parts.keys() - digests.keys():
-        digests[part] = _stored_digest(store, part) if part in stored else digest
-    taken = any(digests[part] != digest or not _RUN_ID.fullmatch(part) for part in parts)
+    taken = not all(_RUN_ID.fullmatch(part) and owners.grant(part, lines, digest) for part in parts)
     for part, records in parts.items():
         new = digest if len(parts) == 1 else content_id([digest, part])
         _make_local(records, new if taken else part, digest)
@@ -107,13 +121,15 @@ def _whole_records(lines: list[str]) -> ForeignRun:
     return records
 
 
-def _stored_digest(store: Store, run: str) -> str:
-    stored = store.find(run)
-    if (
-        stored.opened.source == "export" and stored.opened.process
-    ):  # masking here may have changed it since
-        return stored.opened.process
-    return _digest(export_text(store, stored.id).split("\n")[:-1])
+def _is_same_run(one: list[str], other: list[str]) -> bool:
+    """Compare whole values, since each store splits them in its own way."""
+
+    def content(lines: list[str]) -> ForeignRun:
+        unset = dict.fromkeys(_LOCAL)
+        records = _whole_records(lines)
+        return [replace(each, **unset) if isinstance(each, Opened) else each for each in records]
+
+    return one is other or content(one) == content(other)
 
 
 def _digest(lines: list[str]) -> str:

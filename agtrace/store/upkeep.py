@@ -7,7 +7,8 @@ import orjson
 
 from agtrace.errors import AgtraceError, DamagedStore
 from agtrace.events import PART
-from agtrace.recording import RunInfo, read_recording, statuses_of
+from agtrace.progress import tracked
+from agtrace.recording import RunInfo, drained, read_recording, statuses_of
 from agtrace.store import database
 from agtrace.store.runs import batches
 from agtrace.store.schema import reference
@@ -42,7 +43,7 @@ def verify(store: Store) -> Iterator[str]:
             yield f"Run {run}: the record that opens it is missing."
         for (segment,) in store.query(_DAMAGED)[1]:
             yield f"A damaged record in the journal {segment} was left out."
-        for batch in batches(store.runs()):
+        for batch in batches(tracked(store.runs(), "Verifying runs")):
             stored = store.lines_of(batch)
             for run in batch:
                 yield from (f"Run {run.id}: {fault}" for fault in _faults(run, stored[run.id]))
@@ -51,7 +52,7 @@ def verify(store: Store) -> Iterator[str]:
 
 
 def _faults(run: RunInfo, lines: list[str]) -> Iterator[str]:
-    for line in lines:
+    for line in tracked(lines, "Verifying records"):
         if not is_intact(line.encode()):
             fields = orjson.loads(line)
             what = (
@@ -59,7 +60,7 @@ def _faults(run: RunInfo, lines: list[str]) -> Iterator[str]:
             )
             yield f"{what} was changed."
     try:
-        recording = read_recording(lines, status=statuses_of(run))
+        recording = read_recording(drained(lines), status=statuses_of(run))
     except AgtraceError as error:
         yield str(error)
         return

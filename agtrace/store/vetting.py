@@ -10,8 +10,10 @@ from agtrace import events as e
 from agtrace.adapters.foreign import LATEST_TIME
 from agtrace.adapters.models.wire import Json, dig, listed
 from agtrace.errors import AgtraceError
+from agtrace.progress import tracked
 from agtrace.recording import Recording, newer_format, read_parts
 from agtrace.store.documents import DEEPEST, TOO_DEEP
+from agtrace.values.growth import shared_start
 from agtrace.values.tags import TAG
 
 # A conversation is stored once and quoted by every request, so an honest run grows a great deal.
@@ -74,7 +76,7 @@ def vetted_lines(documents: list[Any]) -> list[str]:
         lines = [orjson.dumps(record).decode() for record in records]
     except TypeError as error:
         raise AgtraceError(f"a record is damaged: {error}.") from None
-    _require_bounded(records, sum(map(len, lines)))
+    _require_bounded(records, lines)
     for part in read_parts(lines):
         for record in (part.info.opened, *part.events, part.info.closed):
             if record and not 0 <= record.time <= LATEST_TIME:
@@ -121,7 +123,7 @@ def _each_piece_once(records: list[Json]) -> Iterator[Json]:
             yield record
 
 
-def _require_bounded(records: list[Json], size: int) -> None:
+def _require_bounded(records: list[Json], lines: list[str]) -> None:
     """Refuse pieces that quote each other until a small file fills the memory."""
     pieces: dict[str, tuple[int, int]] = {}
 
@@ -140,8 +142,10 @@ def _require_bounded(records: list[Json], size: int) -> None:
             raise AgtraceError("a part of a stored value is missing.")
         return pieces[identity]
 
-    allowed, total = min(_ALWAYS_ALLOWED + _GROWTH * size, _LARGEST_RUN), 0
-    for record in records:
+    allowed, total = min(_ALWAYS_ALLOWED + _GROWTH * sum(map(len, lines)), _LARGEST_RUN), 0
+    for record, line in zip(tracked(records, "Checking records"), lines, strict=True):
+        if '"piece"' not in line:
+            continue  # it is no larger or deeper than in the file, which has limits of its own
         if record["kind"] == "piece":
             if dig(record, "value", TAG) == "piece":  # a chain of these would have no depth
                 raise AgtraceError("a part of a stored value is only a name for another.")
@@ -171,7 +175,7 @@ def _require_references(recording: Recording) -> None:
             raise AgtraceError(f"event {event.seq} begins an act, but belongs to another.")
         for field, kind in _REFERENCES.items():
             value = getattr(event, field, None)
-            if value is None or (field == "act" and isinstance(event, e.Agent)):
+            if value in (None, ()) or (field == "act" and isinstance(event, e.Agent)):
                 continue
             for seq in value if isinstance(value, tuple) else (value,):
                 absent = lost and seq not in recording.by_seq and abs(seq) < _LARGEST_NUMBER
@@ -184,13 +188,17 @@ def _require_references(recording: Recording) -> None:
 
 
 def _require_shapes(recording: Recording) -> None:
+    conversations: dict[int, Any] = {}
     for event in recording.events:
         if isinstance(event, e.Call) and event.end is not None:
             ending = recording.by_seq.get(event.end)
             if not isinstance(ending, e.Return) or ending.of != event.seq:
                 raise AgtraceError(f"`end` of event {event.seq} cannot be {event.end}.")
         for field, shape in _SHAPES.get(type(event), {}).items():
+            value = getattr(event, field)
+            if field == "messages" and isinstance(value, list):
+                value = value[shared_start(value, conversations)[1] :]
             try:
-                msgspec.convert(getattr(event, field), shape)
+                msgspec.convert(value, shape)
             except msgspec.ValidationError as error:
                 raise AgtraceError(f"`{field}` of event {event.seq} is damaged: {error}.") from None

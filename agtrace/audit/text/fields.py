@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from agtrace.audit.text.facts import Fact, Kind, facts_in, forms_of, readable
 from agtrace.audit.text.words import name_words, word_set
+from agtrace.values.growth import shared_start
 
 Seen = dict[int, Any]
 """The containers already taken apart, by identity. Holding them keeps their ids unique."""
@@ -76,7 +77,7 @@ def fields(value: Any, key: str = "", owner: str = "", seen: Seen | None = None)
                     if name not in skipped:
                         waiting.append(Field(str(name), item, owner, value))
             else:
-                for item in reversed(value[_known_start(value, seen) :]):
+                for item in reversed(value[shared_start(value, seen)[1] :]):
                     waiting.append(Field(field.key, item, field.owner, field.record))
 
 
@@ -125,15 +126,6 @@ def _is_envelope(record: dict[str, Any]) -> bool:
         return True
     marks = record.keys() & _ENVELOPE_MARKS
     return bool(marks) and ("content" in record or "parts" in record or marks != {"role"})
-
-
-def _known_start(items: list[Any] | tuple[Any, ...], seen: Seen) -> int:
-    """Return how much of a list repeats the last one that began alike, as a growing one does."""
-    if len(items) < 8:
-        return 0
-    slot = -id(items[0])
-    earlier, seen[slot] = seen.get(slot, ()), items
-    return len(earlier) if earlier and items[: len(earlier)] == earlier else 0
 
 
 def _parse(text: str) -> Any:
