@@ -2,8 +2,10 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
+from os.path import basename
 
 from agtrace.adapters.runtime import channels
 from agtrace.events import PART, Agent, Draw, Event, Process, Turn
@@ -80,14 +82,14 @@ class Cast:
         self, origin: str, command: list[str] | None, reserve: Callable[[int], bool]
     ) -> Role | None:
         """Return the role of a process that is starting, or None if it recorded nothing."""
-        candidates = self._by_origin.get(origin, [])
-        if len(self._processes) == 1 and (not origin or not self._recording.processes):
-            candidates = list(self._processes.values())  # the command need not be the same
+        candidates = self._by_origin.get(origin if self._recording.processes else "", [])
         if len(candidates) > 1:
             for process in candidates:
                 if list(process.command) == command and reserve(process.number):
                     return self.role(process.number)
-        # A command line may hold a port or a path that was chance. The first event settles it.
+        # A port or a path in a command line may be chance. The first event settles it.
+        if command and len(self._processes) > 1:
+            candidates = [p for p in candidates if _program(p.command) == _program(command)]
         return self.role(_likeliest(candidates, command or []).number) if candidates else None
 
     def started_by(self, origin: str) -> set[int]:
@@ -133,6 +135,12 @@ class Cast:
 
 def _is_channel(event: Event) -> bool:
     return isinstance(event, Draw) and event.name.startswith(channels.PREFIX)
+
+
+def _program(command: Sequence[str]) -> str:
+    """Return the script or module that Python's arguments name, wherever it lies."""
+    named = next((word for word in command if not word.startswith("-")), "")
+    return "-c" if "-c" in takewhile(named.__ne__, command) else basename(named)
 
 
 def _likeliest(candidates: list[Process], command: list[str]) -> Process:

@@ -66,6 +66,15 @@ class GuestRun(Run):
             self._arrive()
         return super().join(causes)
 
+    def next_seq(self) -> int:
+        self._arrive()
+        return super().next_seq()
+
+    def start_over(self, strand: Strand) -> None:
+        """Become a forked child's, which takes a number of its own once it needs one."""
+        self.presence, self.seq, self._origin = None, 0, strand.name
+        self._early_turns.clear()
+
     def write(self, record: Record) -> None:
         if self.presence is not None or not isinstance(record, Turn):
             super().write(record)

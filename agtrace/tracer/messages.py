@@ -123,7 +123,7 @@ def _send(scope: Scope, message: "Handoff") -> None:
     with lock:
         # The id comes from the event's number, so that a replay gives the same one.
         run.source.wait(scope.strand())
-        event.id = message.id = f"{run.public_id}-{run.seq + 1}"
+        event.id = message.id = f"{run.public_id}-{run.next_seq()}"
         seq = scope.emit(event)
     message.sender = scope.agent
     message.traceparent = services.context_for(run, seq)["traceparent"]

@@ -1,7 +1,6 @@
 """What a process or a pool job is told of the call that started it."""
 
 import os
-import sys
 from zlib import crc32
 
 import msgspec
@@ -48,9 +47,9 @@ def inherited() -> Origin | None:
         return None
 
 
-def program_strand(origin: Origin) -> str:
+def program_strand(origin: Origin, masked_arguments: list[str]) -> str:
     """Name this program's first strand. A shell can start several programs from one origin."""
     if not origin.strand and launch.take_ticket(launch.MAIN_TICKET):
         return "0"
-    name = f"{origin.strand or 'shell'}.{crc32(os.fsencode(' '.join(sys.orig_argv[1:]))):x}"
+    name = f"{origin.strand or 'shell'}.{crc32(os.fsencode(' '.join(masked_arguments))):x}"
     return f"{name}-{launch.count(f'{crc32(name.encode()):x}') or os.getpid()}.0"

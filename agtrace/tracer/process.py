@@ -43,7 +43,8 @@ class Process:
         self._setting = os.environ.get("AGTRACE_DIR")
         self._journal = Journal(self.folder, self.name)
         self.masker = Masker(self._key)
-        self.masker.mask(to_tree(sys.orig_argv))  # to know the secrets among the arguments
+        self.arguments = list(map(str, self.masker.mask(to_tree(sys.orig_argv))[1:]))
+        """Masked, by which the masker also learns the secrets among them."""
         self._opened = 0
         self._forked = "--multiprocessing-fork" in sys.orig_argv  # as `spawn` starts a worker
         self._runs: WeakSet[Run] = WeakSet()
@@ -172,7 +173,9 @@ class Process:
 
     def go_on(self, run: Run, strand: Strand) -> None:
         """Take a run into a forked child."""
-        if run.awake and not run.closed:
+        if isinstance(run, GuestRun):
+            run.start_over(strand)
+        elif run.awake and not run.closed:
             run.enter(launch.presence(self.board(run).take_number(), strand.name, strand.name))
         else:
             run.seq, run.presence = spare_number() * PART, None
@@ -180,7 +183,7 @@ class Process:
     def begin(self) -> None:
         origin = inherited()
         if origin and origin.store == str(self.folder.path):
-            self.root = self.visit(origin, program_strand(origin))
+            self.root = self.visit(origin, program_strand(origin, self.arguments))
         else:
             run = self.open_implicit()
             self.root = Scope(run, run.first_strand)

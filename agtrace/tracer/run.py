@@ -84,6 +84,9 @@ class Run:
             self.write(event)
         return seq
 
+    def next_seq(self) -> int:
+        return self.seq + 1
+
     def serve_from(self, source: Source, write: Callable[[bytes], object]) -> None:
         self.source, self._write = source, write
 

@@ -99,6 +99,26 @@ def test_any_way_of_starting_a_program_orders_and_replays_it(project, start):
     assert_whole_replay(project, "")
 
 
+@pytest.mark.parametrize("children", [1, 2])
+def test_a_launcher_that_records_nothing_itself_replays(project, children):
+    project.write(program("print(agtrace.handoff('user', 1).id[-2:], worker(sys.argv[2]))"))
+    project.write(
+        f"""
+        import subprocess, sys
+        for n in range({children}):
+            subprocess.run([sys.executable, "app.py", "--api-key=swordfish-1234", str(n)])
+        """,
+        "launch.py",
+    )
+    line = f"{project.python} -c pass; {project.python} launch.py"
+    printed = project.agtrace("run", "--", "sh", "-c", line).stdout
+    assert len({event["id"] for event in project.events("handoff")}) == children
+    assert_whole_replay(project, printed)
+    project.agtrace("export", "last", "-o", "run.jsonl")
+    assert "swordfish" not in (project.path / "run.jsonl").read_text()
+    assert project.json("replay", "run.jsonl", "--", "sh", "-c", line)["identical"]
+
+
 def test_programs_that_a_shell_starts_at_once_replay(project):
     project.write(program("print(worker(sys.argv[1]))"))
     line = " & ".join(f"{project.python} app.py {name}" for name in "abb") + "; wait"

@@ -78,8 +78,9 @@ class ReplayProcess(process.Process):
         if origin.run != (self.plan.new_run or self.recording.info.opened.run):
             return self._bystander(opened)
         report = Report(self.scratch, self.masker)
-        role = self.cast.pick(origin.strand, self.masker.mask(sys.orig_argv[1:]), report.reserve)
-        return self._play(role, opened, report) if role else self._stranger(opened)
+        command = None if strand == origin.strand else self.arguments
+        role = self.cast.pick(origin.strand, command, report.reserve)
+        return self._play(role, opened, report) if role else self._stranger(opened, strand)
 
     def leave(self, run: Run) -> None:
         if isinstance(player := run.source, Player) and player.role.process.origin:
@@ -127,10 +128,11 @@ class ReplayProcess(process.Process):
     def _bystander(self, opened: Opened) -> Run:
         return Run(opened, self.masker, lambda line: None, _Outside(self))
 
-    def _stranger(self, opened: Opened) -> Run:
+    def _stranger(self, opened: Opened, strand: str) -> Run:
         """Return the run of a process that recorded nothing. It may still start those that did."""
         opened.run = opened.launch or opened.run
         run = Run(opened, self.masker, self._refuse_teamwork, _Outside(self))
+        run.first_strand.name = strand
         self._runs.add(run)
         return run
 
