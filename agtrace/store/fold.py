@@ -12,11 +12,9 @@ from agtrace.progress import tracked
 from agtrace.recording import newer_format
 from agtrace.tracer import journal
 from agtrace.tracer.folder import Folder
-from agtrace.tracer.scribe import is_intact
 
-_BATCH_BYTES = 1 << 24
-_TRANSACTION_BYTES = 1 << 29
-"""DuckDB writes most of a large transaction once, and all of a small one twice."""
+_BATCH_BYTES = 1 << 25
+_WORTH_ARROW = 1 << 23
 
 _STAGE = """
 CREATE OR REPLACE TEMP TABLE staged AS
@@ -84,18 +82,16 @@ def fold(connection: duckdb.DuckDBPyConnection, folder: Folder) -> None:
 
     connection.begin()
     pending: list[bytes] = []
-    size = uncommitted = 0
+    size = 0
     for segment in tracked(found, "Reading journals"):
         text = journal.read_lines(segment, offsets[segment.name], segment not in unfinished)
         offsets[segment.name] += len(text)
         pending += _intact(connection, segment, text.split(b"\n")[:-1])
         if (size := size + len(text)) > _BATCH_BYTES:
             insert(connection, pending)
-            pending, size, uncommitted = [], 0, uncommitted + size
-            if uncommitted > _TRANSACTION_BYTES:
-                _commit(connection, offsets)
-                connection.begin()
-                uncommitted = 0
+            _commit(connection, offsets)
+            connection.begin()
+            pending, size = [], 0
     insert(connection, pending)
     connection.execute(
         "UPDATE parts SET status = 'crashed' WHERE status = 'running' AND process NOT IN ?",
@@ -111,7 +107,7 @@ def _intact(
     connection: duckdb.DuckDBPyConnection, segment: Path, lines: list[bytes]
 ) -> list[bytes]:
     """Return the lines that are as they were written. A damaged one costs only itself."""
-    intact = list(filter(is_intact, lines))
+    intact = list(filter(journal.is_intact, lines))
     if len(intact) < len(lines):
         note = "INSERT INTO attachments VALUES ('', 'damaged', to_json(?))"
         connection.execute(note, [segment.name])
@@ -146,7 +142,7 @@ def insert(connection: duckdb.DuckDBPyConnection, lines: Sequence[bytes]) -> Non
 
 
 def _stage(connection: duckdb.DuckDBPyConnection, lines: Sequence[bytes]) -> None:
-    if sum(map(len, lines)) < _BATCH_BYTES // 2:
+    if sum(map(len, lines)) < _WORTH_ARROW:
         # Arrow hands lines over faster, but importing it takes longer than all of a small fold.
         texts = [line.decode() for line in lines]
         connection.execute(_STAGE.format(lines="SELECT unnest(?) AS line"), [texts])

@@ -13,7 +13,7 @@ from agtrace.store import database
 from agtrace.store.runs import batches
 from agtrace.store.schema import reference
 from agtrace.store.store import Store
-from agtrace.tracer.scribe import is_intact
+from agtrace.tracer.journal import is_intact
 
 _COLUMNS_CHANGED = f"""
 SELECT events.run, seq FROM events LEFT JOIN parts ON id = json_extract_string(data, 'run')

@@ -12,10 +12,22 @@ import os
 import threading
 from pathlib import Path
 
+from xxhash import xxh3_64_intdigest
+
 from agtrace.tracer.folder import Folder
 
 _FIRST_SEGMENT = 1 << 16
 _LARGEST_SEGMENT = 1 << 23
+
+
+def sealed(record: bytes) -> bytes:
+    """Return the JSON of a record as a line, with its checksum."""
+    return b'%b,"sum":%d}\n' % (record[:-1], xxh3_64_intdigest(record) >> 32)
+
+
+def is_intact(line: bytes) -> bool:
+    """Say whether a line, without its newline, still has the checksum that it was written with."""
+    return sealed(line.rpartition(b',"sum":')[0] + b"}")[:-1] == line
 
 
 class Journal:
@@ -26,6 +38,7 @@ class Journal:
         self._process = process
         self._numbers = itertools.count()
         self._lock = threading.RLock()
+        self._reserved = 0
         self._file = -1
         self._map = mmap.mmap(-1, 1)  # too small for any line, so the first opens a segment
 
@@ -47,7 +60,8 @@ class Journal:
     def _next_segment(self, needed: int) -> None:
         # A signal handler may come through here again at any line, so nothing is half done.
         number = next(self._numbers)
-        size = max(needed, _FIRST_SEGMENT, min(2 * len(self._map), _LARGEST_SEGMENT))
+        # Growing slowly leaves little of the last segment unused.
+        size = max(needed, _FIRST_SEGMENT, min(self._reserved // 4, _LARGEST_SEGMENT))
         self._folder.create()
         path = self._folder.journals / f"{self._process}.{number:08}.jsonl"
         draft = path.with_suffix(".new")
@@ -61,6 +75,7 @@ class Journal:
             os.close(file)
             draft.unlink(missing_ok=True)
             raise
+        self._reserved += size
         self._replace(file, mapped)
 
     def _replace(self, file: int, mapped: mmap.mmap) -> None:

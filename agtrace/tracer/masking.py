@@ -1,87 +1,61 @@
 """Replaces secrets with keyed masks before anything is written, and undoes that in replay."""
 
-import hmac
 import os
 import re
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Callable
 from typing import Any
 
 import orjson
-from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
 from agtrace import pyproject
 from agtrace.errors import AgtraceError
 from agtrace.tracer import faults, secrets
-from agtrace.tracer.secrets import MASK
-from agtrace.values.tags import TAG
+from agtrace.tracer.known import Known
+from agtrace.tracer.masks import Masks, stand_in
+from agtrace.tracer.secrets import MASK, Span
+from agtrace.tracer.signs import signs_in
+from agtrace.values.tags import TAG, tag_of
 
-_FOLD = bytes.maketrans(
-    b"ABCDEFGHIJKLMNOPQRSTUVWXYZ123456789", b"abcdefghijklmnopqrstuvwxyz000000000"
-)
 _LABELS = frozenset({
     "description", "email", "format", "host", "id", "name", "title", "type", "user", "username",
 })  # fmt: skip
 _SETTINGS = ("secret_fields", "secret_patterns")
-_REMEMBERED = 512
+_SCHEMES = ("bearer ", "basic ")
 _LONGEST_OWN_SECRET = 128
 _VARIABLES = getattr(os.environ, "_data", os.environ)  # the same size, and far quicker to ask
 
-
-class _Signs:
-    """Finds signs in a folded line, and confirms each in the line itself."""
-
-    def __init__(self, signs: dict[str, bytes], matching: MatchKind) -> None:
-        folded = [sign.encode().translate(_FOLD) for sign in signs]
-        self.find = BytesAhoCorasick(folded, matching, Implementation.DFA).find_matches_as_indexes
-        self._patterns = list(signs.values())
-
-    def confirm(self, line: bytes, hits: list[tuple[int, int, int]]) -> bool:
-        return any(_compiled(self._patterns[sign]).match(line, start) for sign, start, _ in hits)
-
-
-@cache
-def _compiled(pattern: bytes) -> re.Pattern[bytes]:
-    return re.compile(pattern, re.IGNORECASE)
-
-
-_WORDS = _Signs(secrets.WORD_SIGNS, MatchKind.LeftmostFirst)
-_CARDS = _Signs(secrets.CARD_SIGNS, MatchKind.Standard)
-_LONG_NUMBER = secrets.LONG_NUMBER.encode()
+Suspect = tuple[int, Any]
+ANYWHERE = -1
+"""As a suspect position: the project's own rules may apply, which have no signs."""
 
 
 class Masker:
     """Masks the secrets of one process. Once it has seen a secret, it finds it in any text."""
 
     def __init__(self, key: Callable[[], bytes]) -> None:
-        self._key = cache(key)  # making a key makes the store, so wait until one is needed
+        self._masks, self._known = Masks(key), Known()
         self._own_fields, self._own_patterns = _configured()
-        self._find_known: Any = None
         self._from_environment: dict[str, str] = {}
-        self._learnt: dict[str, None] = {}
+        self._variables = -1
         self.lessons = 0
         """How often the secrets that it seeks have changed."""
-        self._variables = -1
-        self._masks: dict[str, str] = {}
-        self._originals: dict[str, str] = {}
+        self.latest = ""
+        """The secret that it learnt last."""
         self.stand_ins: list[str] = []
         """The masks whose real value a replay never saw."""
 
-    def suspects(self, line: bytes) -> bool:
-        """Say quickly whether a line of JSON may hold a secret."""
+    def suspects(self, line: bytes) -> list[Suspect]:
+        """Return each position in a line of JSON that may be in a secret or its name, and why."""
         if len(_VARIABLES) != self._variables:
             self.read_environment()
-        if self._own_patterns:  # which may match anything
-            return True
-        folded = line.translate(_FOLD)
-        if self._own_fields and any(field in line.lower() for field in self._own_fields):
-            return True
-        if (hits := _WORDS.find(folded)) and _WORDS.confirm(line, hits):
-            return True
-        # `find` is much quicker than `in`, which first tries its operand as a number.
-        if folded.find(_LONG_NUMBER) >= 0 and _CARDS.confirm(line, _CARDS.find(folded, True)):
-            return True
-        return bool(self._find_known and self._find_known(line))
+        if self._own_patterns or (
+            self._own_fields and any(map(line.lower().__contains__, self._own_fields))
+        ):
+            return [(ANYWHERE, None)]
+        found: list[Suspect] = signs_in(line)
+        if self.lessons:
+            found += self._known.traces_in(line)
+        return found
 
     def read_environment(self) -> dict[str, str]:
         """Return the secret-named variables, whose values are masked from now on."""
@@ -93,15 +67,16 @@ class Masker:
         }
         if found != self._from_environment:
             self._from_environment = found
-            self._index()
+            self._known.set_environment(found.values())
+            self.lessons, self.latest = self.lessons + 1, ""
         return found
 
     def mask(self, tree: Any, name: str = "") -> Any:
         """Return a tree with its secrets masked. `name` is the field that holds it."""
         lessons = self.lessons
-        masked = self._field(name, tree, False)
+        masked = self.mask_field(name, tree)
         # A secret may also stand earlier in the tree than the field that gave it away.
-        return masked if lessons == self.lessons else self._field(name, tree, False)
+        return masked if lessons == self.lessons else self.mask_field(name, tree)
 
     def mask_text(self, text: str) -> str:
         parts: list[str] = []
@@ -111,32 +86,33 @@ class Masker:
             done = end
         return "".join(parts) + text[done:]
 
-    def find(self, text: str) -> Iterator[tuple[int, int]]:
-        """Yield the start and end of each secret in a text that is not masked yet, in order."""
-        spans = sorted(self._spans(text), key=lambda span: (span[0], -span[1]))
-        masks = [match.span() for match in MASK.finditer(text)] if spans else []
-        done = 0
-        for start, end in spans:
+    def find(self, text: str) -> list[Span]:
+        """Return the start and end of each secret in a text that is not masked yet, in order."""
+        spans = self._spans(text)
+        if not spans:
+            return spans
+        masks = [match.span() for match in MASK.finditer(text)]
+        found, done = [], 0
+        for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
             start = max(start, done)  # of two that overlap, the second's tail is still secret
-            if start < end and not any(start < to and since < end for since, to in masks):
-                yield start, end
+            if start < end and not (masks and any(start < to and at < end for at, to in masks)):
+                found.append((start, end))
                 done = end
+        return found
 
     def mask_of(self, secret: str, form: str | None = None) -> str:
-        if secret in self._masks:
-            return self._masks[secret]
-        digest = hmac.digest(self._key(), secret.encode(), "sha256").hex()[:12]
-        mask = f"[masked:{form or _form(secret)}/{len(secret)}:{digest}]"
-        self._remember(secret, mask, seek=secrets.looks_generated(secret))
-        return mask
+        if mask := self._masks.by_secret.get(secret):
+            return mask
+        if secrets.looks_generated(secret):
+            self._learn(secret)
+        return self._masks.make(secret, form)
 
     def mask_of_part(self, secret: str, start: int, end: int) -> str:
         """Return what stands for a slice of a secret. A prefix that names its form stays."""
         mask = self.mask_of(secret)
         if end - start == len(secret):
             return mask
-        form = _form(secret)
-        since = max(start, len(form) if form in secrets.KEY_SHAPES else 0)
+        since = max(start, len(secrets.prefix_of(secret)))
         return secret[start : min(since, end)] + f"{mask[:-1]}@{since}-{end}]" * (since < end)
 
     def undecided_from(self, text: str, latest: int) -> int:
@@ -148,7 +124,7 @@ class Masker:
         starts = [start for start, end in self.find(text + secrets.COMPLETION) if end > size]
         if beginning := secrets.BEGINNING.search(text, max(0, size - 64)):
             starts.append(beginning.start())
-        for known in self._known():
+        for known in self._known:
             at = text.find(known[0], max(0, size - len(known) + 1))
             while at >= 0:
                 # Or any word that ends in the first letter of a secret would be withheld.
@@ -161,7 +137,7 @@ class Masker:
         return min([size, *starts])
 
     def knows_longer(self, start: str) -> bool:
-        return any(known != start and known.startswith(start) for known in self._known())
+        return any(known != start and known.startswith(start) for known in self._known)
 
     def unmask(self, tree: Any) -> Any:
         """Return a tree with each mask replaced by its secret, if seen, or else by a stand-in."""
@@ -176,58 +152,49 @@ class Masker:
         return MASK.sub(self._original, tree)
 
     def _original(self, match: re.Match[str]) -> str:
-        mask = f"[masked:{match[1]}/{match[2]}:{match[3]}]"
-        if mask not in self._originals:
+        mask, originals = f"[masked:{match[1]}/{match[2]}:{match[3]}]", self._masks.originals
+        if mask not in originals:
             for secret in self.read_environment().values():
                 self.mask_of(secret)
-        if mask not in self._originals:
-            stand_in = _stand_in(match[1], int(match[2]), match[3])
-            self._remember(stand_in, mask, seek=len(stand_in) >= 6)
+        if mask not in originals:
+            self._masks.pair(stand_in(match[1], int(match[2]), match[3]), mask)
             self.stand_ins.append(mask)
-        original = self._originals[mask]
-        return original[int(match[4]) : int(match[5])] if match[4] else original
+            if len(originals[mask]) >= 6:
+                self._learn(originals[mask])
+        return originals[mask][int(match[4]) : int(match[5])] if match[4] else originals[mask]
 
-    def _remember(self, secret: str, mask: str, seek: bool) -> None:
-        if len(self._masks) >= _REMEMBERED:
-            oldest = next(iter(self._masks))
-            self._originals.pop(self._masks.pop(oldest), None)
-            self._learnt.pop(oldest, None)
-        self._masks[secret], self._originals[mask] = mask, secret
-        if seek:
-            self._learnt[secret] = None
-            self._index()
+    def _learn(self, secret: str) -> None:
+        self._known.add(secret)
+        self.lessons, self.latest = self.lessons + 1, secret
 
-    def _known(self) -> list[str]:
-        return [*self._from_environment.values(), *self._learnt]
-
-    def _index(self) -> None:
-        self.lessons += 1
-        # The longest stretch that JSON does not escape is enough to raise suspicion.
-        stretches = (max(re.split(r'["\\\x00-\x1f]', known), key=len) for known in self._known())
-        patterns = [stretch[:64].encode() for stretch in stretches if stretch]
-        self._find_known = BytesAhoCorasick(patterns).find_matches_as_indexes if patterns else None
-
-    def _spans(self, text: str) -> Iterator[tuple[int, int]]:
-        for pattern in self._own_patterns:
-            yield from (match.span() for match in pattern.finditer(text))
-        if len(text) < 6 or not self.suspects(f' {text}"'.encode(errors="replace")):
-            return
-        yield from secrets.secrets_in(text)
-        for known in self._known():
+    def _spans(self, text: str) -> list[Span]:
+        spans = [match.span() for own in self._own_patterns for match in own.finditer(text)]
+        if len(text) < 6:
+            return spans
+        if len(_VARIABLES) != self._variables:
+            self.read_environment()
+        data = f" {text}".encode("ascii", "replace")  # a byte a letter, so that positions agree
+        for at, rule in signs_in(data):
+            span = rule(text, at - 1)
+            if span or (rule is secrets.key_at and (span := self._known.key_at(text, at - 1))):
+                spans.append(span)
+        traces = self._known.traces_in(data if text.isascii() else text.encode(errors="replace"))
+        for known in {known for _, candidates in traces for known in candidates} if traces else ():
             at = text.find(known)
             while at >= 0:
-                yield at, at + len(known)
+                spans.append((at, at + len(known)))
                 at = text.find(known, at + len(known))
+        return spans
 
-    def _field(self, name: str, tree: Any, within_secret: bool) -> Any:
+    def mask_field(self, name: str, tree: Any, within_secret: bool = False) -> Any:
+        """Like `mask`, in one pass. With `within_secret`, a field further out is named as one."""
         secret = (within_secret and name not in _LABELS) or secrets.names_secret(name, tree)
-        if self._own_fields and name.rpartition(".")[2].lower().encode() in self._own_fields:
+        if self._own_fields and self._is_own(name):
             secret = within_secret = True
         if type(tree) is str:
             if secret and tree and not MASK.search(tree):
-                scheme = re.match(r"(Bearer |Basic )?", tree, re.I)
-                prefix = scheme[0] if scheme else ""
-                return prefix + self.mask_of(tree[len(prefix) :])
+                start = tree.index(" ") + 1 if tree[:7].lower().startswith(_SCHEMES) else 0
+                return tree[:start] + self.mask_of(tree[start:])
             return self.mask_text(tree)
         if type(tree) is int:
             hidden = secret and (self._own_fields or not within_secret) and tree >= 100
@@ -240,30 +207,37 @@ class Masker:
         elif type(tree) is dict:
             if TAG in tree:
                 return self._tagged(name, tree, within_secret)
-            return {self.mask_text(key): self._field(key, v, secret) for key, v in tree.items()}
+            return {self.mask_text(key): self.mask_field(key, v, secret) for key, v in tree.items()}
         return tree
 
     def _list(self, name: str, items: list[Any], within_secret: bool) -> list[Any]:
         masked, label = [], name
         for item in items:
-            masked.append(self._field(label, item, within_secret))
+            masked.append(self.mask_field(label, item, within_secret))
             # An item names the next in a (header, value) pair, and after a command's option.
-            names_next = type(item) is str and (
-                (item.startswith("--") and "=" not in item)
-                or (len(items) == 2 and " " not in item and secrets.names_secret(item))
+            word = item.get("value") if tag_of(item) == "bytes" else item
+            names_next = type(word) is str and (
+                (word.startswith("--") and "=" not in word)
+                or (len(items) == 2 and " " not in word and self._names_pair(word))
             )
-            label = item if names_next else name
+            label = word if names_next else name
         return masked
+
+    def _names_pair(self, word: str) -> bool:
+        return secrets.names_secret(word) or self._is_own(word)
+
+    def _is_own(self, name: str) -> bool:
+        return name.rpartition(".")[2].lower().encode() in self._own_fields
 
     def _tagged(self, name: str, node: dict[str, Any], within_secret: bool) -> Any:
         if node[TAG] in ("piece", "state", "cut", "int"):
             return node
         masked = {
-            key: self._field("", item, False) if key not in (TAG, "class", "value") else item
+            key: self.mask_field("", item) if key not in (TAG, "class", "value") else item
             for key, item in node.items()
         }
         holder = "secret" if node[TAG] == "secret" else name
-        return masked | {"value": self._field(holder, node.get("value"), within_secret)}
+        return masked | {"value": self.mask_field(holder, node.get("value"), within_secret)}
 
 
 def _configured() -> tuple[list[bytes], list[re.Pattern[str]]]:
@@ -280,24 +254,3 @@ def _configured() -> tuple[list[bytes], list[re.Pattern[str]]]:
 
 def _listed(setting: Any) -> list[str]:
     return [setting] if isinstance(setting, str) else list(setting)
-
-
-def _form(secret: str) -> str:
-    if secrets.is_card(secret):
-        return "card"
-    if secret.isascii() and secret.isdigit():
-        return "digits"
-    return next((prefix for prefix in secrets.KEY_SHAPES if secret.startswith(prefix)), "text")
-
-
-def _stand_in(form: str, length: int, digest: str) -> str:
-    """Return a made-up value of the same form and length, the same for the same mask."""
-    if form not in ("card", "digits", "int"):
-        prefix = "" if form == "text" else form
-        return (prefix + digest * (length // len(digest) + 1))[:length]
-    digits = ("4" + str(int(digest, 16)) * length)[:length]
-    if form != "card":
-        return digits
-    body = digits[: 15 if length == 19 else length - 1]
-    card = body + str(-secrets.luhn_sum([*map(int, body), 0]) % 10)
-    return " ".join(re.findall(r"\d{4}", card)) if length == 19 else card

@@ -1,7 +1,6 @@
-"""What counts as a secret: names, shapes, and the quick signs that one may be near."""
+"""What counts as a secret: its name, its shape, or the label before it in a text."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 
 MASK = re.compile(r"\[masked:([\w-]+?)/(\d{1,6}):([0-9a-f]{12})(?:@(\d+)-(\d+))?\]")
@@ -11,7 +10,7 @@ _NAMES = frozenset({
     "apikey", "authorization", "cookie", "cookies", "credential", "credentials", "cvc", "cvv",
     "passphrase", "passwd", "password", "passwords", "pwd", "secret", "secrets", "token",
 })  # fmt: skip
-_KEY_KINDS = (
+KEY_KINDS = (
     "access", "account", "api", "app", "auth", "client", "encryption", "license", "master",
     "private", "secret", "service", "session", "signing", "subscription",
 )  # fmt: skip
@@ -45,22 +44,33 @@ KEY_SHAPES = {
 
 # JSON inside text spells a line break as a backslash and a letter.
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
-_CARD = r"[2-6](?:\d{13,18}|\d{3}[ -]\d{4}[ -]\d{4}[ -]\d{4}|\d{3}[ -]\d{6}[ -]\d{4,5})"
-_ANY_NAME = "|".join(sorted(_NAMES | {"key"}))
-_SHAPED = re.compile(
-    rf"{_START}(?:{'|'.join(prefix + rest for prefix, rest in KEY_SHAPES.items())})"
-    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$)"
+_NUMBER = r"[2-6](?:\d{13,18}|\d{3}[ -]\d{4}[ -]\d{4}[ -]\d{4}|\d{3}[ -]\d{6}[ -]\d{4,5})"
+CARD = rf"{_START}(?<!\d[.-]){_NUMBER}(?![A-Za-z0-9]|[.-]\d)"
+URL_PASSWORD = r"://[^\s/:@]{0,256}:([^\s/]{1,256})@"
+
+_CARD = re.compile(CARD)
+_KEY = re.compile(rf"{_START}(?:{'|'.join(map(''.join, KEY_SHAPES.items()))})")
+_KEY_PREFIX = re.compile("|".join(KEY_SHAPES))
+_WORDS_ONLY = re.compile(r"[a-z-]+")
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$)"
 )
-_CARDS = re.compile(rf"{_START}(?<!\d[.-])(?=({_CARD})(?![A-Za-z0-9]|[.-]\d))")
-_URL_PASSWORD = re.compile(r"://[^\s/:@]{0,256}:([^\s/]{1,256})@")
-_URL_KEY = re.compile(r"[?&](?:key|sig|signature|x-amz-signature)=([^\s&\"'\\]{12,})", re.I)
+_URL_PASSWORD = re.compile(URL_PASSWORD)
+_URL_KEY = re.compile(
+    r"(?:(?<=[?&])(?:key|sig|signature)|(?<=[?&]x-amz-)signature)=([^\s&\"'\\]{12,})", re.I
+)
 _SCHEME = re.compile(r"\b(?:Bearer|Basic) +([\w.~+/=-]{8,})", re.I)
+_ENCODED = re.compile(r"[\d=]|[a-z][A-Z]")
 _ASSIGNED = re.compile(
-    rf"""({_ANY_NAME})\\?["']?\]?[ ]*(=|:|[ ]is[ ])[ ]*"""
+    rf"""({"|".join(sorted(_NAMES | {"key"}))})\\?["']?\]?[ ]*(=|:|[ ]is[ ])[ ]*"""
     r"""(?:b?(\\?["'])(.{1,2048}?)\3|(?:Bearer[ ]|Basic[ ])?([^\s"'\\&,;)}<>]+))""",
     re.I,
 )
-_NAME_ENDING = re.compile(r"[\w-]*$")
+_NAME_BACKWARDS = re.compile(r"[\w-]*")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_LONGEST_NAME = 80
+_DIGITS = bytes.maketrans(b"0123456789", bytes(range(10)))
+_DOUBLED = bytes.maketrans(b"0123456789", bytes((0, 2, 4, 6, 8, 1, 3, 5, 7, 9)))
 
 COMPLETION = "A1" * 20 + ".A1A1A1A1.A1A1@\\\"\\'"
 """Makes a whole secret of any that has begun with its label or its prefix."""
@@ -70,46 +80,20 @@ BEGINNING = re.compile(
 )
 """The start of a card number or a private key, which no one ending completes."""
 
-_LABEL_ENDS = rb"(?:\\?[\"']| *[:=]| is )"
-_AFTER_A_KIND = "|".join(
-    f"(?<={kind}{gap})" for kind in _KEY_KINDS for gap in ("", "[_ -]")
-).encode()
-WORD_SIGNS: dict[str, bytes] = {
-    **dict.fromkeys(
-        ("cookie", "credential", "cvc", "cvv", "passphrase", "passw", "pwd"),
-        rb"[a-z]+" + _LABEL_ENDS,
-    ),
-    "auth": rb"auth(?:orization)?" + _LABEL_ENDS,
-    "secret": rb"secrets?" + _LABEL_ENDS,
-    "token": rb"(?:token|(?:" + _AFTER_A_KIND + rb")tokens)" + _LABEL_ENDS,
-    "key": rb"(?<!\")(?:key=|(?:" + _AFTER_A_KIND + rb")keys?" + _LABEL_ENDS + rb")",
-    **{prefix: (prefix + rest).encode() for prefix, rest in KEY_SHAPES.items()},
-    **dict.fromkeys(("sig=", "signature=", "-----begin"), b""),
-    **dict.fromkeys(("bearer ", "basic "), rb"\w+ +[\w.~+/=-]{8}"),
-    **dict.fromkeys((" 0000 0", "-0000-0", " 000000 0", "-000000-0"), rb"[ -]\d{4,6}[ -]\d{4}"),
-    "://": _URL_PASSWORD.pattern.encode(),
-}
-"""Text that every secret has near it (any digit stands for all), and what must follow from there
-for a closer look to be worth its cost. Up to 64 signs can be sought with vector instructions."""
-
-LONG_NUMBER = "0" * 14
-CARD_SIGNS: dict[str, bytes] = {
-    before + LONG_NUMBER: rb"\D+" + _CARD.encode() + rb"(?!\d)"
-    for before in (" ", '"', "'", ":", "=", "(", "[", "#", "/", ",", ">", "-", "\\n", "\\t")
-}
-"""The same for card numbers written without gaps, which most long decimals would resemble."""
+Span = tuple[int, int]
 
 
 @lru_cache(maxsize=4096)
 def _words(name: str) -> tuple[str, ...]:
-    return tuple(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name[-80:]))
+    """Return the words of a name, after two empty ones."""
+    return "", "", *map(str.lower, _WORD.findall(name))
 
 
 def names_secret(name: str, value: object = None) -> bool:
     """Say whether a field of this name holds a secret. `max_tokens` and `author` do not."""
-    *_, before, last = "", "", *_words(name)
+    before, last = _words(name[-_LONGEST_NAME:])[-2:]
     if last in ("key", "keys", "tokens"):
-        return before in _KEY_KINDS
+        return before in KEY_KINDS
     if last == "auth":  # as often the name of a method as a user and a password
         return not isinstance(value, str) or looks_generated(value)
     if last == "token":
@@ -120,13 +104,18 @@ def names_secret(name: str, value: object = None) -> bool:
     return last in _NAMES
 
 
+def may_name_secret(name: str) -> bool:
+    """Say whether a field of this name holds a secret for some value."""
+    return names_secret(name, COMPLETION)
+
+
 def names_secret_variable(name: str, value: str) -> bool:
-    named = names_secret(name, value) or _words(name)[-1:] in (("key",), ("pass",), ("pat",))
+    named = names_secret(name, value) or _words(name)[-1] in ("key", "pass", "pat")
     return named and len(value) >= 8 and not value.startswith(("/", "./", "~/"))
 
 
 def names_card(name: str) -> bool:
-    return not {"card", "cc", "pan"}.isdisjoint(_words(name))
+    return not {"card", "cc", "pan"}.isdisjoint(_words(name[-_LONGEST_NAME:]))
 
 
 def looks_generated(value: object) -> bool:
@@ -138,33 +127,58 @@ def looks_generated(value: object) -> bool:
 
 
 def is_card(text: str) -> bool:
-    if not re.fullmatch(_CARD, text):
-        return False
-    return luhn_sum([int(digit) for digit in text if digit.isdigit()]) % 10 == 0
+    return card_at(text, 0) == (0, len(text))
 
 
-def luhn_sum(digits: list[int]) -> int:
-    return sum(digits[::-2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[-2::-2])
+def luhn_sum(number: bytes) -> int:
+    digits = number.translate(None, b" -")
+    return sum(digits[::-2].translate(_DIGITS)) + sum(digits[-2::-2].translate(_DOUBLED))
 
 
-def secrets_in(text: str) -> Iterator[tuple[int, int]]:
-    """Yield the start and end of each secret that a text shows by its shape or its label."""
-    for match in _SHAPED.finditer(text):
-        if not re.fullmatch(r"[a-z-]+", match[0]):  # "sk-learn-based-classifier" is no key
-            yield match.span()
-    yield from (match.span(1) for match in _CARDS.finditer(text) if is_card(match[1]))
-    for pattern in (_URL_PASSWORD, _URL_KEY):
-        yield from (match.span(1) for match in pattern.finditer(text))
-    for match in _SCHEME.finditer(text):
-        if re.search(r"[\d=]|[a-z][A-Z]", match[1]):
-            yield match.span(1)
-    for match in _ASSIGNED.finditer(text):
-        label = _NAME_ENDING.search(text, max(0, match.start() - 40), match.end(1))
-        name = label[0] if label else match[1]
-        if name.lower() == "key":  # as in "the API key is ..."
-            name = text[max(0, match.start() - 16) : match.end(1)]
-        group = 4 if match[4] else 5
-        certain = group == 4 or (match[2] == "=" and match[5] not in ("None", "True", "False"))
-        if names_secret(name, match[group]) and (certain or looks_generated(match[group])):
-            start, end = match.span(group)
-            yield start, end if certain else start + len(match[group].rstrip(".!?"))
+def prefix_of(text: str) -> str:
+    """Return the well-known prefix that a key begins with, if any."""
+    return match[0] if (match := _KEY_PREFIX.match(text)) else ""
+
+
+# Each of these returns the secret that a text shows from one position on, if there is one.
+
+
+def card_at(text: str, at: int) -> Span | None:
+    match = _CARD.match(text, at)
+    return match.span() if match and luhn_sum(match[0].encode()) % 10 == 0 else None
+
+
+def key_at(text: str, at: int) -> Span | None:
+    match = _KEY.match(text, at)
+    # "sk-learn-based-classifier" is no key.
+    return match.span() if match and not _WORDS_ONLY.fullmatch(match[0]) else None
+
+
+def private_key_at(text: str, at: int) -> Span | None:
+    return match.span() if (match := _PRIVATE_KEY.match(text, at)) else None
+
+
+def url_password_at(text: str, at: int) -> Span | None:
+    return match.span(1) if (match := _URL_PASSWORD.match(text, at)) else None
+
+
+def scheme_at(text: str, at: int) -> Span | None:
+    match = _SCHEME.match(text, at)
+    return match.span(1) if match and _ENCODED.search(match[1]) else None
+
+
+def labelled_at(text: str, at: int) -> Span | None:
+    if match := _URL_KEY.match(text, at):
+        return match.span(1)
+    if not (match := _ASSIGNED.match(text, at)):
+        return None
+    lead = _NAME_BACKWARDS.match(text[max(0, at - 40) : at][::-1])
+    name = text[at - (lead.end() if lead else 0) : match.end(1)]
+    if name.lower() == "key":  # as in "the API key is ..."
+        name = text[max(0, at - 16) : match.end(1)]
+    group = 4 if match[4] else 5
+    certain = group == 4 or (match[2] == "=" and match[5] not in ("None", "True", "False"))
+    if not names_secret(name, match[group]) or not (certain or looks_generated(match[group])):
+        return None
+    start, end = match.span(group)
+    return start, end if certain else start + len(match[group].rstrip(".!?"))

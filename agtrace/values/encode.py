@@ -1,20 +1,22 @@
 """Takes a snapshot of any value, within a budget and without ever raising.
 
-Most values are checked a level at a time and written by orjson, both at the speed of C. Those that
-orjson would flatten or hang on, such as tuples and cycles, take a walk in Python.
+Most values are checked a level at a time, and written by orjson as they are. Those that orjson
+would flatten or hang on, such as tuples and cycles, take a walk in Python.
 """
 
 from collections.abc import Callable
 from enum import Enum
+from functools import lru_cache
 from gc import get_referents
 from math import isfinite
 from typing import Any
 
 import orjson
+from stringzilla import count
 
 from agtrace.values.classes import inspection
 from agtrace.values.tags import TAG, tagged
-from agtrace.values.unfold import Node, unfold
+from agtrace.values.unfold import Node, unfolder
 
 MAX_NODES = 2_000_000
 MAX_DEPTH = 60
@@ -22,12 +24,10 @@ MAX_DEPTH = 60
 STAND_INS: dict[type, Callable[[Any], Any]] = {}
 """For a type that is recorded as something else, the function that returns that."""
 
-_JSON = frozenset({str, int, float, bool, type(None), dict, list})
-_only_json = _JSON.issuperset
-_only_exact = (_JSON - {float}).issuperset
-_LEVELS = range(MAX_DEPTH)
+_only_exact = frozenset({str, int, bool, type(None), dict, list}).issuperset
+_LEVELS = range(MAX_DEPTH // 2)  # an object is two levels of JSON
 _TAG_KEY = f'"{TAG}"'.encode()
-_WIDE = 512
+_WIDE, _TOO_WIDE_AT_ONCE = 12, 512
 _OURS_TO_WRITE = (
     orjson.OPT_PASSTHROUGH_DATACLASS
     | orjson.OPT_PASSTHROUGH_DATETIME
@@ -53,14 +53,13 @@ def encode(value: Any, parts: list[Any] | None = None) -> bytes:
         except TypeError:  # a huge integer, a lone surrogate or a key that is not text
             pass
         else:
-            # One byte is far quicker to look for than a word.
-            if 36 not in text or text.count(_TAG_KEY) == len(nodes):
+            if count(text, _TAG_KEY) == len(nodes):
                 return text
     found.clear()
     return orjson.dumps(to_tree(value))
 
 
-def is_unchanged(parts: list[Any], text: bytes | bytearray | None) -> bool:
+def is_unchanged(parts: list[Any], text: bytes) -> bool:
     """Say quickly that a value is still as it was encoded. False proves nothing."""
     # The parts are in breadth-first order, so those of an unchanged value lead to the rest.
     was_active, inspection.active = inspection.active, True
@@ -87,18 +86,32 @@ def _survey(value: Any, parts: list[Any], nodes: dict[int, Node]) -> bool:
     """Say whether orjson can write a value truly, once its objects are unfolded into `nodes`."""
     level = [value]
     for _ in _LEVELS:
-        if not _only_exact(map(type, level)):
-            if not _only_json(map(type, level)) and not (level := _unfold_level(level, nodes)):
-                return False
-            if not isfinite(sum([item for item in level if type(item) is float])):
-                return False  # orjson would write null
-        parts += level
-        if len(level) <= _WIDE:
-            level = get_referents(*level)
+        if len(level) > _WIDE and _only_exact(map(type, level)):
+            containers = level  # the rest have no referents
         else:
-            parents, level = level, []
-            for at in range(0, len(parents), _WIDE):
-                level += get_referents(*parents[at : at + _WIDE])
+            containers = []
+            for part in level:
+                kind = type(part)
+                if kind is str or kind is int:
+                    continue
+                if kind is dict or kind is list:
+                    containers.append(part)
+                elif kind is float:
+                    if part - part:  # it is not finite, and orjson would write null
+                        return False
+                elif part is not None and kind is not bool:
+                    # An object that is met twice may be part of a cycle.
+                    if id(part) in nodes or kind in STAND_INS or not (quick := _unfolder(kind)):
+                        return False
+                    node = nodes[id(part)] = quick(part)
+                    level += node.values()
+        parts += level
+        if len(containers) <= _TOO_WIDE_AT_ONCE:
+            level = get_referents(*containers)
+        else:
+            level = []
+            for at in range(0, len(containers), _TOO_WIDE_AT_ONCE):
+                level += get_referents(*containers[at : at + _TOO_WIDE_AT_ONCE])
                 if len(parts) + len(level) > MAX_NODES:
                     return False
         if not level:
@@ -106,25 +119,13 @@ def _survey(value: Any, parts: list[Any], nodes: dict[int, Node]) -> bool:
     return False
 
 
-def _unfold_level(level: list[Any], nodes: dict[int, Node]) -> list[Any]:
-    """Return a level with nodes in place of its objects, or nothing if it needs the walk."""
-    for kind in set(map(type, level)) - _JSON:
-        native = issubclass(kind, tuple | Enum) or kind.__name__ in ("UUID", "Fragment")
-        if native or kind in (set, frozenset, Verbatim) or kind in STAND_INS:
-            return []
-    was_active, inspection.active = inspection.active, True
-    try:
-        unfolded = []
-        for part in level:
-            if type(part) not in _JSON:
-                if id(part) in nodes:  # it is shared, and may be part of a cycle
-                    return []
-                nodes[id(part)] = unfold(part)
-                part = nodes[id(part)]
-            unfolded.append(part)
-        return unfolded
-    finally:
-        inspection.active = was_active
+@lru_cache(maxsize=1024)
+def _unfolder(kind: type) -> Callable[[Any], Node] | None:
+    """Return what unfolds such an object for orjson, or None if it needs the walk."""
+    native = issubclass(kind, tuple | Enum) or kind.__name__ in ("UUID", "Fragment")
+    if native or kind in (set, frozenset, Verbatim) or issubclass(kind, BaseException):
+        return None
+    return unfolder(kind)
 
 
 class _Walk:
@@ -175,7 +176,7 @@ class _Walk:
             return dict(value)
         if stand_in := STAND_INS.get(kind):
             return self.tree(stand_in(value), depth - 1)
-        node = {key: self.tree(part, depth) for key, part in unfold(value).items()}
+        node = {key: self.tree(part, depth) for key, part in unfolder(kind)(value).items()}
         if kind in (set, frozenset) and type(node["value"]) is list:
             node["value"] = sorted(node["value"], key=orjson.dumps)
         return node

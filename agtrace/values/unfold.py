@@ -7,11 +7,12 @@ import re
 import types
 from collections import defaultdict, deque
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
 from agtrace.usercode import is_users_class
-from agtrace.values.classes import attributes, class_name, is_model
+from agtrace.values.classes import attributes, class_name, inspection, is_model
 from agtrace.values.special import SPECIAL
 from agtrace.values.tags import TAG, tagged
 
@@ -31,17 +32,32 @@ _TEXTUAL = {
 _own = object.__getattribute__
 
 
-def unfold(value: Any) -> Node:
-    """Return a node whose parts are still the program's own objects. Never raises."""
-    kind: type = type(value)
-    try:
-        return _unfolder(kind)(value)
-    except Exception:
-        return {TAG: "opaque", "class": class_name(kind), "value": None}
+@lru_cache(maxsize=1024)
+def unfolder(kind: type) -> Callable[[Any], Node]:
+    """Return what makes a node whose parts are still the program's own objects. It never raises."""
+    name = class_name(kind)
+
+    def guarded(value: Any) -> Node:
+        was_active, inspection.active = inspection.active, True
+        try:
+            return _of_kind(kind)(value)
+        except Exception:
+            return _unknown(name)
+        finally:
+            inspection.active = was_active
+
+    with suppress(Exception):
+        if _of_class(kind) is _model:  # the commonest, and none of the program's code runs
+            return partial(_model, name)
+    return guarded
+
+
+def _unknown(name: str) -> Node:
+    return {TAG: "opaque", "class": name, "value": None}
 
 
 @lru_cache(maxsize=1024)
-def _unfolder(kind: type) -> Callable[[Any], Node]:
+def _of_kind(kind: type) -> Callable[[Any], Node]:
     name = class_name(kind)
     if standard := _STANDARD.get(kind):
         return standard
@@ -71,13 +87,17 @@ def _of_class(kind: type) -> Callable[[str, Any], Node]:
 
 
 def _model(name: str, value: Any) -> Node:
-    fields, given = _own(value, "__dict__"), _own(value, "__pydantic_fields_set__")
-    if extra := _own(value, "__pydantic_extra__"):
+    try:
+        fields, given = _own(value, "__dict__"), _own(value, "__pydantic_fields_set__")
+        extra, private = _own(value, "__pydantic_extra__"), _own(value, "__pydantic_private__")
+    except AttributeError:  # it is still being made
+        return _unknown(name)
+    if extra:
         fields = fields | extra
     node = {TAG: "model", "class": name, "value": fields}
     if len(given) != len(fields):
         node["unset"] = [field for field in fields if field not in given]
-    if private := _own(value, "__pydantic_private__"):
+    if private:
         node["private"] = private
     return node
 

@@ -62,8 +62,8 @@ def test_lists_that_grow_shrink_and_change_come_back_as_they_were(seed):
 def test_only_what_a_list_has_gained_is_searched_for_secrets(monkeypatch):
     page, sizes = Page(), []
     page.write(FILLER)
-    written = Scribe._masked
-    monkeypatch.setattr(Scribe, "_masked", lambda *a: sizes.append(len(a[2])) or written(*a))
+    search = Masker.suspects
+    monkeypatch.setattr(Masker, "suspects", lambda *a: sizes.append(len(a[1])) or search(*a))
     assert page.write([*FILLER, "more"]) == [*FILLER, "more"]
     assert max(sizes) < 500
 

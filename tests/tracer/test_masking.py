@@ -1,6 +1,11 @@
 """No secret reaches the disk, and nothing harmless is hidden."""
 
+import json
+
+import msgspec
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from agtrace.adapters.http.split_secrets import mask_split_secrets
 from agtrace.adapters.models import openai_chat
@@ -8,6 +13,7 @@ from agtrace.adapters.models.wire import event_stream, parts_of
 from agtrace.events import Write
 from agtrace.recording import read_record
 from agtrace.tracer.masking import Masker
+from agtrace.tracer.redaction import Redactor
 from agtrace.tracer.scribe import Scribe, snapshot
 from agtrace.tracer.secrets import MASK
 from agtrace.values.pieces import Assembler
@@ -29,6 +35,8 @@ def stored(value, key="k", masker=None):
         ({"DB_PASSWORD": "x1"}, "x1"),
         ({"credentials": {"user": "me", "pin": "pin-value"}}, "pin-value"),
         ({"headers": [("Authorization", "Bearer abc.def")]}, "abc.def"),
+        ({b"password": b"swordfish"}, "swordfish"),
+        ("卡号4111111111111111", "4111111111111111"),
         ({"x-api-key": b"raw-bytes"}, "raw-bytes"),
         ({"api_keys": {"vendor": "plainword"}}, "plainword"),
         ({"auth": ("me", "plainword")}, "plainword"),
@@ -143,3 +151,38 @@ def test_a_secret_that_a_model_streams_in_pieces_is_masked():
     on_disk = stored(reply, masker=masker)["body"]
     assert MASK.sub("", openai_chat.reply(parts_of(on_disk))["content"]) == "Use sk-, or ."
     assert parts_of(masker.unmask(on_disk)) == parts_of(body)
+
+
+names = st.sampled_from([
+    "password", "api_key", "token", "auth", "card", "credentials", "key", "value", "id", "note",
+    "--api-key", 'a "b"', "$type", KEY,
+])  # fmt: skip
+words = st.sampled_from([
+    KEY, f"x{KEY}", "hunter2", "password=hunter2", "4111 1111 1111 1111", "4111111111111111", " ",
+    "Bearer abc.def12", "://me:p4ssword@", '"', "\\", ":", "\n", "é", '"token": "t0ken-value"',
+])  # fmt: skip
+texts = names | st.lists(words, max_size=4).map("".join)
+trees = st.recursive(
+    texts | st.sampled_from([None, True, 1234, 0.5, 4111111111111111, b"password"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(names, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(trees, st.sampled_from(["k", "password", "card"]))
+@settings(max_examples=600)
+def test_masking_a_line_in_place_agrees_with_masking_its_whole_record(value, key):
+    record, lines = Write(state="s", key=key, path=(key,), value=snapshot(value)), []
+    Scribe("run", Masker(lambda: b"key"), lines.append).write(record)
+    whole = json.loads(msgspec.json.encode(record))
+    whole = Redactor(Masker(lambda: b"key")).mask_record(record, whole)
+    assert json.loads(lines[0]) | {"sum": 0} == whole | {"sum": 0}
+
+
+def test_many_secrets_are_all_found_again():
+    masker = Masker(lambda: b"key")
+    passwords = [f"pass-{number:03}-word" for number in range(500)]
+    for password in [*passwords, KEY]:
+        stored({"password": password}, masker=masker)
+    for password in [*passwords[::37], KEY]:
+        assert MASK.fullmatch(stored(f"x{password}", masker=masker)[1:])

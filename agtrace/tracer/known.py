@@ -1,0 +1,79 @@
+"""The secrets that a process has met, which are sought in every later text."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from stringzilla import find
+
+from agtrace.tracer import secrets
+from agtrace.tracer.signs import Finder, finder
+
+_BATCH = 64
+_BATCHES = 8
+_CLUE = 16
+_ESCAPED = re.compile(r'["\\\x00-\x1f]')
+
+
+def clue_to(secret: str) -> bytes:
+    """Return a stretch of a secret that is the same in JSON. Its end says more than its start."""
+    return max(_ESCAPED.split(secret), key=len).encode(errors="replace")[-_CLUE:]
+
+
+class Known:
+    """Those of the environment, and the latest 512 or more of the others.
+
+    Learning one costs next to nothing, since a program may meet a new one in every call. The newest
+    are sought one by one, and each full batch by an automaton that is never built again.
+    """
+
+    def __init__(self) -> None:
+        self._of_environment: list[str] = []
+        self._newest: list[str] = []
+        self._batches: deque[tuple[Finder, list[str]]] = deque(maxlen=_BATCHES)
+        self._keys: deque[str] = deque(maxlen=_BATCH * _BATCHES)
+        """Those of a well-known shape, which their own sign gives away."""
+        self._clues: list[tuple[bytes, str]] = []
+
+    def __iter__(self) -> Iterator[str]:
+        batches = (batch for _, batch in self._batches)
+        return chain(self._of_environment, self._newest, self._keys, *batches)
+
+    def set_environment(self, values: Iterable[str]) -> None:
+        self._of_environment = list(values)
+        self._list_clues()
+
+    def add(self, secret: str) -> None:
+        if secret.isascii() and secrets.key_at(secret, 0) == (0, len(secret)):
+            self._keys.append(secret)
+        elif clue := clue_to(secret):
+            self._newest.append(secret)
+            self._clues.append((clue, secret))
+            if len(self._newest) == _BATCH:
+                clues = [clue[-8:] for clue, _ in self._clues[-_BATCH:]]
+                self._batches.append((finder(clues), self._newest))
+                self._newest = []
+                self._list_clues()
+
+    def key_at(self, text: str, at: int) -> secrets.Span | None:
+        """Find a key that was met before, and now has no gap before it."""
+        sizes = [len(key) for key in self._keys if text.startswith(key, at)]
+        return (at, at + max(sizes)) if sizes else None
+
+    def traces_in(self, data: bytes) -> list[tuple[int, list[str]]]:
+        """Return each position that may be within a secret, with the secrets that it may be in."""
+        found = []
+        for clue, secret in self._clues:
+            at = find(data, clue)
+            while at >= 0:
+                found.append((at, [secret]))
+                at = find(data, clue, at + 1)
+        for find_clues, batch in self._batches:
+            for _, at, _ in find_clues(data):
+                found.append((at, batch))
+        return found
+
+    def _list_clues(self) -> None:
+        clues = [(clue_to(secret), secret) for secret in (*self._of_environment, *self._newest)]
+        self._clues = [pair for pair in clues if pair[0]]

@@ -1,0 +1,110 @@
+"""Finds, at the speed of memory, the few places in a text where a secret may be.
+
+Every secret has a sign at its start or its label. Signs are sought with vector instructions, and a
+regular expression runs only where one stands.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from string import ascii_letters, ascii_lowercase, ascii_uppercase
+
+from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+from stringzilla import find, translate
+
+from agtrace.tracer import secrets
+from agtrace.tracer.secrets import Span
+
+Rule = Callable[[str, int], Span | None]
+Finder = Callable[[bytes], list[tuple[int, int, int]]]
+
+
+class _Sign:
+    """What must stand at a sign, in a text or in its JSON, for a rule to be worth trying."""
+
+    def __init__(self, rule: Rule, pattern: str = "") -> None:
+        self.rule, self._pattern = rule, pattern
+
+    @cached_property
+    def match(self) -> Callable[[bytes, int], re.Match[bytes] | None]:
+        return re.compile(self._pattern.encode(), re.IGNORECASE).match
+
+
+def _label(pattern: str) -> _Sign:
+    return _Sign(secrets.labelled_at, pattern)
+
+
+_ENDS = r"(?:\\?[\"']|\]? *[:=]| +is )"
+_AFTER_A_KIND = "|".join(f"(?<={kind}{gap})" for kind in secrets.KEY_KINDS for gap in ("", "[_ -]"))
+_SIGNS = {
+    **dict.fromkeys(
+        ("cookie", "credential", "cvc", "cvv", "passphrase", "passw", "pwd"),
+        _label(f"[a-z]+{_ENDS}"),
+    ),
+    "auth": _label(f"auth(?:orization)?{_ENDS}"),
+    "secret": _label(f"secrets?{_ENDS}"),
+    "token": _label(f"token{_ENDS}|(?=tokens{_ENDS})(?:{_AFTER_A_KIND})"),
+    "key": _label(f'(?=keys?{_ENDS})(?<!")(?:key=|{_AFTER_A_KIND})'),
+    **dict.fromkeys(("sig=", "signature="), _label("")),
+    **{
+        prefix.lower(): _Sign(secrets.key_at, prefix + rest)
+        for prefix, rest in secrets.KEY_SHAPES.items()
+    },
+    "-begin ": _Sign(lambda text, at: secrets.private_key_at(text, at - 4), "(?<=----)"),
+    **dict.fromkeys(("bearer ", "basic "), _Sign(secrets.scheme_at, r"\w+ +[\w.~+/=-]{8}")),
+    "://": _Sign(secrets.url_password_at, secrets.URL_PASSWORD),
+}
+_CARD = _Sign(secrets.card_at, secrets.CARD)
+
+
+def finder(words: list[bytes]) -> Finder:
+    """Return what finds any of up to 64 words with vector instructions."""
+    seeker = BytesAhoCorasick(words, MatchKind.LeftmostFirst, Implementation.ContiguousNFA)
+    return seeker.find_matches_as_indexes
+
+
+def _group(words: list[str]) -> tuple[Finder, list[_Sign]]:
+    return finder([word.encode() for word in words]), [_SIGNS[word] for word in words]
+
+
+# A search goes by as many first letters as its shortest word has, so a long text is quicker to
+# search twice.
+_AT_ONCE = [_group(list(_SIGNS))]
+_BY_LENGTH = [
+    _group([word for word in _SIGNS if (len(word) > 3) is long]) for long in (True, False)
+]
+_SHORT = 600
+_LOWER_CASE = bytes.maketrans(ascii_uppercase.encode(), ascii_lowercase.encode())
+
+# Any digit is "0" and a gap is " ". What else may stand before a number is ",", as the last letter
+# of an escape may. A point may not, so that long decimals cost nothing.
+_KEPT = {
+    **{letter: "a" for letter in ascii_letters if letter not in "nrt"},
+    **dict.fromkeys("0123456789", "0"),
+    " ": " ", "-": " ", ".": ".",
+}
+_OUTLINE = "".join(_KEPT.get(chr(code), ",") for code in range(256)).encode()
+_GROUPED, _AFTER_GAP, _AFTER_MARK = b"0000 0000", b" " + b"0" * 14, b"," + b"0" * 14
+
+
+def signs_in(data: bytes) -> list[tuple[int, Rule]]:
+    """Return each position where a secret may be, with the rule that decides it."""
+    found = []
+    lowered = translate(data, _LOWER_CASE)
+    for find_words, signs in _AT_ONCE if len(data) < _SHORT else _BY_LENGTH:
+        for index, at, _ in find_words(lowered):
+            if signs[index].match(data, at):
+                found.append((at, signs[index].rule))
+    outline = translate(data, _OUTLINE)
+    if find(outline, _GROUPED) + find(outline, _AFTER_GAP) + find(outline, _AFTER_MARK) > -3:
+        found += _cards_in(data, outline)
+    return found
+
+
+def _cards_in(data: bytes, outline: bytes) -> Iterator[tuple[int, Rule]]:
+    for number, lead in (_GROUPED, 0), (_AFTER_GAP, 1), (_AFTER_MARK, 1):
+        at = find(outline, number)
+        while at >= 0:
+            if (card := _CARD.match(data, at + lead)) and secrets.luhn_sum(card[0]) % 10 == 0:
+                yield at + lead, _CARD.rule
+            at = find(outline, number, at + 1)
