@@ -35,4 +35,6 @@ def audit(recording: Recording, settings: Settings | None = None) -> Audit:
                 found[finding.id] = replace(finding, run=recording.info.id)
     findings, suppressed = policy.apply(root_causes(list(found.values())), history.settings)
     findings.sort(key=lambda finding: (finding.severity, finding.events))
-    return Audit(history, findings, blind_spots(history), suppressed)
+    coverage = blind_spots(history)
+    history.forget_derived()
+    return Audit(history, findings, coverage, suppressed)

@@ -59,6 +59,10 @@ class History:
     def contract_of(self, act: Agent) -> Contract:
         return act.contract or self.settings.agents.get(act.agent or "") or _NO_CONTRACT
 
+    def forget_derived(self) -> None:
+        """Let the indexes go. They refer back here, so else only the cycle collector frees them."""
+        self._derived.clear()
+
     def derived(self, build: "Callable[[History], T]") -> T:
         """Return an index that several detectors share, building it once."""
         if build not in self._derived:

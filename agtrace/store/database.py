@@ -18,7 +18,6 @@ SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "enable_external_access": False,
-    "write_buffer_row_group_count": 1,  # else a long fold holds 600,000 events in memory
 }
 
 

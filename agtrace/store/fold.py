@@ -13,7 +13,7 @@ from agtrace.recording import newer_format
 from agtrace.tracer import journal
 from agtrace.tracer.folder import Folder
 
-_BATCH_BYTES = 1 << 25
+_BATCH_BYTES = 1 << 24
 _WORTH_ARROW = 1 << 23
 
 _STAGE = """

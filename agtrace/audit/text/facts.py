@@ -105,14 +105,18 @@ def facts_in(text: str) -> tuple[Fact, ...]:
     facts: list[Fact] = []
     end = 0
     for match in _matches(text):
-        before = text[max(end, match.start() - _LABEL_REACH) : match.start()]
-        clause = _CLAUSE_END.match(before)
-        label = tuple(content_words(before[clause.end() :] if clause else before)[-3:])
+        label = _label(text[max(end, match.start() - _LABEL_REACH) : match.start()])
         kind = _kind(cast(Kind, match.lastgroup), match[0], label)
         if kind and (forms := forms_of(kind, match[0])):
             facts.append(Fact(kind, match[0], forms, label, start=match.start()))
             end = match.end()
     return tuple(facts)
+
+
+@lru_cache(maxsize=1 << 10)
+def _label(before: str) -> tuple[str, ...]:
+    clause = _CLAUSE_END.match(before)
+    return tuple(content_words(before[clause.end() :] if clause else before)[-3:])
 
 
 def _matches(text: str) -> Iterator[re.Match[str]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -44,32 +45,26 @@ class Need(Struct, frozen=True):
 def needs(history: History) -> Iterator[Need]:
     seen: Seen = {}
     said: set[tuple[int, str | None, str, str]] = set()
-    first_said_by: dict[tuple[str, str], str | None] = {}
+    first_said_by: dict[object, str | None] = {}
     first_stated: dict[str, int] = {}
     requested: set[str] = set()
-
-    def author_of(field: Field, item: Item, speaker: str | None) -> str | None:
-        wording = "" if " " in field.text else field.key, field.text
-        if wording not in first_said_by:
-            first_said_by[wording] = speaker
-            for line in field.text.splitlines():
-                for fact in facts_in(line):
-                    first_stated.setdefault(fact.identity, item.position)
-        return first_said_by[wording]
-
     for item in tracked(history.derived(Knowledge).items, "Reading what agents said"):
-        if item.way != "gave":
-            for field in item.fields(seen):
-                author_of(field, item, None)
+        if item.value is None and not item.key:
             continue
-        agent = item.act.agent
+        speaker = item.act.agent if item.way == "gave" else None
         for event, tool, pieces in _utterances(history, item, requested, seen):
             for field in pieces:
+                text = field.text
+                wording = text if " " in text else (field.key, text)
+                if wording not in first_said_by:
+                    first_said_by[wording] = speaker
+                    for fact in chain.from_iterable(map(facts_in, text.splitlines())):
+                        first_stated.setdefault(fact.identity, item.position)
                 # Passing on another's words, or clearing a key, shows no need.
-                is_own = author_of(field, item, agent) == agent
+                is_own = speaker is not None and first_said_by[wording] == speaker
                 if not tool and (not is_own or _clears(history, item, field)):
                     continue
-                if (saying := (item.act.seq, tool, field.key, field.text)) not in said:
+                if (saying := (item.act.seq, tool, field.key, text)) not in said:
                     said.add(saying)
                     yield from _signs(item, event, tool, field, first_stated)
 
@@ -83,20 +78,21 @@ def _clears(history: History, item: Item, field: Field) -> bool:
 
 def _utterances(
     history: History, item: Item, requested: set[str], seen: Seen
-) -> Iterator[tuple[Event, str | None, Iterator[Field]]]:
-    """Yield each answer and tool call in an item, credited to the model where one chose it."""
+) -> list[tuple[Event, str | None, Iterator[Field]]]:
+    """Return each answer and tool call in an item, credited to the model where one chose it."""
     event = item.event
-    call = history.by_seq.get(event.of) if isinstance(event, Return) else None
-    if isinstance(call, Model) and isinstance(item.value, dict):
-        yield call, None, fields(item.value.get("content"))
-        for request in item.value.get("tool_calls") or ():
-            requested.add(request.get("name"))
-            yield call, request.get("name"), fields(request.get("arguments"))
-    elif isinstance(event, Tool):
-        if event.name not in requested:
-            yield event, event.name, item.fields()
-    elif not (isinstance(event, Handoff) and event.via == "call"):
-        yield event, None, item.fields(seen)
+    if item.way == "gave":
+        call = history.by_seq.get(event.of) if isinstance(event, Return) else None
+        if isinstance(call, Model) and isinstance(item.value, dict):
+            calls = item.value.get("tool_calls") or ()
+            requested.update(each.get("name") for each in calls)
+            chosen = [(call, each.get("name"), fields(each.get("arguments"))) for each in calls]
+            return [(call, None, fields(item.value.get("content"))), *chosen]
+        if isinstance(event, Tool):
+            return [] if event.name in requested else [(event, event.name, item.fields())]
+        if isinstance(event, Handoff) and event.via == "call":
+            return []
+    return [(event, None, item.fields(seen))]
 
 
 def _signs(
@@ -112,7 +108,7 @@ def _signs(
         return
     for wanted, sentence in asks(text) if " " in text else ():
         yield Need("asked", act, event, at, wanted, sentence, tool, has_other_id=True)
-    for wanted, quote in blanks(text):
+    for wanted, quote in blanks(text) if isinstance(field.value, str) else ():
         yield Need("blank", act, event, at, wanted, quote, tool, has_other_id=True)
     for line in text.splitlines():
         for fact in field_facts(field, line) if facts_in(line) else ():
