@@ -6,11 +6,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from agtrace.tracer.launch import append
+
 RECORDING = "recording.jsonl"
 TRIAL = "trial"
 """Where a shuffled run is written, until it proves worth keeping."""
 _PLAN = "plan.json"
-_VERDICTS = "verdicts"
+_VERDICTS = "verdicts.jsonl"
 
 
 class Plan(Struct, frozen=True):
@@ -80,15 +82,14 @@ class Verdict(Struct):
     refused: list[str] = []
 
     def save(self, scratch: Path, name: str) -> None:
-        draft = scratch / _VERDICTS / f"{name}.new"
-        draft.parent.mkdir(exist_ok=True)
-        draft.write_bytes(msgspec.json.encode(self))
-        draft.replace(draft.with_suffix(".json"))
+        append(scratch / _VERDICTS, msgspec.json.encode((name, self)) + b"\n")
 
     @classmethod
     def load_all(cls, scratch: Path) -> "list[Verdict]":
-        files = (scratch / _VERDICTS).glob("*.json")
-        return [msgspec.json.decode(file.read_bytes(), type=cls) for file in files]
+        """Return the latest verdict under each name."""
+        file = scratch / _VERDICTS
+        saved = file.read_bytes().rpartition(b"\n")[0] if file.exists() else b""
+        return list(dict(msgspec.json.Decoder(tuple[str, Verdict]).decode_lines(saved)).values())
 
     @classmethod
     def of_all(cls, verdicts: "list[Verdict]") -> "Verdict":
