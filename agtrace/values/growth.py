@@ -1,4 +1,4 @@
-"""Tells how much of a list is not new, so that each turn of a conversation is read once."""
+"""Tells how much of a list or a text is not new, so that each turn of a conversation is read once."""
 
 from collections.abc import Sequence
 from itertools import compress, count
@@ -6,6 +6,8 @@ from operator import is_not
 from typing import Any
 
 _LONG = 8
+_LONG_TEXT = 2000
+_OVERLAP = 100
 
 
 def shared_start(items: Sequence[Any], lists: dict[int, Any]) -> tuple[Sequence[Any], int]:
@@ -19,3 +21,21 @@ def shared_start(items: Sequence[Any], lists: dict[int, Any]) -> tuple[Sequence[
     earlier, lists[slot] = lists.get(slot, ()), items
     differing = compress(count(), map(is_not, earlier, items))
     return earlier, next(differing, min(len(earlier), len(items)))
+
+
+def added_text(text: str, texts: dict[Any, Any]) -> str:
+    """Return a text, or of one that continues a long one, its end from the start of a sentence.
+
+    The texts so far are noted under their beginnings.
+    """
+    if len(text) < _LONG_TEXT:
+        return text
+    slot = text[:_LONG_TEXT]
+    earlier, start = texts.get(slot, ("", 0))
+    if not earlier or not text.startswith(earlier):
+        start = 0
+    elif len(text) > len(earlier):
+        before = len(earlier) - _OVERLAP
+        start = max(start, text.rfind("\n", start, before) + 1, text.rfind(". ", start, before) + 1)
+    texts[slot] = text, start
+    return text[start:]

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from agtrace.audit.text.facts import Fact, Kind, facts_in, forms_of, readable
 from agtrace.audit.text.words import name_words, word_set
-from agtrace.values.growth import shared_start
+from agtrace.values.growth import added_text, shared_start
 
-Seen = dict[int, Any]
+Seen = dict[Any, Any]
 """The containers already taken apart, by identity. Holding them keeps their ids unique."""
 
 _ENVELOPE_MARKS = frozenset(
@@ -50,9 +50,10 @@ class Field(Struct, gc=False):
 def fields(value: Any, key: str = "", owner: str = "", seen: Seen | None = None) -> Iterator[Field]:
     """Yield a value and all that is in it, JSON in text too, but no message's bookkeeping.
 
-    Conversations share their messages from event to event: with `seen`, each is visited once.
+    Conversations share their messages from event to event: with `seen`, each is visited once,
+    and the `text` of a draft that has only been added to is what is new in it.
     """
-    seen = {} if seen is None else seen
+    is_series, seen = seen is not None, {} if seen is None else seen
     waiting = [Field(key, value, owner)]
     while waiting:
         field = waiting.pop()
@@ -60,7 +61,7 @@ def fields(value: Any, key: str = "", owner: str = "", seen: Seen | None = None)
         kind = type(value)
         if kind is str:
             if value[:1] not in _BEFORE_JSON or (parsed := _parse(value)) is None:
-                field.text = value
+                field.text = added_text(value, seen) if is_series else value
                 yield field
                 continue
             field.value = value = parsed

@@ -85,7 +85,9 @@ class Flow:
             arrived = bisect_right(
                 links, position[moment.seq], key=lambda x: position[x.arrived.seq]
             )
-            for link in reversed(links[max(0, arrived - _FARTHEST) : arrived]):
+            # Whose version of a server's key an act read is often chance, so messages come first.
+            latest = reversed(links[max(0, arrived - _FARTHEST) : arrived])
+            for link in sorted(latest, key=_is_through_a_server):
                 # An agent's earlier turn with nothing to tie it to this one was another job.
                 if link.sender.seq in seen or (link.assumed and link.sender.agent == act.agent):
                     continue
@@ -140,5 +142,10 @@ class Flow:
         if earlier.result is None or len(essence(earlier.result)) < 2:
             return False
         items = self._history.derived(Knowledge).items_of(act, "got", "prompted")
-        new = [field.text for item in items for field in item.fields(self._seen[act.agent])]
+        fresh = (field for item in items for field in item.fields(self._seen[act.agent]))
+        new = [field.value for field in fresh if field.text]
         return share_known(earlier.result, terms_of(new)) == 1
+
+
+def _is_through_a_server(link: Link) -> bool:
+    return isinstance(link.arrived, Read) and link.arrived.external is not None

@@ -2,11 +2,11 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from functools import lru_cache
 from math import inf
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -16,6 +16,7 @@ from agtrace.audit.states import CurrentStates
 from agtrace.audit.text.fields import Field, Seen, fields
 from agtrace.audit.text.spelling import essence, line_terms, share_known, terms_of
 
+T = TypeVar("T")
 Way = Literal["got", "prompted", "gave"]
 _RECENT_ITEMS = 30
 _POSITION = attrgetter("position")
@@ -98,6 +99,7 @@ class Knowledge:
         self._by_agent: dict[str | None, list[Item]] = defaultdict(list)
         self._lexicons: dict[tuple[object, ...], Lexicon] = {}
         self._prompts: dict[int | None, list[e.Model]] = defaultdict(list)
+        self._answers: dict[Hashable, Any] = {}
         self._obscure: set[int | None] = set()
         self._obscure.update(gap.act for gap in history.of(e.Gap))
         for model in history.of(e.Model):
@@ -123,7 +125,16 @@ class Knowledge:
         known = ([at for at in map(first, forms) if at is not None] for forms in essence(value))
         moment = max((min(positions) for positions in known if positions), default=0)
         start = bisect_left(items, moment, key=_POSITION)
-        return max(items[start : start + 2], key=lambda i: share_known(value, terms_of(i.value)))
+        near = items[start : start + 2]
+        return max(near, key=lambda item: share_known(value, self.about(item, _terms)))
+
+    def about(self, item: Item, question: Callable[..., T], *details: Hashable) -> T:
+        """Return `question(item, *details)`, asked once: a large item may bear on many faults."""
+        asked = id(item), question, details
+        if asked not in self._answers:
+            self._answers[asked] = question(item, *details)
+        answer: T = self._answers[asked]
+        return answer
 
     def of_act(self, act: e.Agent, *ways: Way) -> Lexicon:
         return self._lexicon(("act", act.seq), self._by_act.get(act.seq, []), ways)
@@ -155,6 +166,10 @@ class Knowledge:
             chosen = (item for item in items if not ways or item.way in ways)
             lexicon = self._lexicons[*of, ways] = Lexicon(chosen)
         return lexicon
+
+
+def _terms(item: Item) -> set[str]:
+    return terms_of(item.value)
 
 
 def shown_as(history: History, event: e.Event) -> e.Event:

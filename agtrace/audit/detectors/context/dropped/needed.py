@@ -21,10 +21,10 @@ from agtrace.audit.detectors.context.dropped.upstream import (
 )
 from agtrace.audit.finding import Exhibit
 from agtrace.audit.history import History
-from agtrace.audit.text.facts import Fact
+from agtrace.audit.text.facts import Fact, Kind
 from agtrace.audit.text.fields import field_facts
 from agtrace.audit.text.flow import Route
-from agtrace.audit.text.knowledge import Knowledge, Way, shown_as
+from agtrace.audit.text.knowledge import Item, Knowledge, Way, shown_as
 from agtrace.audit.text.spelling import is_known
 from agtrace.audit.text.words import name_words
 from agtrace.events import Agent, Draw, Model
@@ -91,14 +91,18 @@ def _is_lost(history: History, need: Need, sighting: Sighting, route: Route) -> 
 
 def _could_work_it_out(history: History, need: Need, used: Fact) -> bool:
     """Say whether the receiver had the means to compute, or to draw, the value that it used."""
-    items = history.derived(Knowledge).items_of(need.act, "got", "prompted", until=need.event)
+    knowledge = history.derived(Knowledge)
+    items = knowledge.items_of(need.act, "got", "prompted", until=need.event)
     if any(isinstance(item.event, Draw) for item in items) and not isinstance(need.event, Model):
         return True
     if used.kind in ("id", "number", "link", "email"):
         return False
+    return any(knowledge.about(item, _has_figures, used.kind) for item in items)
+
+
+def _has_figures(item: Item, kind: Kind) -> bool:
     return any(
-        fact.kind == used.kind or (used.kind == "amount" and fact.kind == "number" and fact.key)
-        for item in items
+        fact.kind == kind or (kind == "amount" and fact.kind == "number" and fact.key)
         for field in item.fields()
         for line in field.text.splitlines()
         for fact in field_facts(field, line)

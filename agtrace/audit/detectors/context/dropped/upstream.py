@@ -132,20 +132,31 @@ def was_left_behind(history: History, route: Route, fact: Fact) -> bool:
     )
 
 
-def names_given(history: History, act: Agent, need: Event) -> dict[str, set[Hashable]]:
-    """Return the ids and names in what an act had lately been given, by key."""
-    names: dict[str, set[Hashable]] = defaultdict(set)
-    for item in history.derived(Knowledge).items_of(act, "got", until=need):
-        for field in item.fields():
-            if _is_a_name(field.key, field.value):
-                names[field.key].add(normalise(field.value))
-    return names
+Names = dict[str, set[Hashable]]
 
 
-def is_about_another(record: dict[str, Any] | None, given: dict[str, set[Hashable]]) -> bool:
+def names_given(history: History, act: Agent, need: Event) -> list[Names]:
+    """Return the ids and names in each thing that an act had lately been given, by key."""
+    knowledge = history.derived(Knowledge)
+    return [knowledge.about(item, _names_in) for item in knowledge.items_of(act, "got", until=need)]
+
+
+def is_about_another(record: dict[str, Any] | None, given: list[Names]) -> bool:
     """Say whether a record is of one order or person, and the receiver was given another."""
-    own = {key: record[key] for key in given if record and key in record}
-    return any(_is_a_name(k, name) and normalise(name) not in given[k] for k, name in own.items())
+    for key in {key for names in given for key in names if record and key in record}:
+        if record and _is_a_name(key, record[key]):
+            name = normalise(record[key])
+            if not any(name in names.get(key, ()) for names in given):
+                return True
+    return False
+
+
+def _names_in(item: Item) -> Names:
+    names: Names = defaultdict(set)
+    for field in item.fields():
+        if _is_a_name(field.key, field.value):
+            names[field.key].add(normalise(field.value))
+    return names
 
 
 def _is_a_name(key: str, value: Any) -> bool:

@@ -14,13 +14,14 @@ from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
 from agtrace.audit.markers import is_progress_marker
 from agtrace.audit.text.facts import facts_in
-from agtrace.audit.text.fields import fields, text_of
+from agtrace.audit.text.fields import Seen, fields, text_of
 from agtrace.audit.text.flow import Flow
 from agtrace.audit.text.knowledge import Knowledge, shown_as
 from agtrace.audit.text.speech import Speech, speeches
 from agtrace.audit.text.words import name_words, word_set
 from agtrace.events import Handoff
 from agtrace.summary import preview
+from agtrace.values.growth import added_text
 
 _COUNTERS = word_set("attempt try retry round iteration turn revision")
 _ACKNOWLEDGES = re.compile(
@@ -46,8 +47,9 @@ def repeated_messages(history: History) -> Iterator[Finding]:
     settings = history.settings
     groups: dict[tuple[str | None, str | None], list[list[_Message]]] = defaultdict(list)
     repeated: list[list[_Message]] = []
+    drafts: dict[str | None, Seen] = defaultdict(dict)
     for speech in history.derived(speeches):
-        if not (message := _message(history, speech)):
+        if not (message := _message(history, speech, drafts[speech.act.agent])):
             continue
         recent = groups[speech.act.agent, speech.to]
         # Another id or number is another piece of work.
@@ -65,12 +67,12 @@ def repeated_messages(history: History) -> Iterator[Finding]:
             yield _finding(history, said)
 
 
-def _message(history: History, speech: Speech) -> _Message | None:
+def _message(history: History, speech: Speech, drafts: Seen) -> _Message | None:
     if speech.key and is_progress_marker(history, speech.key):
         return None
     text = "\n".join(
         [
-            field.text
+            added_text(field.text, drafts)
             for field in fields(speech.value)
             if field.text
             and not is_progress_marker(history, field.key)

@@ -23,10 +23,15 @@ def long_cycles(history: History) -> Iterator[Finding]:
         taken[link.sender.agent, link.receiver.agent].append(link)
     frequent = {hop for hop, own in taken.items() if len(own) > cap and hop[0] != hop[1]}
     rounds = _rounds(history, links, frequent) if frequent else Counter()
+    onward: dict[str | None, list[str]] = defaultdict(list)
+    for (sender, receiver), count in rounds.items():
+        if count >= cap:  # the hop that closes a cycle is taken once less than the others
+            onward[sender].append(str(receiver))
+    reported: set[Hop] = set()
     for hop, count in rounds.most_common():
-        if count > cap:
-            # The hop that closes a cycle is taken once less than the others.
-            cycle = _agents_on(hop, {other for other, n in rounds.items() if n >= cap})
+        if count > cap and hop not in reported:
+            cycle = _agents_on(hop, onward)
+            reported.update(pairwise((*cycle, cycle[0])))
             first, last = taken[hop][0], taken[hop][-1]
             yield loop_finding(
                 cycle,
@@ -71,10 +76,9 @@ def _rounds(history: History, links: list[Link], hops: set[Hop]) -> Counter[Hop]
     return most
 
 
-def _agents_on(hop: Hop, hops: set[Hop]) -> list[str | None]:
-    cycle = list(hop)
-    while onward := sorted(str(to) for at, to in hops if at == cycle[-1] and to not in cycle):
-        if (cycle[-1], cycle[0]) in hops:
-            break
-        cycle.append(onward[0])
-    return cycle
+def _agents_on(hop: Hop, onward: dict[str | None, list[str]]) -> list[str | None]:
+    cycle, last = dict.fromkeys(hop), hop[1]
+    while hop[0] not in onward[last] and (unseen := [to for to in onward[last] if to not in cycle]):
+        last = min(unseen)
+        cycle[last] = None
+    return list(cycle)
