@@ -17,6 +17,9 @@ Value: TypeAlias = Any
 
 Path: TypeAlias = tuple[str | int, ...]
 Outcome: TypeAlias = Literal["ok", "error", "cancelled", "partial"]
+Via: TypeAlias = Literal[
+    "set", "append", "clear", "diff", "guess", "commit", "reducer", "atomic", "create", "opaque"
+]
 Status: TypeAlias = Literal["running", "ok", "error", "crashed"]
 
 
@@ -199,6 +202,8 @@ class External(Struct, omit_defaults=True, kw_only=True):
     """How many subscribers it was published to."""
     command: int = 0
     """The `Command` that did this. Loading a run fills in this and the fields below."""
+    guessed: bool = False
+    """Its last cause is one of several that fit: the holder of a lock, or an equal message."""
     locks: tuple[str, ...] = ()
     """The keys that a writer held as locks."""
     repeats: str | None = None
@@ -294,9 +299,7 @@ class Write(Access, kw_only=True):
     replaces: int | None = None
     """The `Write` or `State` event of the version before; None for a new key."""
     deleted: bool = False
-    via: Literal[
-        "set", "append", "clear", "diff", "guess", "commit", "reducer", "atomic", "create", "opaque"
-    ] = "set"
+    via: Via = "set"
     """`diff`: changed in place, and found by comparing. `guess`: the same, but several threads
     could have done it. `commit`, `reducer`: a framework applied the proposal, alone or merged.
     `atomic`: a server made it on the current value. `create`: the same, for a key that had to be

@@ -2,20 +2,27 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from enum import IntEnum
 from heapq import heappop, heappush
 from typing import NamedTuple
 
 from agtrace.events import PART, Event
 
-_GUESSED, _WANTED, _CAUSED = range(3)
-"""Why an event is held back, the weakest reason first."""
+
+class Reason(IntEnum):
+    """Why an event is held back. Where none can go, the one with the weakest reason does."""
+
+    LOCK = 0  # which may have run out instead
+    VALUE = 1
+    MESSAGE = 2  # which is a cause, and would be lost as one
+    CAUSE = 3
 
 
 class Want(NamedTuple):
     """What an event should follow, if it can: the `seq` of another, or a thing that one brings."""
 
     thing: Hashable
-    guessed: bool = False
+    reason: Reason
 
 
 class Guide:
@@ -54,7 +61,7 @@ def interleave(
     held: list[tuple[int, float, int, int]] = []
     waiting: dict[Hashable, list[Event]] = defaultdict(list)
 
-    def hold(event: Event, until: Hashable, reason: int) -> None:
+    def hold(event: Event, until: Hashable, reason: Reason) -> None:
         heappush(held, (reason, moment(event), event.seq, guide.lane(event)))
         waiting[until].append(event)
 
@@ -63,7 +70,7 @@ def interleave(
         if cause is None:
             heappush(ready, (moment(event), event.seq, guide.lane(event)))
         else:
-            hold(event, cause, _CAUSED)
+            hold(event, cause, Reason.CAUSE)
 
     for lane in lanes.values():
         offer(lane[0])
@@ -76,7 +83,7 @@ def interleave(
             continue
         lane = lanes[name]
         if not is_stuck and (want := guide.wanted(lane[0])):
-            hold(lane[0], want.thing, _GUESSED if want.guessed else _WANTED)
+            hold(lane[0], *want)
             continue
         timeline.append(event := lane.popleft())
         event.after = tuple([cause for cause in event.after if cause not in unplaced])

@@ -89,8 +89,8 @@ def _unjudged_keys(history: History) -> Iterator[str]:
     read = {read.path[0] for read in servers.reads if not is_partial(read)}
     if changed := [w.key for w in servers.writes if w.via == "opaque" and w.path[0] in read]:
         yield f"Scripts or other commands gave {_some(changed)} values that are not known."
-    if keys := [str(key) for _, key in servers.unexplained] if read else []:
-        yield f"Something outside the run changed {_some(keys)}, or their time ran out."
+    if keys := list(servers.changed_outside()):
+        yield f"Something outside the run changed {_some(keys)}."
 
 
 def _hidden_inputs(history: History) -> Iterator[str]:

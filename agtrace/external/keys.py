@@ -7,7 +7,7 @@ from typing import Any
 
 from agtrace.events import PART, Access, Command, Event, External, Path, Read, Write
 from agtrace.external.coming import Coming, identity
-from agtrace.timeline import Want
+from agtrace.timeline import Reason, Want
 
 Held = tuple[str, Path, Any]
 """A state, a path in it, and the identity of a value there."""
@@ -47,12 +47,12 @@ class Keys:
             return None
         for held in self._found[event.seq]:
             if not self._is_fresh(held, event) and self._coming.can_reach(held, event):
-                return Want(held)
+                return Want(held, Reason.VALUE)
         if isinstance(event, Write) and event.via == "create":
             holder = self._key(event).at(event.path)
             release = holder and self._releases.get(holder.seq)
             if release and release.seq not in self._turn:
-                return Want(release.seq, guessed=True)  # the lock may have run out instead
+                return Want(release.seq, Reason.LOCK)
         return None
 
     def place(self, event: Event) -> Iterator[Hashable]:
@@ -60,7 +60,7 @@ class Keys:
             self._turn[event.seq] = len(self._turn)
         elif isinstance(event, Read) and event.seq in self._found:
             source = self._source(event)
-            event.version = source and source.seq
+            event.version = source.seq if source else None
         elif isinstance(event, Write) and event.seq in self._found:
             self._write(event)
             if held := self._left.get(event.seq):
@@ -104,14 +104,14 @@ class Keys:
 
     def _write(self, write: Write) -> None:
         key, previous = self._key(write), self._source(write)
-        write.replaces = previous and previous.seq
+        write.replaces = previous.seq if previous else None
         self._turn[write.seq], key.latest = len(self._turn), write
         if write.path[1:]:
             key.fields[write.path[1]] = write
         else:
             key.whole, key.fields = write, {}
         if write.via == "create" and previous and _may_release(previous):
-            write.after = (*write.after, previous.seq)
+            write.after, _external(write).guessed = (*write.after, previous.seq), True
         held = [self._locks[owner] for owner in _owners(write)]
         for locks in held:
             locks.pop(write.seq, None)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from agtrace.events import PART, Carry, Event, External, Handoff, Read, Receive, Write
 from agtrace.external.coming import Coming, identity
-from agtrace.timeline import Want
+from agtrace.timeline import Reason, Want
 
 Message = Handoff | Receive | Carry
 
@@ -36,6 +36,7 @@ class Messages:
                 for thing in self._provided(message)
             ]
         )
+        self._contested = self._find_contested([message for message, _ in messages])
         self._puts: dict[Hashable, list[_Put]] = defaultdict(list)
         self._taken: Counter[Hashable] = Counter()
         self._latest: dict[tuple[str, str], int] = {}
@@ -52,9 +53,11 @@ class Messages:
             return None
         spot, external = self._spots[event.seq], _external(event)
         if _is_taken(event) and not self._next(event) and self._coming.can_reach(spot, event):
-            return Want(spot)
+            return Want(spot, Reason.MESSAGE)
         first = spot, external.group
-        return Want(first) if external.again and self._coming.can_reach(first, event) else None
+        if external.again and self._coming.can_reach(first, event):
+            return Want(first, Reason.VALUE)
+        return None
 
     def place(self, event: Event) -> Iterator[Hashable]:
         if isinstance(event, Read | Write) and event.external and event.path:
@@ -65,6 +68,15 @@ class Messages:
                 self._coming.arrive(thing, _external(event).command)
                 self._puts[thing].append(_Put(str(event.id), event.seq))
                 yield thing
+
+    def _find_contested(self, messages: list[Message]) -> set[Hashable]:
+        """Return where equal messages may have been taken in another order than it seems."""
+        puts: Counter[Hashable] = Counter()
+        users: dict[Hashable, set[tuple[bool, str]]] = defaultdict(set)
+        for message in messages:
+            puts.update(self._provided(message))
+            users[self._spots[message.seq]].add((_is_taken(message), message.strand))
+        return {spot for spot, strands in users.items() if puts[spot] > 1 and len(strands) > 2}
 
     def _provided(self, message: Message) -> Iterator[Hashable]:
         spot, external = self._spots[message.seq], _external(message)
@@ -101,6 +113,7 @@ class Messages:
         delivery.id = delivery.id or f"{spot.place}#{external.entry or delivery.seq}"
         if cause := put.seq if put else self._scripts.get(_key(spot)):
             delivery.after = (*delivery.after, cause)
+            external.guessed = not put or spot in self._contested
         if external.onward:
             self._parked[_key(spot._replace(place=external.onward))][spot.content] = delivery.id
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 import pytest
 
 import agtrace
+from agtrace.audit.audit import audit
 from support.judged import in_threads, together, verdicts
 
 pytestmark = pytest.mark.slow
@@ -244,7 +245,7 @@ def cache_for_a_time(db, name):
 def named_cache(db, name):
     if not db.exists("cache:search"):
         yield
-        db.set("cache:search", json.dumps([name]))
+        db.set("cache:search", json.dumps({"answer": name}))
 
 
 def rate_limit(db, name):
@@ -357,3 +358,41 @@ def test_a_contract_covers_keys_only_if_it_names_one(db):
         agtrace.agent(name="other", writes=["plan"])(lambda: db.set("scratch", 1))()
 
     assert verdicts(program) == [("error", "forbidden-access", "budget")]
+
+
+def test_coverage_names_what_scripts_and_outsiders_changed(db):
+    with agtrace.trace() as run:
+        db.mset({"plan": "one", "total": 1})
+        db.eval("return redis.call('incr', KEYS[1])", 1, "total")
+        connection = db.connection_pool.make_connection()  # beneath what is traced
+        connection.send_command("SET", "plan", "two")
+        connection.read_response()
+        agtrace.agent(name="reader")(lambda: db.mget("plan", "total"))()
+    notes = " ".join(audit(agtrace.load(run).recording).coverage)
+    assert "gave total values that are not known" in notes
+    assert "outside the run changed plan." in notes
+
+
+def test_a_reply_that_overtakes_the_write_it_saw_is_put_after_it(server):
+    import redis.asyncio
+
+    async def program():
+        async with (
+            redis.asyncio.from_url(server.url) as db,
+            redis.asyncio.from_url(server.url) as slow,
+        ):
+
+            async def late(reply, **options):
+                await asyncio.sleep(0.05)
+                return reply
+
+            slow.set_response_callback("RPUSH", late)
+            await together(db.blpop("q", 5), slow.rpush("q", "a job"))
+
+    with agtrace.trace() as run:
+        asyncio.run(program())
+    sent, got = (
+        event for event in agtrace.load(run).events if event.kind in ("handoff", "receive")
+    )
+    assert (sent.kind, got.id) == ("handoff", sent.id)
+    assert got.seq < sent.seq in got.after

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 TEAM = Path(__file__).parents[2] / "examples" / "coding_team" / "team.py"
 PLANTED = (
-    ("error", "dropped-context", "ticket_id"),
+    ("error", "dropped-context", "BUG-4821"),
     ("error", "duplicate", "merge"),
     ("error", "overwrite", "coding-team:board"),
 )
@@ -181,3 +181,17 @@ def test_work_that_a_killed_worker_had_done_is_done_again(on_redis):
         in_processes(first, second)
         """
     assert verdicts(on_redis, program) == [("error", "duplicate", "charge")]
+
+
+def test_a_busy_counter_loses_updates_under_any_clocks(on_redis):
+    program = """
+        def worker(me, other):
+            for turn in range(10):
+                total = int(db.get("total") or 0)
+                reach(f"{me}{turn}"), wait_for(f"{other}{turn}")
+                db.set("total", total + 1)
+
+        ann, bob = (agtrace.agent(name=name)(worker) for name in ("ann", "bob"))
+        in_processes(lambda: ann("ann", "bob"), lambda: bob("bob", "ann"))
+        """
+    assert verdicts(on_redis, program) == [("error", "overwrite", "total")]

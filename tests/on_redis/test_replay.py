@@ -1,5 +1,6 @@
 """A replay serves every command from the log: the server is stopped before it begins."""
 
+from pathlib import Path
 from textwrap import dedent
 
 import pytest
@@ -270,3 +271,48 @@ def test_a_client_that_connects_as_it_is_made_replays(on_redis):
         clerk()
         """,
     )
+
+
+def test_explore_refuses_to_reorder_what_redis_ordered(on_redis):
+    replays(
+        on_redis,
+        """
+        db = redis.from_url(URL)
+        taker = threading.Thread(target=agtrace.agent(name="taker")(lambda: db.blpop("q", 5)))
+        taker.start()
+        db.rpush("q", 1)
+        taker.join()
+        """,
+    )
+    assert "Redis" in on_redis.agtrace("explore", "last", status=2).stderr
+
+
+def test_a_librarys_own_commands_are_served_but_not_judged(on_redis):
+    on_redis.write("def enqueue(db): return db.rpush('jobs', 'a job')", "site-packages/spool.py")
+    program = """
+        import sys
+        sys.path.append("site-packages")
+        import spool
+        print(agtrace.agent(name="clerk")(lambda: spool.enqueue(redis.from_url(URL)))())
+        """
+    assert replays(on_redis, program) == "1\n"
+    checked = on_redis.json("check")
+    assert checked["findings"] == []
+    assert "What spool did on Redis" in str(checked["coverage"])
+
+
+def test_the_manuals_other_bus_is_traced_and_replays(on_redis):
+    page = (Path(__file__).parents[2] / "docs" / "redis.md").read_text()
+    client = """
+        from types import SimpleNamespace as Client
+        def take(seconds):
+            text = redis.from_url(URL).lpop("tasks")
+            return text and Client(value=lambda: text)
+        producer = Client(produce=redis.from_url(URL).rpush, flush=lambda: None)
+        consumer = Client(poll=take)
+        """
+    example = page.partition("```python\n")[2].partition("```")[0]
+    program = dedent(client) + example + 'planner({"id": "BUG-1"})\nserve()'
+    assert replays(on_redis, program) == "Fixed BUG-1\n"
+    assert [event["agent"] for event in on_redis.events("receive")] == ["coder"]
+    assert on_redis.findings() == []

@@ -154,7 +154,7 @@ class _Exchange:
         return (
             list(map(convert, commands, reply))
             if self._request.batch
-            else convert(*commands, reply)
+            else convert(commands[0], reply)
         )
 
     def _emit(self, event: Any) -> None:

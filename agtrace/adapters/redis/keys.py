@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from agtrace.adapters.redis.words import Sent, data, pairs, text
-from agtrace.events import Access, External, Path, Read, Write, spell
+from agtrace.events import Access, External, Path, Read, Via, Write, spell
 from agtrace.tracer.scribe import snapshot
 
 Meaning = Callable[[Sent, Any], Iterator[Access]]
@@ -27,13 +27,13 @@ def _read(path: Path, reply: Any, partial: bool = False) -> Read:
     return read
 
 
-def _write(path: Path, value: Any, via: Any = "set", added: int | None = None) -> Write:
+def _write(path: Path, value: Any, via: Via = "set", added: int | None = None) -> Write:
     write = Write(state="", key=spell(path), path=path, value=snapshot(value), via=via)
     write.external = External(added=added)
     return write
 
 
-def _delete(path: Path, via: Any = "set") -> Write:
+def _delete(path: Path, via: Via = "set") -> Write:
     write = _write(path, None, via)
     write.deleted = True
     return write
@@ -79,7 +79,7 @@ def _set(sent: Sent, reply: Any) -> Iterator[Access]:
         yield _read(path, reply)
         happened = ("NX" if reply is not None else "XX") not in options
     if happened:
-        via = "create" if "NX" in options else "atomic" if options & _COMPARISONS else "set"
+        via: Via = "create" if "NX" in options else "atomic" if options & _COMPARISONS else "set"
         yield _write(path, data(sent.words[1]), via)
     elif "NX" in options and "GET" not in options:
         yield _read(path, None, partial=True)

@@ -26,22 +26,11 @@ def install(client: Any) -> None:
     @patch(client.PubSub, "parse_response")
     def _(recorded: Method) -> Method:
         def parse_response(self: Any, *args: Any, **options: Any) -> Any:
-            if isinstance(threading.current_thread(), client.PubSubWorkerThread):
-                return _poll_in_worker(self, lambda: poll(self, *args, **options))
+            if isinstance(thread := threading.current_thread(), client.PubSubWorkerThread):
+                return _poll_in_worker(thread, self, lambda: poll(self, *args, **options))
             return recorded(self, *args, **options)
 
         return parse_response
-
-    @patch(client.PubSubWorkerThread, "run")
-    def _(original: Method) -> Method:
-        def run(self: Any) -> None:
-            if (scope := recording_scope()) and scope.run.replaying:
-                source, strand, is_set = scope.run.source, scope.strand(), self._running.is_set
-                # When `stop()` is noticed is chance, so the recording says when the loop ends.
-                self._running.is_set = lambda: is_set() or source.outcome(strand, _HEARD) == ""
-            original(self)
-
-        return run
 
 
 def _connect(pubsub: Any) -> Request:
@@ -52,12 +41,16 @@ def _listen(pubsub: Any, *args: Any, **options: Any) -> Request:
     return Request(pubsub.connection_pool, [Sent("LISTEN", ())], subscriber=f"{id(pubsub):x}")
 
 
-def _poll_in_worker(pubsub: Any, poll: Callable[[], Any]) -> Any:
+def _poll_in_worker(thread: Any, pubsub: Any, poll: Callable[[], Any]) -> Any:
     """Record only a poll that brings something: the thread may spin, and no user's code sees it."""
     scope = recording_scope()
     if scope is None:
         return poll()
     source, strand = scope.run.source, scope.strand()
+    if source.hurries:
+        # When `stop()` is noticed is chance, so the loop goes on while the recording has more.
+        running = thread._running
+        running.is_set = lambda: running._flag or source.outcome(strand, _HEARD) is not None
     reply, error = None, None
     if not source.hurries:
         try:

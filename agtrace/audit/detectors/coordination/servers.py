@@ -6,22 +6,19 @@ causes and values, which no clock changes.
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import msgspec
 
-from agtrace.audit.detectors.coordination.acts import NEARBY, is_within
-from agtrace.audit.detectors.coordination.ledger import Ledger, value_at
-from agtrace.audit.detectors.coordination.values import fingerprint, holds, is_number
+from agtrace.audit.detectors.coordination.acts import is_within
+from agtrace.audit.detectors.coordination.ledger import Ledger
+from agtrace.audit.detectors.coordination.values import holds
 from agtrace.audit.history import History
 from agtrace.audit.order import Order
-from agtrace.audit.trees import ABSENT
-from agtrace.events import PART, Access, Command, Event, Path, Read, Write
-
-UNKNOWN: Any = object()
+from agtrace.events import PART, Access, Command, Event, External, Read, Write
 
 _PASSING = frozenset({"cache", "cached", "memo", "last", "latest", "heartbeat", "alive", "ping"})
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\.\d+\S*|[12]\d{9}(\.\d+|\d{3})?")
@@ -39,22 +36,18 @@ class Servers:
             [write for write in history.of(Write) if _is_linked(write)] if commands else []
         )
 
-    def expires(self, access: Access) -> bool:
-        return access.path[0] in self._expiring
-
     def is_passing(self, write: Write) -> bool:
         """Say whether a value is by its nature the latest of many, as in a cache or a heartbeat."""
         named = _PASSING.intersection(words_of(write.key))
-        return bool(named) or (
-            not isinstance(write.value, list | dict) and bool(_MOMENT.fullmatch(str(write.value)))
-        )
+        return bool(named) or write.path[0] in self._expiring or is_moment(write.value)
 
     def precedes(self, first: Event, second: Event) -> bool:
-        """Say whether one event was over before another began: by a cause, or in one process."""
+        """Say whether one event was surely over before another began."""
         external = getattr(second, "external", None)
         began = external.command if external else second.seq
-        in_one_process = first.seq // PART == began // PART and first.seq < began
-        return in_one_process or self._history.order.before(first, second)
+        if first.seq // PART == began // PART and first.seq < began:
+            return True
+        return self._history.order.before(first, second) and self._sure.before(first, second)
 
     def informs(self, first: Event, second: Event) -> bool:
         """Say whether word of one event may have reached another, through a key too."""
@@ -64,48 +57,43 @@ class Servers:
         """Return the read of the same key from which a write was worked out."""
         return self._bases.get(write.seq)
 
-    def value_before(self, write: Write, path: Path) -> Any:
-        """Return the value that a write shows to have started from, or `UNKNOWN`."""
-        if write.external and write.external.added is not None and is_number(write.value):
-            return write.value - write.external.added
-        read = self.basis(write)
-        if write.via == "create":
-            return ABSENT
-        return value_at(read, path) if read and not is_partial(read) else UNKNOWN
-
-    def missed(self, read: Read, write: Write, path: Path) -> bool:
-        """Say whether it is sure that a read came before a write."""
-        if self.precedes(read, write):
-            return True
-        seen, top = value_at(read, path), (read.state, path[0])
-        if top in self._unexplained:
-            return False
-        alike = self._sources(read.state, path).get(_identity(seen), [])
-        possible = [*alike[:NEARBY], *self._opaque[top][:NEARBY]]
-        sources = [source for source in possible if not self.precedes(read, source)]
-        if max(len(alike), len(self._opaque[top])) > NEARBY and len(sources) > 1:
-            return False
-        if all(self.precedes(source, write) for source in sources):
-            return True
-        # Both started from a value that was written only once.
-        return len(sources) == 1 and seen is not ABSENT and self.value_before(write, path) == seen
-
     def share_a_script(self, one: Write, other: Write) -> bool:
         """Say whether two acts may have taken turns by commands whose meaning is not known."""
         return not self._scripted[one.act].isdisjoint(self._scripted[other.act])
 
+    def changed_outside(self) -> Iterator[str]:
+        """Yield the keys that were read with a value which no write of the run explains."""
+        ledger = self._history.derived(Ledger)
+        for read in self.reads:
+            if read.version is None and not read.missing and not is_partial(read):
+                first = next(ledger.writes.after(read.state, read.path), None)
+                if first and self.precedes(first, read):
+                    yield read.key
+
+    @cached_property
+    def _sure(self) -> Order:
+        return self._order_with(
+            lambda event, external: event.after[:-1] if external.guessed else event.after
+        )
+
     @cached_property
     def _by_word(self) -> Order:
-        def informed(event: Event) -> Event:
+        def causes(event: Event, external: External) -> tuple[int, ...]:
             source = event.version if isinstance(event, Read) else None
             if isinstance(event, Write) and event.via != "set":
                 source = event.replaces
-            if source and getattr(event, "external", None):
-                return msgspec.structs.replace(event, after=(*event.after, source))
-            return event
+            return (*event.after, source) if source else event.after
 
-        recording = self._history.recording
-        return Order(replace(recording, events=list(map(informed, recording.events))))
+        return self._order_with(causes)
+
+    def _order_with(self, causes: Callable[[Event, External], tuple[int, ...]]) -> Order:
+        events = [
+            msgspec.structs.replace(event, after=causes(event, external))
+            if (external := getattr(event, "external", None))
+            else event
+            for event in self._history.events
+        ]
+        return Order(replace(self._history.recording, events=events))
 
     @cached_property
     def _bases(self) -> dict[int, Read]:
@@ -131,55 +119,23 @@ class Servers:
             return True
         return not read.missing and holds(act.arguments, read.value)
 
-    def _sources(self, state: str, path: Path) -> dict[str, list[Write]]:
-        """Return the writes that gave a path each of its values."""
-        if (state, path) not in self._by_value:
-            found = self._by_value[state, path] = defaultdict(list)
-            for write in self._history.derived(Ledger).writes.after(state, path):
-                found[_identity(value_at(write, path))].append(write)
-        return self._by_value[state, path]
-
-    @cached_property
-    def _by_value(self) -> dict[tuple[str, Path], dict[str, list[Write]]]:
-        return {}
-
-    @cached_property
-    def _opaque(self) -> dict[Hashable, list[Write]]:
-        found: dict[Hashable, list[Write]] = defaultdict(list)
-        for write in self.writes:
-            if write.via == "opaque":
-                found[write.state, write.path[0]].append(write)
-        return found
-
     @cached_property
     def _scripted(self) -> dict[int | None, set[Hashable]]:
         found: dict[int | None, set[Hashable]] = defaultdict(set)
-        for key, writes in self._opaque.items():
-            for write in writes:
-                found[write.act].add(key)
+        for write in self.writes:
+            if write.via == "opaque":
+                found[write.act].add((write.state, write.path[0]))
         return found
-
-    @cached_property
-    def _unexplained(self) -> set[Hashable]:
-        """The keys that showed a value which is neither from the run nor their first."""
-        ledger, keys = self._history.derived(Ledger), set[Hashable]()
-        first: dict[Hashable, str] = {}
-        for read in self.reads:
-            if read.version is None and not is_partial(read):
-                seen = _identity(value_at(read, read.path))
-                earlier = next(ledger.writes.after(read.state, read.path), None)
-                if (
-                    first.setdefault((read.state, read.path), seen) != seen
-                    or (earlier and self.precedes(earlier, read))
-                    or (not read.missing and seen in self._sources(read.state, read.path))
-                ):
-                    keys.add((read.state, read.path[0]))
-        return keys
 
 
 def words_of(name: str) -> list[str]:
     """Return the words of a key or a field, as in `cache:userProfile`."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def is_moment(value: Any) -> bool:
+    """Say whether a value is a clock's reading."""
+    return not isinstance(value, list | dict) and bool(_MOMENT.fullmatch(str(value)))
 
 
 def is_partial(read: Read) -> bool:
@@ -188,7 +144,3 @@ def is_partial(read: Read) -> bool:
 
 def _is_linked(access: Access) -> bool:
     return bool(access.external and access.external.command and access.path)
-
-
-def _identity(value: Any) -> str:
-    return "" if value is ABSENT else fingerprint(value)

@@ -1,20 +1,21 @@
 """Judges the replaced writes of state that a server keeps."""
 
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import islice
 from typing import Any
 
 from agtrace.audit.detectors.coordination.acts import NEARBY
 from agtrace.audit.detectors.coordination.ledger import Ledger, deeper, value_at
 from agtrace.audit.detectors.coordination.overwrite.replacements import Clash, Loss, clash_of
 from agtrace.audit.detectors.coordination.overwrite.watched import loses_nothing, was_told
-from agtrace.audit.detectors.coordination.servers import UNKNOWN, Servers, is_partial
+from agtrace.audit.detectors.coordination.servers import Servers, is_moment, is_partial
 from agtrace.audit.detectors.coordination.values import (
     is_number,
     is_telling,
     keeps,
     vanished,
 )
+from agtrace.audit.detectors.coordination.versions import UNKNOWN, versions
 from agtrace.audit.finding import Severity
 from agtrace.audit.history import History
 from agtrace.audit.trees import ABSENT
@@ -38,53 +39,62 @@ def lost_on_servers(history: History) -> Iterator[Loss]:
 
 
 def _replaced(history: History, read: Read | None, write: Write) -> list[Write]:
-    """Return the write before this one, and the first few since the version that it rests on."""
+    """Return the write before this one, and a few that started from the same value."""
     ledger = history.derived(Ledger)
-    last = ledger.writes.last(write.state, write.path, write)
-    if last is None or read is None:
-        return [last] if last else []
-    version = history.by_seq.get(read.version or 0)
-    if version and not ledger.is_earlier(version, last):
-        return []
-    since = islice(ledger.writes.after(write.state, write.path, version), NEARBY // 8)
-    return [*takewhile(lambda other: ledger.is_earlier(other, last), since), last]
+    found = list(filter(None, [ledger.writes.last(write.state, write.path, write)]))
+    if read and found:
+        since = ledger.writes.after(write.state, write.path, history.by_seq.get(read.version or 0))
+        alike = history.derived(versions)(write.state, write.path).starting_like(read)
+        found += (other for other in alike if other.via != "set" and other is not write)
+        found += (o for o in (*alike, *islice(since, 2)) if ledger.is_earlier(o, write))
+    return found
 
 
 def _lost_update(history: History, read: Read, lost: Write, write: Write) -> Loss | None:
     servers, path = history.derived(Servers), deeper(lost, write)
     seen, old, new = (value_at(access, path) for access in (read, lost, write))
-    if loses_nothing(seen, old, new) or servers.is_passing(write):
+    if loses_nothing(seen, old, new) or is_moment(new):
+        return None
+    is_sure = _surely_between(history, read, lost, write)
+    if not is_sure and not _seems_between(history, read, lost, write):
         return None
     clash = clash_of(history.derived(Ledger), lost, write)
-    before = servers.value_before(lost, path)
-    missed = servers.missed(read, lost, path)
-    # A lock that ran out is taken for a cause, but two writes from one version disprove that.
-    if not clash or (servers.precedes(lost, read) and not (missed and before == seen)):
+    if not clash or was_told(history, lost, write, clash):
         return None
-    if was_told(history, lost, write, clash):
-        return None
-    if before is UNKNOWN:  # were a blind write the later one, it would be at fault itself
-        is_earlier = (
-            _is_plain(lost) and not servers.expires(lost) and not _share_a_lock(lost, write)
-        )
-    else:
-        is_earlier = before == seen or before != new
-    is_sure = missed and (is_earlier or servers.precedes(lost, write))
     severity: Severity | None = "error"
-    if seen is ABSENT:
-        severity = _filled_twice(old, new, servers.expires(write))
     if not is_sure or write.deleted or lost.via == "opaque":
-        # In doubt, a value that is there only for a time may as well have run out.
-        severity = None if servers.expires(write) or _share_a_lock(lost, write) else "warning"
+        severity = None if servers.is_passing(write) else "warning"
+    elif seen is ABSENT:
+        severity = _filled_twice(old, new, servers.is_passing(write))
     return Loss("lost update", severity, lost, write, clash, read) if severity else None
 
 
-def _filled_twice(old: Any, new: Any, expires: bool) -> Severity | None:
+def _surely_between(history: History, read: Read, lost: Write, write: Write) -> bool:
+    servers = history.derived(Servers)
+    known = history.derived(versions)(write.state, deeper(lost, write))
+    if known.share_a_version(read, lost):
+        return True
+    # Were a blind write the later of the two, it would have lost the other instead.
+    is_blind = _is_plain(lost) and known.start_of(lost) is UNKNOWN
+    races = is_blind and not servers.is_passing(lost) and _seems_between(history, read, lost, write)
+    return known.missed(read, lost) and (races or servers.precedes(lost, write))
+
+
+def _seems_between(history: History, read: Read, lost: Write, write: Write) -> bool:
+    """Say whether the timeline has a write between a read and another, and no cause objects."""
+    ledger = history.derived(Ledger)
+    if history.order.before(lost, read) or _share_a_lock(lost, write):
+        return False
+    has_seen = read.version is not None and ledger.saw(read, lost)
+    return not has_seen and ledger.is_earlier(lost, write)
+
+
+def _filled_twice(old: Any, new: Any, is_passing: bool) -> Severity | None:
     """Judge two writes that each found the key missing, as two fillers of a cache do."""
     counted = is_number(old) and is_number(new) and not (old == new and is_telling(old))
     if counted or vanished(old, new):
-        return "warning" if expires else "error"
-    return None if expires else "warning"
+        return "warning" if is_passing else "error"
+    return None if is_passing else "warning"
 
 
 def _blind_write(history: History, lost: Write, write: Write) -> Loss | None:
@@ -94,7 +104,7 @@ def _blind_write(history: History, lost: Write, write: Write) -> Loss | None:
     clash = clash_of(history.derived(Ledger), lost, write)
     if not clash or keeps(clash.new, clash.own):
         return None
-    if servers.expires(write) or servers.is_passing(write):
+    if servers.is_passing(write):
         return None
     if history.order.before(lost, write):
         return _unread(history, lost, write, clash)

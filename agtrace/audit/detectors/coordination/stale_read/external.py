@@ -17,12 +17,13 @@ from agtrace.audit.detectors.coordination.ledger import Ledger, deeper
 from agtrace.audit.detectors.coordination.servers import Servers, is_partial
 from agtrace.audit.detectors.coordination.stale_read.stale import Stale, change_to
 from agtrace.audit.detectors.coordination.values import holds, is_empty, is_telling, shows
+from agtrace.audit.detectors.coordination.versions import versions
 from agtrace.audit.history import History
 from agtrace.events import PART, Agent, Event, Read, Receive, Return, Write
 
 
 def stale_on_servers(history: History) -> Iterator[Stale]:
-    servers = history.derived(Servers)
+    servers, known = history.derived(Servers), history.derived(versions)
     for read in servers.reads:
         act, ledger = history.act_of(read), history.derived(Ledger)
         if act is None or act.outcome == "cancelled" or is_partial(read):
@@ -33,7 +34,7 @@ def stale_on_servers(history: History) -> Iterator[Stale]:
         later = ledger.writes.after(read.state, read.path, history.by_seq.get(read.version or 0))
         for write in islice(later, NEARBY // 8):
             change = change_to(ledger, read, write) if _dates(servers, write) else None
-            if change and servers.missed(read, write, deeper(read, write)):
+            if change and known(read.state, deeper(read, write)).missed(read, write):
                 if stale := _judge(history, act, read, write, change):
                     yield stale
                 break
@@ -52,8 +53,7 @@ def proven(history: History, stale: Stale) -> Stale | None:
 
 def _dates(servers: Servers, write: Write) -> bool:
     """Say whether a write puts readers out of date. Those of a counter or a cache expect to be."""
-    lasting = not (servers.expires(write) or servers.is_passing(write))
-    return write.via == "set" and not write.deleted and lasting
+    return write.via == "set" and not write.deleted and not servers.is_passing(write)
 
 
 def _judge(
