@@ -10,6 +10,7 @@ _EVENT_LOOP = os.path.join(_STANDARD, "asyncio", "events.py")
 _NEUTRAL_BASES = ("abc", "typing", "collections.abc")
 _BOUNDARIES = ("perform", "within")
 _SEARCH_DEPTH = 60
+_NO_FILE = "<string>"
 
 _adopted: set[str] = set()
 
@@ -62,14 +63,17 @@ def is_users_module(name: str) -> bool:
     return is_users_file(file) if isinstance(file, str) else name == "__main__"
 
 
-def here() -> str | None:
-    """Return the `file:line` that the user's code is at, within the current traced call."""
-    frame: FrameType | None = sys._getframe(1)
+def here(own_frames: int = 1) -> str | None:
+    """Return the `file:line` that the user's code is at, within the current traced call.
+
+    `own_frames` says how many callers are known to be agtrace's, since each costs a look.
+    """
+    frame: FrameType | None = sys._getframe(own_frames).f_back
     for _ in range(_SEARCH_DEPTH):
         if frame is None:
             break
         file = frame.f_code.co_filename
-        if is_users_file(file) and not _is_generated(frame):
+        if is_users_file(file) and not (file == _NO_FILE and _is_generated(frame)):
             return f"{file}:{frame.f_lineno}"
         if frame.f_code.co_name in _BOUNDARIES and file.startswith(_OWN):
             break
@@ -93,4 +97,4 @@ def is_at_debugger_prompt() -> bool:
 def _is_generated(frame: FrameType) -> bool:
     # Dataclasses write their methods as text, and so does `python -c`, which has no such names.
     code = frame.f_code
-    return code.co_filename == "<string>" and code.co_name.startswith("__")
+    return code.co_filename == _NO_FILE and code.co_name.startswith("__")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Raw
+from msgspec.json import Decoder
 from xxhash import xxh3_64_intdigest
 
 from agtrace import usercode
@@ -12,14 +13,15 @@ from agtrace.tracer import arguments as call_arguments
 from agtrace.tracer import messages, schemas
 from agtrace.tracer.schemas import Schemas
 from agtrace.tracer.scope import Scope
-from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.state.code import Usage
 from agtrace.tracer.state.place import places, watched_root
 from agtrace.values.classes import is_model
 from agtrace.values.encode import encode
 
+_SIZED = frozenset({str, list, dict, tuple})
 _REMEMBERED_RESULTS = 4096
 _WIDEST_GATHERING = 256
+_decode_list = Decoder(list[Raw]).decode
 
 
 class Act(Scope):
@@ -30,7 +32,7 @@ class Act(Scope):
     def stored_result(self, result: Any) -> Any:
         if id(result) in places and (root := watched_root(result)):
             return call_arguments.reference(root.state.enter(self).name)
-        return snapshot(result)
+        return None if result is None else Raw(encode(result))
 
     def returned(self, event: Return, result: Any) -> None:
         if self.agent and _is_telling(result) and id(result) not in places:
@@ -78,7 +80,8 @@ def begin_act(
 
 def prepare_act(outer: Scope, event: Agent) -> Act:
     """Return the scope of an act, so that an adapter can add to its event before it starts."""
-    outer.settle()
+    if outer.held or outer.run.exposed:
+        outer.settle()
     act = Act(outer.run, outer.strand(), outer)
     act.agent, act.call, act.location = event.agent, None, event.location
     act.schemas = schemas.configured(act)
@@ -102,11 +105,17 @@ def hand_over_results(
         if sender := run.results.get(xxh3_64_intdigest(stored[name])):
             senders.setdefault(sender, {})[name] = stored[name]
         elif type(value) in (list, tuple) and len(value) <= _WIDEST_GATHERING:
-            for at, item in enumerate(value):
-                text = encode(item) if _is_telling(item) else b""
-                if sender := run.results.get(xxh3_64_intdigest(text)):
-                    senders.setdefault(sender, {})[f"{name}[{at}]"] = Raw(text)
+            items = _items_of(stored[name] if type(value) is list else encode(list(value)))
+            found = list(map(run.results.get, map(xxh3_64_intdigest, items)))
+            for at, sender in enumerate(found) if any(found) else ():
+                if sender:
+                    senders.setdefault(sender, {})[f"{name}[{at}]"] = items[at]
     return tuple(_emit_handoffs(act, senders)) if senders else ()
+
+
+def _items_of(text: Raw | bytes) -> list[Raw]:
+    # A list that is watched state, or was cut, is stored as an object.
+    return _decode_list(text) if memoryview(text)[0] == ord("[") else []
 
 
 def _emit_handoffs(act: Act, senders: dict[tuple[str, int, int], dict[str, Raw]]) -> Iterator[int]:
@@ -121,8 +130,9 @@ def _emit_handoffs(act: Act, senders: dict[tuple[str, int, int], dict[str, Raw]]
 
 def _is_telling(value: Any) -> bool:
     """Say whether finding this value again shows where it came from."""
-    if type(value) in (int, float):
-        return bool(abs(value) > 256 or value % 1)
-    if type(value) in (str, list, dict, tuple):
+    kind = type(value)
+    if kind in _SIZED:
         return bool(value)
-    return value is not None and type(value) is not bool and not messages.is_message(value)
+    if kind is int or kind is float:
+        return bool(abs(value) > 256 or value % 1)
+    return value is not None and kind is not bool and not messages.is_message(value)

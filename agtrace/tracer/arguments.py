@@ -51,9 +51,9 @@ class Definition:
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Return the arguments that were given, by name. Extra ones are `args[0]` and so on."""
         names, rest = self._positional
-        bound = dict(zip(names, args, strict=False))
-        if len(args) > len(names):
-            bound |= {f"{rest}[{at}]": value for at, value in enumerate(args[len(names) :])}
+        bound = {}
+        for at, value in enumerate(args):  # `dict(zip(...))` takes twice as long for a few
+            bound[names[at] if at < len(names) else f"{rest}[{at - len(names)}]"] = value
         return bound | kwargs if kwargs else bound
 
 

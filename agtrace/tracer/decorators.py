@@ -79,7 +79,9 @@ def tool(function: Any = None, /, *, name: str | None = None) -> Any:
     """
 
     def start(outer: Scope, definition: Definition, arguments: dict[str, Any]) -> Scope:
-        return begin_tool(outer, definition.name, arguments, definition.location, definition.usage)
+        name, location = definition.name, definition.location
+        # `begin_tool`, this, `begin` and the wrapper lie between `here` and the caller.
+        return begin_tool(outer, name, arguments, location, definition.usage, own_frames=4)
 
     return _decorate(function, name, start)
 

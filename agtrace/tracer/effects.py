@@ -14,7 +14,7 @@ from agtrace.tracer.scope import Scope
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.state.code import Usage
 from agtrace.tracer.state.parts import path_to, place_of
-from agtrace.tracer.state.place import IMMUTABLE, watched_root
+from agtrace.tracer.state.place import IMMUTABLE, places, watched_root
 from agtrace.tracer.state.tracked import Tracked
 from agtrace.values.encode import encode, to_tree
 from agtrace.values.tags import tagged
@@ -30,7 +30,8 @@ class Effect(Scope):
     __slots__ = ("_touched", "arguments")
 
     def __init__(self, outer: Scope, arguments: dict[str, Any]) -> None:
-        super().__init__(outer.run, outer.strand(), outer)
+        outer.settle()
+        Scope.__init__(self, outer.run, outer.strand(), outer)
         self.arguments = arguments
         self._touched: tuple[tuple[Tracked, Path], ...] = ()
 
@@ -44,12 +45,12 @@ class Effect(Scope):
     def stored_result(self, result: Any) -> Any:
         # Replay must give back the very object that the tool was given, not a copy.
         if type(result) not in IMMUTABLE:
-            if root := watched_root(result):
+            if id(result) in places and (root := watched_root(result)):
                 return call_arguments.reference(root.state.enter(self).name)
             for name, argument in self.arguments.items():
                 if argument is result:
                     return tagged("argument", orjson.loads(encode(result)), name=name)
-            if where := self._find_in_state(result):
+            if self._touched and (where := self._find_in_state(result)):
                 return tagged("part", orjson.loads(encode(result)), **where)
         return snapshot(result)
 
@@ -71,24 +72,27 @@ def begin_tool(
     location: str | None = None,
     usage: Usage | None = None,
     called_here: bool = True,
+    own_frames: int = 1,
 ) -> Effect:
     """Start a tool call. Run its body with `perform`.
 
     Its event is located at the user's calling line, or without `called_here` at `location`.
+    `own_frames` is for `usercode.here`.
     """
-    effect = _prepare(outer, arguments)
+    effect = Effect(outer, arguments)
     effect.usage, effect.location = usage, location
-    effect.inherit()
+    if outer.held:
+        effect.inherit()
     stored, _ = call_arguments.take(effect, arguments)
-    event = Tool(name=name, arguments=stored)
-    event.location = (usercode.here() if called_here else None) or location
+    called_at = usercode.here(own_frames) if called_here else None
+    event = Tool(name=name, arguments=stored, location=called_at or location)
     effect.seq = effect.call = outer.emit(event, effect.home)
     return _started(effect)
 
 
 def begin_request(outer: Scope, event: Call) -> Effect:
     """Start a model or HTTP request."""
-    effect = _prepare(outer, {})
+    effect = Effect(outer, {})
     effect.seq = outer.emit(event, effect.home)
     return _started(effect)
 
@@ -108,11 +112,6 @@ def draw(name: str, live: Callable[[], T], arguments: Any = None) -> T:
     except Exception as error:
         scope.gap(error)
     return value
-
-
-def _prepare(outer: Scope, arguments: dict[str, Any]) -> Effect:
-    outer.settle()
-    return Effect(outer, arguments)
 
 
 def _started(effect: Effect) -> Effect:

@@ -18,6 +18,7 @@ from agtrace.tracer.folder import Folder
 
 _FIRST_SEGMENT = 1 << 16
 _LARGEST_SEGMENT = 1 << 23
+_ZEROS_AT_ONCE = 1 << 18
 
 
 def sealed(record: bytes) -> bytes:
@@ -87,7 +88,7 @@ class Journal:
 
 def _reserve(file: int, size: int) -> None:
     # Writing through a mapping to a full disk kills the process, so the space is claimed first.
-    zeros = bytes(_FIRST_SEGMENT)
+    zeros = memoryview(bytes(min(size, _ZEROS_AT_ONCE)))
     while size > 0:
         size -= os.write(file, zeros[:size])
 

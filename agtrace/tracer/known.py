@@ -18,7 +18,8 @@ _ESCAPED = re.compile(r'["\\\x00-\x1f]')
 
 def clue_to(secret: str) -> bytes:
     """Return a stretch of a secret that is the same in JSON. Its end says more than its start."""
-    return max(_ESCAPED.split(secret), key=len).encode(errors="replace")[-_CLUE:]
+    stretch = max(_ESCAPED.split(secret), key=len) if _ESCAPED.search(secret) else secret
+    return stretch.encode(errors="replace")[-_CLUE:]
 
 
 class Known:
@@ -33,8 +34,8 @@ class Known:
         self._newest: list[str] = []
         self._batches: deque[tuple[Finder, list[str]]] = deque(maxlen=_BATCHES)
         self._keys: deque[str] = deque(maxlen=_BATCH * _BATCHES)
-        """Those of a well-known shape, which their own sign gives away."""
         self._clues: list[tuple[bytes, str]] = []
+        self.has_clues = False
 
     def __iter__(self) -> Iterator[str]:
         batches = (batch for _, batch in self._batches)
@@ -45,11 +46,12 @@ class Known:
         self._list_clues()
 
     def add(self, secret: str) -> None:
-        if secret.isascii() and secrets.key_at(secret, 0) == (0, len(secret)):
+        if _has_shape(secret):
             self._keys.append(secret)
-        elif clue := clue_to(secret):
+        elif secret not in self._of_environment and (clue := clue_to(secret)):
             self._newest.append(secret)
             self._clues.append((clue, secret))
+            self.has_clues = True
             if len(self._newest) == _BATCH:
                 clues = [clue[-8:] for clue, _ in self._clues[-_BATCH:]]
                 self._batches.append((finder(clues), self._newest))
@@ -58,7 +60,9 @@ class Known:
 
     def key_at(self, text: str, at: int) -> secrets.Span | None:
         """Find a key that was met before, and now has no gap before it."""
-        sizes = [len(key) for key in self._keys if text.startswith(key, at)]
+        sizes = [
+            len(key) for key in (*self._keys, *self._of_environment) if text.startswith(key, at)
+        ]
         return (at, at + max(sizes)) if sizes else None
 
     def traces_in(self, data: bytes) -> list[tuple[int, list[str]]]:
@@ -74,6 +78,21 @@ class Known:
                 found.append((at, batch))
         return found
 
+    def spans_in(self, text: str) -> Iterator[secrets.Span]:
+        traces = self.traces_in(text.encode(errors="replace"))
+        for secret in {secret for _, candidates in traces for secret in candidates}:
+            at = text.find(secret)
+            while at >= 0:
+                yield at, at + len(secret)
+                at = text.find(secret, at + len(secret))
+
     def _list_clues(self) -> None:
-        clues = [(clue_to(secret), secret) for secret in (*self._of_environment, *self._newest)]
+        sought = [secret for secret in self._of_environment if not _has_shape(secret)]
+        clues = [(clue_to(secret), secret) for secret in (*sought, *self._newest)]
         self._clues = [pair for pair in clues if pair[0]]
+        self.has_clues = bool(self._clues or self._batches)
+
+
+def _has_shape(secret: str) -> bool:
+    """Say whether a secret is a well-known key, which its own sign gives away."""
+    return secret.isascii() and secrets.key_at(secret, 0) == (0, len(secret))

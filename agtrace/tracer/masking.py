@@ -53,7 +53,7 @@ class Masker:
         ):
             return [(ANYWHERE, None)]
         found: list[Suspect] = signs_in(line)
-        if self.lessons:
+        if self._known.has_clues:
             found += self._known.traces_in(line)
         return found
 
@@ -168,7 +168,9 @@ class Masker:
         self.lessons, self.latest = self.lessons + 1, secret
 
     def _spans(self, text: str) -> list[Span]:
-        spans = [match.span() for own in self._own_patterns for match in own.finditer(text)]
+        spans: list[Span] = []
+        for own in self._own_patterns:
+            spans += (match.span() for match in own.finditer(text))
         if len(text) < 6:
             return spans
         if len(_VARIABLES) != self._variables:
@@ -178,12 +180,8 @@ class Masker:
             span = rule(text, at - 1)
             if span or (rule is secrets.key_at and (span := self._known.key_at(text, at - 1))):
                 spans.append(span)
-        traces = self._known.traces_in(data if text.isascii() else text.encode(errors="replace"))
-        for known in {known for _, candidates in traces for known in candidates} if traces else ():
-            at = text.find(known)
-            while at >= 0:
-                spans.append((at, at + len(known)))
-                at = text.find(known, at + len(known))
+        if self._known.has_clues:
+            spans += self._known.spans_in(text)
         return spans
 
     def mask_field(self, name: str, tree: Any, within_secret: bool = False) -> Any:

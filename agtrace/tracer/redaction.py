@@ -63,7 +63,9 @@ class Redactor:
             return None
         bare = line  # in which every quote begins or ends a text
         if find(line, b'\\"') >= 0:
-            bare = line.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+            if find(line, b'\\\\"') >= 0:
+                bare = line.replace(b"\\\\", b"__")
+            bare = bare.replace(b'\\"', b"__")
         parts: list[bytes] = []
         done = 0
         for at in positions:

@@ -50,6 +50,8 @@ class Run:
         """The agents that it has sent messages to."""
         self.strands: WeakKeyDictionary[Any, Strand] = WeakKeyDictionary()
         self.strands[current_unit()] = self.first_strand = Strand("0")
+        self.strand_by_reference: Callable[[object], Strand | None] = vars(self.strands)["data"].get
+        """Like `strands.get` for a weak reference, at a third of the cost."""
         self.first_strand.gather = self.join
         self.states: dict[str, Tracked] = {}
         self.arguments: dict[int, Place] = {}

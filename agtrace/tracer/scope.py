@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
+from weakref import ref
 
 from agtrace.events import Event, Gap, Outcome, Path, Return
 from agtrace.tracer import faults
@@ -48,14 +49,20 @@ class Scope:
         "yields",
     )
 
+    agent: str | None
+    act: int | None
+    call: int | None
+    schemas: Schemas | None
+
     def __init__(self, run: Run, home: Strand, outer: "Scope | None" = None) -> None:
         self.run = run
         self.home = home
         self.outer = outer
-        self.agent: str | None = outer.agent if outer else None
-        self.act: int | None = outer.act if outer else None
-        self.call: int | None = outer.call if outer else None
-        self.schemas: Schemas | None = outer.schemas if outer else None
+        if outer is None:
+            self.agent = self.act = self.call = self.schemas = None
+        else:
+            self.agent, self.act, self.call = outer.agent, outer.act, outer.call
+            self.schemas = outer.schemas
         self.seq = 0
         self.location: str | None = None
         self.usage: Usage | None = None
@@ -70,7 +77,7 @@ class Scope:
 
     def strand(self) -> Strand:
         unit = current_unit()
-        return self.run.strands.get(unit) or self._adopt(unit)
+        return self.run.strand_by_reference(ref(unit)) or self._adopt(unit)
 
     def emit(self, event: Event, strand: Strand | None = None) -> int:
         event.agent, event.act, event.call = self.agent, self.act, self.call
@@ -85,10 +92,12 @@ class Scope:
         """Record what this code has changed in place since the last look."""
         if self.held or self.run.exposed:
             with lock:
-                for place in (*self.held, *self.run.exposed):
+                for place in [*self.held, *self.run.exposed]:
                     place.settle(self)
                 if self.ended or not self.seq:  # a whole run is too long to hold anything for
-                    self._release()
+                    held, self.held = self.held, {}
+                    for place in held:
+                        place.release(self)
                 elif len(self.held) > MOST_HELD:
                     for place in [place for place in self.held if place.path][:-MOST_HELD]:
                         del self.held[place]
@@ -158,7 +167,8 @@ class Scope:
                 self.yields = None
             self.settle()
             event = Return(of=self.seq, outcome=outcome, result=self.stored_result(result))
-            event.awaited = self.awaited
+            if self.awaited:
+                event.awaited = True
             if error is not None or response is not None:
                 event.error, event.response = snapshot(error), snapshot(response)
             self.emit(event)
@@ -185,11 +195,6 @@ class Scope:
             self.emit(Gap(reason=reason))
         except Exception:
             self.run.seq += 1  # a missing number is a gap too
-
-    def _release(self) -> None:
-        held, self.held = self.held, {}
-        for place in held:
-            place.release(self)
 
     def _adopt(self, unit: Any) -> Strand:
         """Give a strand to a thread or task whose start was not seen.

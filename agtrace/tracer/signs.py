@@ -5,7 +5,7 @@ regular expression runs only where one stands.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection
 from functools import cached_property
 from string import ascii_letters, ascii_lowercase, ascii_uppercase
 
@@ -63,48 +63,55 @@ def finder(words: list[bytes]) -> Finder:
     return seeker.find_matches_as_indexes
 
 
-def _group(words: list[str]) -> tuple[Finder, list[_Sign]]:
-    return finder([word.encode() for word in words]), [_SIGNS[word] for word in words]
+_FOLD = bytes.maketrans(
+    f"{ascii_uppercase}123456789".encode(), f"{ascii_lowercase}000000000".encode()
+)
+_GROUPED, _LONG = b"0000 0000", b"0" * 14
 
 
-# A search goes by as many first letters as its shortest word has, so a long text is quicker to
-# search twice.
-_AT_ONCE = [_group(list(_SIGNS))]
-_BY_LENGTH = [
-    _group([word for word in _SIGNS if (len(word) > 3) is long]) for long in (True, False)
-]
+def _search(signs: Collection[str], *others: bytes) -> tuple[Finder, list[_Sign | None]]:
+    words = [sign.encode().translate(_FOLD) for sign in signs]
+    return finder([*words, *others]), [*map(_SIGNS.get, signs), *[None] * len(others)]
+
+
+# For a short text, starting a search is most of its cost, so one search also looks out for numbers.
+# A search goes by as many first letters as its shortest word has, so a long text gets two.
 _SHORT = 600
-_LOWER_CASE = bytes.maketrans(ascii_uppercase.encode(), ascii_lowercase.encode())
+_AT_ONCE = [_search(_SIGNS, _GROUPED, b"0000-0000", _LONG)]
+_BY_LENGTH = [_search([s for s in _SIGNS if (len(s) > 3) is long]) for long in (True, False)]
 
 # Any digit is "0" and a gap is " ". What else may stand before a number is ",", as the last letter
 # of an escape may. A point may not, so that long decimals cost nothing.
 _KEPT = {
     **{letter: "a" for letter in ascii_letters if letter not in "nrt"},
     **dict.fromkeys("0123456789", "0"),
-    " ": " ", "-": " ", ".": ".",
+    " ": " ",
+    "-": " ",
+    ".": ".",
 }
 _OUTLINE = "".join(_KEPT.get(chr(code), ",") for code in range(256)).encode()
-_GROUPED, _AFTER_GAP, _AFTER_MARK = b"0000 0000", b" " + b"0" * 14, b"," + b"0" * 14
+_NUMBERS = ((_GROUPED, 0), (b" " + _LONG, 1), (b"," + _LONG, 1))
 
 
 def signs_in(data: bytes) -> list[tuple[int, Rule]]:
     """Return each position where a secret may be, with the rule that decides it."""
     found = []
-    lowered = translate(data, _LOWER_CASE)
-    for find_words, signs in _AT_ONCE if len(data) < _SHORT else _BY_LENGTH:
-        for index, at, _ in find_words(lowered):
-            if signs[index].match(data, at):
-                found.append((at, signs[index].rule))
-    outline = translate(data, _OUTLINE)
-    if find(outline, _GROUPED) + find(outline, _AFTER_GAP) + find(outline, _AFTER_MARK) > -3:
-        found += _cards_in(data, outline)
-    return found
+    folded, may_hold_cards = translate(data, _FOLD), len(data) > _SHORT
+    for find_signs, signs in _BY_LENGTH if may_hold_cards else _AT_ONCE:
+        for index, at, _ in find_signs(folded):
+            if (sign := signs[index]) is None:
+                may_hold_cards = True
+            elif sign.match(data, at):
+                found.append((at, sign.rule))
+    return found + _cards_in(data) if may_hold_cards else found
 
 
-def _cards_in(data: bytes, outline: bytes) -> Iterator[tuple[int, Rule]]:
-    for number, lead in (_GROUPED, 0), (_AFTER_GAP, 1), (_AFTER_MARK, 1):
+def _cards_in(data: bytes) -> list[tuple[int, Rule]]:
+    found, outline = [], translate(data, _OUTLINE)
+    for number, lead in _NUMBERS:
         at = find(outline, number)
         while at >= 0:
             if (card := _CARD.match(data, at + lead)) and secrets.luhn_sum(card[0]) % 10 == 0:
-                yield at + lead, _CARD.rule
+                found.append((at + lead, _CARD.rule))
             at = find(outline, number, at + 1)
+    return found

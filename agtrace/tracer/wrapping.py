@@ -4,7 +4,7 @@ import functools
 import inspect
 import sys
 import types
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Mapping
 from typing import Any
 
 from agtrace.tracer import launch
@@ -14,6 +14,8 @@ from agtrace.tracer.strands import TRANSPORT
 
 Begin = Callable[[tuple[Any, ...], dict[str, Any]], Scope | None]
 """Starts the scope of one call, or returns None to leave the call untraced. Never raises."""
+
+_NO_KEYWORDS: Mapping[str, Any] = types.MappingProxyType({})
 
 
 def wrap(function: Any, begin_for: Callable[[Any], Begin]) -> Any:
@@ -39,11 +41,16 @@ def wrap(function: Any, begin_for: Callable[[Any], Begin]) -> Any:
     return traced
 
 
-def perform(scope: Scope, live: Callable[[], Any]) -> Any:
+def perform(
+    scope: Scope,
+    live: Callable[..., Any],
+    args: tuple[Any, ...] = (),
+    kwargs: Mapping[str, Any] = _NO_KEYWORDS,
+) -> Any:
     """Run the body of a call that has begun, or what replay serves in its place, and end it."""
     token = current.set(scope)
     try:
-        result = scope.answer.function() if scope.answer else live()
+        result = scope.answer.function() if scope.answer else live(*args, **kwargs)
     except BaseException as error:
         scope.fail(error)
         raise
@@ -52,7 +59,7 @@ def perform(scope: Scope, live: Callable[[], Any]) -> Any:
     if type(result) is types.CoroutineType:  # as from a coroutine under another decorator
         scope.home.muted = scope.was_muted
         return _await_later(scope, result)
-    scope.finish(result)
+    scope.end("ok", result)
     return result
 
 
@@ -121,7 +128,7 @@ def _function(function: Any, begin: Begin) -> Callable[..., Any]:
         scope = begin(args, kwargs)
         if scope is None:
             return function(*args, **kwargs)
-        return perform(scope, functools.partial(function, *args, **kwargs))
+        return perform(scope, function, args, kwargs)
 
     return traced
 

@@ -24,7 +24,8 @@ MAX_DEPTH = 60
 STAND_INS: dict[type, Callable[[Any], Any]] = {}
 """For a type that is recorded as something else, the function that returns that."""
 
-_only_exact = frozenset({str, int, bool, type(None), dict, list}).issuperset
+_EXACT = frozenset({str, int, bool, type(None)})
+_only_exact = (_EXACT | {dict, list}).issuperset
 _LEVELS = range(MAX_DEPTH // 2)  # an object is two levels of JSON
 _TAG_KEY = f'"{TAG}"'.encode()
 _WIDE, _TOO_WIDE_AT_ONCE = 12, 512
@@ -59,7 +60,7 @@ def encode(value: Any, parts: list[Any] | None = None) -> bytes:
     return orjson.dumps(to_tree(value))
 
 
-def is_unchanged(parts: list[Any], text: bytes) -> bool:
+def is_unchanged(parts: list[Any], text: object) -> bool:
     """Say quickly that a value is still as it was encoded. False proves nothing."""
     # The parts are in breadth-first order, so those of an unchanged value lead to the rest.
     was_active, inspection.active = inspection.active, True
@@ -91,21 +92,23 @@ def _survey(value: Any, parts: list[Any], nodes: dict[int, Node]) -> bool:
         else:
             containers = []
             for part in level:
-                kind = type(part)
-                if kind is str or kind is int:
+                kind: type = type(part)
+                if kind in _EXACT:
                     continue
                 if kind is dict or kind is list:
                     containers.append(part)
                 elif kind is float:
                     if part - part:  # it is not finite, and orjson would write null
                         return False
-                elif part is not None and kind is not bool:
+                else:
                     # An object that is met twice may be part of a cycle.
                     if id(part) in nodes or kind in STAND_INS or not (quick := _unfolder(kind)):
                         return False
                     node = nodes[id(part)] = quick(part)
                     level += node.values()
         parts += level
+        if not containers:
+            return True
         if len(containers) <= _TOO_WIDE_AT_ONCE:
             level = get_referents(*containers)
         else:
@@ -114,13 +117,11 @@ def _survey(value: Any, parts: list[Any], nodes: dict[int, Node]) -> bool:
                 level += get_referents(*containers[at : at + _TOO_WIDE_AT_ONCE])
                 if len(parts) + len(level) > MAX_NODES:
                     return False
-        if not level:
-            return True
     return False
 
 
 @lru_cache(maxsize=1024)
-def _unfolder(kind: type) -> Callable[[Any], Node] | None:
+def _unfolder(kind: Any) -> Callable[[Any], Node] | None:
     """Return what unfolds such an object for orjson, or None if it needs the walk."""
     native = issubclass(kind, tuple | Enum) or kind.__name__ in ("UUID", "Fragment")
     if native or kind in (set, frozenset, Verbatim) or issubclass(kind, BaseException):

@@ -89,16 +89,15 @@ def _of_class(kind: type) -> Callable[[str, Any], Node]:
 def _model(name: str, value: Any) -> Node:
     try:
         fields, given = _own(value, "__dict__"), _own(value, "__pydantic_fields_set__")
-        extra, private = _own(value, "__pydantic_extra__"), _own(value, "__pydantic_private__")
-    except AttributeError:  # it is still being made
+        if extra := _own(value, "__pydantic_extra__"):
+            fields = fields | extra
+        node = {TAG: "model", "class": name, "value": fields}
+        if len(given) != len(fields):
+            node["unset"] = [field for field in fields if field not in given]
+        if private := _own(value, "__pydantic_private__"):
+            node["private"] = private
+    except Exception:  # it is still being made
         return _unknown(name)
-    if extra:
-        fields = fields | extra
-    node = {TAG: "model", "class": name, "value": fields}
-    if len(given) != len(fields):
-        node["unset"] = [field for field in fields if field not in given]
-    if private:
-        node["private"] = private
     return node
 
 

@@ -17,7 +17,7 @@ from agtrace.tracer.state.long_lists import LongList
 from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.registry import Registry
 from agtrace.tracer.state.tracked import Tracked, Via
-from agtrace.values.encode import encode, is_unchanged
+from agtrace.values.encode import encode
 from agtrace.values.stretch import Text
 
 IMMUTABLE = frozenset({str, int, float, bool, type(None), bytes, frozenset, complex, range})
@@ -42,7 +42,6 @@ class Place:
         "long",
         "obj",
         "parent",
-        "parts",
         "path",
         "seen",
         "stand_in",
@@ -61,8 +60,6 @@ class Place:
         self.children: dict[Any, Place] = {}
         self.seen: Text | None = None
         self.long: LongList | None = None
-        self.parts: list[Any] | None = None
-        """What the first snapshot was made of, which shows quickly that nothing has changed."""
         self.holders: dict[Scope, list[tuple[Path, str | None]]] = {}
         """Who holds it, with the paths that each took and where."""
         self.stand_in: Any = None
@@ -221,12 +218,10 @@ class Place:
         if place is None or place.seen is None:
             scope.run.exposed.pop(self, None)
             return
-        if not (place.parts and is_unchanged(place.parts, bytes(place.seen))):
-            place.parts = None
-            if (text := place.text()) == place.seen:
-                place.seen = text
-            else:
-                place._record(scope, absent)
+        if (text := place.text()) == place.seen:
+            place.seen = text
+        else:
+            place._record(scope, absent)
         if not place.holders and place in scope.run.exposed:
             place.rest(scope.run)
 

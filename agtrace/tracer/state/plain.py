@@ -1,6 +1,8 @@
 """Plain arguments: no reads can be seen, but comparing shows every change that a call makes."""
 
 import dataclasses
+from functools import lru_cache
+from gc import get_referents
 from typing import Any
 
 from msgspec import Raw
@@ -8,13 +10,15 @@ from msgspec import Raw
 from agtrace.events import State
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope
-from agtrace.tracer.state.place import Place, places
+from agtrace.tracer.state.place import IMMUTABLE, Place, places
 from agtrace.tracer.state.tracked import Tracked, Versions
 from agtrace.usercode import is_users_class
 from agtrace.values.classes import attributes, is_model
+from agtrace.values.encode import encode, is_unchanged
 
 _KEPT = 1024
 _SEARCHED = 64
+_only_builtin = (IMMUTABLE - {frozenset} | {dict, list}).issuperset
 
 
 class Argument(Tracked):
@@ -22,12 +26,12 @@ class Argument(Tracked):
 
     follows_aliases = False
 
-    def __init__(self, name: str, obj: Any, text: bytes) -> None:
+    def __init__(self, name: str, obj: Any, text: bytes, parts: list[Any]) -> None:
         self.name = name
         self.versions: Versions | None = None
         self._writers = {}
-        self.root = _Root(self, obj)
-        self.root.seen = text
+        self.root = root = _Root(self, obj)
+        root.seen, root.parts = text, parts
 
     def enter(self, scope: Scope) -> Versions:
         if self.versions is None:
@@ -38,9 +42,25 @@ class Argument(Tracked):
 
 
 class _Root(Place):
-    __slots__ = ()
+    __slots__ = ("parts",)
 
     state: Argument
+    parts: list[Any] | None
+    """What the first snapshot was made of, which shows quickly that nothing has changed."""
+
+    def settle(self, scope: Scope, absent: bool = False) -> None:
+        if self.parts and is_unchanged(self.parts, self.seen):
+            return
+        self.parts = None
+        # A last look need not prepare for later ones, as that at a long list does.
+        if (
+            scope.ended
+            and not self.long
+            and type(self.obj) is list
+            and encode(self.obj) == self.seen
+        ):
+            return
+        super().settle(scope, absent)
 
     def rest(self, run: Run) -> None:
         if self.state.versions is None:
@@ -55,7 +75,8 @@ class _Root(Place):
 
 def watch(scope: Scope, parameter: str, value: Any, text: bytes, parts: list[Any]) -> str | None:
     """Have a call hold one of its arguments. Return the name of the state that this is."""
-    kind, run = type(value), scope.run
+    kind: type = type(value)
+    run = scope.run
     if kind is not dict and kind is not list and not _is_mutable(kind):
         return None
     with lock:
@@ -66,10 +87,9 @@ def watch(scope: Scope, parameter: str, value: Any, text: bytes, parts: list[Any
                 part.hold(scope, scope.location)
             return None
         if known is None:
-            state = Argument(run.name_state(parameter), value, text)
+            state = Argument(run.name_state(parameter), value, text, parts)
             run.states[state.name] = state
             known = run.arguments[id(value)] = state.root
-            known.parts = parts
         elif text != known.seen:
             known.settle(scope.outer or scope, absent=bool(known.holders))
         scope.held[known] = None
@@ -77,6 +97,7 @@ def watch(scope: Scope, parameter: str, value: Any, text: bytes, parts: list[Any
         return known.state.name
 
 
+@lru_cache(maxsize=1024)
 def _is_mutable(kind: type) -> bool:
     if issubclass(kind, dict | list | set | bytearray) or kind.__name__ == "deque":
         return True
@@ -92,14 +113,17 @@ def _part_of_held(scope: Scope, value: Any) -> Place | None:
     for place in list(scope.outer.held) if scope.outer else ():
         level = [place.obj]
         for _ in range(3):
-            level = [part for whole in level[:_SEARCHED] for part in _parts(whole)]
+            wholes = level[:_SEARCHED]
+            if not _only_builtin(map(type, wholes)):
+                wholes = list(map(_opened, wholes))
+            level = get_referents(*wholes)
             if id(value) in map(id, level):
                 return place
     return None
 
 
-def _parts(whole: Any) -> Any:
+def _opened(whole: Any) -> Any:
     kind = type(whole)
     if kind is dict or kind is list:
-        return whole.values() if kind is dict else whole
-    return attributes(whole).values() if kind.__module__ != "builtins" else ()
+        return whole
+    return attributes(whole) if kind.__module__ != "builtins" else None
