@@ -1,127 +1,125 @@
-"""The cost of one traced call, beside an OpenTelemetry SDK span that stores nothing.
+"""The cost of one traced call with its input and output, beside other tracers.
 
-Usage: python benchmarks/call.py
+Usage: python benchmarks/call.py [SHAPE...]    (install benchmarks/requirements.txt first)
 
-Each call gets a fresh nested payload and returns another. The span carries both as JSON, and goes
-to an exporter that drops it. agtrace runs with its defaults: masked, and written to its journal.
+Each call gets a fresh payload and returns another. The tracers take turns, round by round, and the
+median round counts. "span" is an OpenTelemetry SDK span that carries both payloads as JSON to an
+exporter that drops them. Those that send calls away send them to a sink on loopback, whose own work
+is not counted. agtrace runs with its defaults: masked, and written to its journal.
 """
 
-import gc
 import json
 import os
-import random
 import statistics
-import time
-from collections.abc import Callable
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExporter, SpanExportResult
-from pydantic import BaseModel
+from calls.payloads import SHAPES
 
-import agtrace
-from agtrace.store import Store
+SIZES = (200, 4000)
+OURS = ("agent", "tool")
+SENDERS = ("otlp", "langfuse", "langsmith")
+SETTINGS = ("AGTRACE_", "OTEL_", "LANGSMITH_", "LANGCHAIN_", "LANGFUSE_", "TAPE_")
 
-CALLS = 2000
-ROUNDS = 9
-SENTENCE = "the report shows that revenue grew in every region while costs stayed flat"
-WORDS = SENTENCE.split()
-
-chance = random.Random(0)
+Workers = dict[str, "subprocess.Popen[str]"]
 
 
-class Item(BaseModel):
-    id: int
-    text: str
-    score: float
-    tags: list[str]
-    owner: str | None
+class Sink(BaseHTTPRequestHandler):
+    """Accepts anything."""
+
+    protocol_version = "HTTP/1.1"
+    wbufsize = -1
+    received = 0
+
+    def do_POST(self) -> None:
+        Sink.received += len(self.rfile.read(int(self.headers.get("Content-Length", 0))))
+        body = b"" if "protobuf" in self.headers.get("Content-Type", "") else b"{}"
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_GET = do_POST
+
+    def log_message(self, *_: object) -> None:
+        pass
 
 
-class Payload(BaseModel):
-    task: str
-    items: list[Item]
+@contextmanager
+def started(*names: str) -> Iterator[Workers]:
+    """Yield a worker for each tracer, each in an empty folder."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith(SETTINGS)}
+    env |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
+    env["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).resolve().parent), *sys.path[1:]])
+    with ExitStack() as stack:
+        sink = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Sink))
+        threading.Thread(target=sink.serve_forever, daemon=True).start()
+        stack.callback(sink.shutdown)
+        workers, url = {}, f"http://127.0.0.1:{sink.server_port}"
+        for name in names:
+            command = [sys.executable, "-m", "calls.worker", name, url]
+            folder, pipe = stack.enter_context(TemporaryDirectory()), subprocess.PIPE
+            worker = subprocess.Popen(
+                command, cwd=folder, env=env, stdin=pipe, stdout=pipe, text=True
+            )
+            workers[name] = stack.enter_context(worker)
+        yield workers
 
 
-class NullExporter(SpanExporter):
-    def export(self, spans: Any) -> SpanExportResult:
-        return SpanExportResult.SUCCESS
-
-
-def payload(size: int) -> dict[str, Any]:
-    made: dict[str, Any] = {"task": f"task {chance.getrandbits(40):x}", "items": []}
-    for _ in range(round(size / 152)):
-        text, tags = " ".join(chance.choices(WORDS, k=11)), chance.choices(WORDS, k=2)
-        item = {"id": chance.getrandbits(24), "text": text, "score": round(chance.random(), 4)}
-        made["items"].append(item | {"tags": tags, "owner": chance.choice([None, "writer"])})
-    return made
-
-
-def with_secret(size: int) -> dict[str, Any]:
-    return payload(size) | {"api_key": "sk-" + "benchmark0123456789abcdef"}
-
-
-KINDS: dict[str, tuple[Callable[[int], Any], Callable[[Any], str]]] = {
-    "plain": (payload, json.dumps),
-    "with a secret": (with_secret, json.dumps),
-    "Pydantic": (lambda size: Payload(**payload(size)), Payload.model_dump_json),
-}
-
-
-def contenders(answers: list[Any], to_json: Callable[[Any], str]) -> dict[str, Any]:
-    provider = TracerProvider()
-    provider.add_span_processor(SimpleSpanProcessor(NullExporter()))
-    tracer = provider.get_tracer("benchmark")
-
-    def work(request: Any) -> Any:
-        return answers.pop()
-
-    def in_span(request: Any) -> Any:
-        with tracer.start_as_current_span("work") as span:
-            span.set_attribute("input.value", to_json(request))
-            result = work(request)
-            span.set_attribute("output.value", to_json(result))
-            return result
-
-    return {"span": in_span, "agent": agtrace.agent(work), "tool": agtrace.tool(work)}
-
-
-def measure(size: int, kind: str) -> dict[str, float]:
-    """Return each contender's median CPU microseconds a call. They take turns, round by round."""
-    make, to_json = KINDS[kind]
-    answers: list[Any] = []
-    functions = contenders(answers, to_json)
-    timings: dict[str, list[float]] = {name: [] for name in functions}
-    clock = time.process_time  # bound before the run begins, or it would be recorded
-    for _ in range(ROUNDS):
-        for name, function in functions.items():
-            requests = [make(size) for _ in range(CALLS)]
-            kept = answers[:] = [make(size) for _ in range(CALLS)]
-            gc.collect()
-            with agtrace.trace(name):
-                start = clock()
-                for request in requests:
-                    function(request)
-                timings[name].append((clock() - start) / CALLS * 1e6)
-            del kept
+def compare(
+    workers: Workers, case: tuple[str, int, str], calls: dict[str, int], rounds: int
+) -> dict[str, float]:
+    """Return each tracer's median CPU microseconds a call."""
+    timings: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(rounds):
+        for name, count in calls.items():
+            worker, before = workers[name], Sink.received
+            print(json.dumps([*case, count]), file=worker.stdin, flush=True)
+            if not (worker.stdout and (answer := worker.stdout.readline())):
+                sys.exit(f"{name} failed. Is benchmarks/requirements.txt installed?")
+            timings[name].append(float(answer))
+            assert name not in SENDERS or Sink.received - before > 50 * count, f"{name} sent little"
     return {name: statistics.median(own) for name, own in timings.items()}
 
 
-def main() -> None:
-    with TemporaryDirectory() as folder:
-        os.environ["AGTRACE_DIR"] = folder
-        print(f"{'payload':<24}{'span':>8}{'@agent':>16}{'@tool':>16}   (CPU microseconds, ratio)")
-        for kind in KINDS:
-            for size in (200, 4000):
-                cost = measure(size, kind)
-                ours = (
-                    f"{cost[n]:8.1f} ({cost[n] / cost['span']:.2f}) " for n in ("agent", "tool")
-                )
-                print(f"{f'{size} B, {kind}':<24}{cost['span']:8.1f} {''.join(ours)}", flush=True)
-        recorded = Store().query("SELECT count(*) FROM calls WHERE result IS NOT NULL")[1][0][0]
-        assert recorded == len(KINDS) * 2 * 2 * ROUNDS * CALLS, "some calls were not recorded"
+def beside_the_span(shapes: list[str]) -> None:
+    print(f"{'CPU microseconds':<32}{'span':>8}{'@agent':>16}{'@tool':>16}")
+    cases = [(shapes[0], style) for style in ("", "async", "nested")]
+    cases += [(shape, "") for shape in shapes[1:]]
+    with started("span", *OURS) as workers:
+        for shape, style in cases:
+            for size in SIZES:
+                calls = dict.fromkeys(workers, 2000 if size < 1000 else 400)
+                cost = compare(workers, (shape, size, style), calls, rounds=5)
+                ours = "".join(f"{cost[n]:9.1f} ({cost[n] / cost['span']:.2f})" for n in OURS)
+                label = f"{size} B, {shape}, {style}".rstrip(", ")
+                print(f"{label:<32}{cost['span']:8.1f}{ours}", flush=True)
+
+
+def beside_those_that_store(shape: str) -> None:
+    peers = {"otlp": 2000, "reeltime": 500, "langfuse": 1000, "langsmith": 1000}
+    print(
+        f"\n{shape + ', CPU microseconds':<32}" + "".join(f"{name:>10}" for name in peers), end=""
+    )
+    print(f"{'@tool / reeltime':>20}{'folded / fastest':>20}")
+    for size in SIZES:
+        with started(*peers, *OURS) as workers:
+            cost = compare(workers, (shape, size, ""), peers | {"tool": 2000}, rounds=3)
+            # Opening the log costs the same for any number of calls, as a peer's start does.
+            folded = compare(workers, (shape, size, "stored"), {"agent": 10_000}, rounds=3)["agent"]
+        fastest = min(cost[name] for name in peers)
+        print(f"{f'{size} B':<32}" + "".join(f"{cost[name]:10.1f}" for name in peers), end="")
+        print(f"{cost['tool']:13.1f} ({cost['tool'] / cost['reeltime']:.2f})", end="")
+        print(f"{folded:13.1f} ({folded / fastest:.2f})", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    chosen = sys.argv[1:] or list(SHAPES)
+    beside_the_span(chosen)
+    beside_those_that_store(chosen[0])
