@@ -24,12 +24,13 @@ from agtrace.cli import (
     ui,
     upkeep,
 )
-from agtrace.cli.command import Command
+from agtrace.cli.command import Command, Group
 from agtrace.cli.terminal import say
 from agtrace.errors import AgtraceError
 
 app = typer.Typer(
     help="Record what a team of agents read, wrote and handed on; find the faults; replay the run.",
+    cls=Group,
     no_args_is_help=True,
     context_settings={"max_content_width": 100},
     add_completion=False,

@@ -1,31 +1,36 @@
-"""A command that starts without Pydantic, unless it is given a number, a path or a choice."""
+"""Commands that start without Pydantic, unless they are given a number, a path or a choice.
 
-from collections.abc import Callable
+Typer converts even text and absent options with it, and it takes a third of `ls` to import.
+"""
+
 from functools import partial
 from typing import Any, get_type_hints
 
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 _TEXT = (str, str | None, list[str], list[str] | None)
 
 
 class Command(TyperCommand):
-    """Typer converts even text and absent options with Pydantic, a fifth of `ls` to import."""
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        hints = get_type_hints(self.callback)
-        for parameter in self.params:
-            is_text = hints.get(parameter.name or "") in _TEXT
-            process = partial(_process, parameter.process_value, is_text, parameter.required)
-            setattr(parameter, "process_value", process)  # noqa: B010
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _sparing(super().get_params(ctx), self.callback)
 
 
-def _process(
-    convert: Callable[[Any, Any], Any], is_text: bool, required: bool, context: Any, value: Any
-) -> Any:
-    if value is None and not required:
+class Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _sparing(super().get_params(ctx), self.callback)
+
+
+def _sparing(parameters: list[Any], command: object) -> list[Any]:
+    hints = get_type_hints(command)
+    for parameter in parameters:
+        parameter.process_value = partial(_process, parameter, hints.get(parameter.name) in _TEXT)
+    return parameters
+
+
+def _process(parameter: Any, is_text: bool, context: Any, value: Any) -> Any:
+    if value in (None, ()) and not parameter.required:
         return None
     if is_text and value and isinstance(value, str | tuple | list):
         return value if isinstance(value, str) else list(value)
-    return convert(context, value)
+    return type(parameter).process_value(parameter, context, value)

@@ -1,5 +1,6 @@
 """What a store and an archive both answer."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -10,6 +11,7 @@ import orjson
 
 from agtrace.errors import AgtraceError
 from agtrace.events import Closed, Joined, Opened, Status
+from agtrace.progress import tracked
 from agtrace.recording import Recording, RunInfo, read_record
 from agtrace.store.database import first_line
 from agtrace.store.parcels import Consignment, Unreadable, portions, weight
@@ -19,6 +21,16 @@ EVENTS_AT_ONCE = 50_000
 ALL = 2**62
 
 _FIRST = "(joined IS NOT NULL, name, id)"
+_ID = re.compile(r"[0-9a-f]{32}")
+
+# A piece may continue or hold others, which are all in the same run.
+_PIECES = """
+WITH pieces AS NOT MATERIALIZED (
+    SELECT run, json_extract_string(data, 'id') AS id, data FROM attachments WHERE kind = 'piece'
+)
+SELECT id, data FROM pieces
+WHERE run IN (SELECT min(run) FROM pieces WHERE id IN (SELECT unnest($1)) GROUP BY id)
+"""
 
 
 class Runs(ABC):
@@ -108,11 +120,11 @@ class Runs(ABC):
             except duckdb.Error as error:
                 raise AgtraceError(f"The query failed: {first_line(error)}") from None
             columns = connection.description or []
-            pieces = StoredPieces(connection)
-            for index, column in enumerate(columns):
-                if str(column[1]) == "JSON":
-                    for row in rows:
-                        row[index] = row[index] and pieces.expand(orjson.loads(row[index]))
+            in_json = [at for at, column in enumerate(columns) if str(column[1]) == "JSON"]
+            pieces = StoredPieces(connection, (row[at] for row in rows for at in in_json))
+            for row in tracked(rows, "Reading values") if in_json else ():
+                for at in in_json:
+                    row[at] = row[at] and pieces.expand(orjson.loads(row[at]))
         return [column[0] for column in columns], rows
 
 
@@ -134,21 +146,18 @@ def among(ids: Sequence[str] | None) -> tuple[str, list[Any]]:
 
 
 class StoredPieces(Assembler):
-    """Fetches the pieces of a run when a value first refers to one."""
+    """The pieces that some JSON texts refer to, found in one pass over the log."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, texts: Iterable[str | None]) -> None:
         super().__init__(typed=False)
-        self._connection = connection
+        wanted = {each for text in texts if text and "piece" in text for each in _ID.findall(text)}
+        rows = connection.execute(_PIECES, [list(wanted)]).fetchall() if wanted else []
+        self._lines: dict[str, str] = dict(rows)
 
     def fetch(self, identity: str) -> None:
-        rows = self._connection.execute(
-            "SELECT data FROM attachments WHERE kind = 'piece' AND run = "
-            "(SELECT min(run) FROM attachments WHERE json_extract_string(data, 'id') = ?)",
-            [identity],
-        ).fetchall()
-        for (line,) in rows:
+        if line := self._lines.pop(identity, None):
             piece = orjson.loads(line)
-            self.add(piece["id"], piece.get("base"), piece["value"])
+            self.add(identity, piece.get("base"), piece["value"])
 
 
 def part_info(

@@ -39,13 +39,15 @@ from agtrace.store.runs import (
 )
 from agtrace.tracer.folder import Folder
 
-# Unsorted, since DuckDB would copy all the lines to sort them. Few are out of place.
+# Unsorted, since DuckDB would copy all the lines to sort them. With a plain list in place of
+# `wanted`, it would unpack the lines of every other run too.
 _LINES = """
+WITH wanted AS NOT MATERIALIZED (SELECT unnest($1::VARCHAR[]))
 SELECT run, if(kind = 'piece', 0, 3), rowid, data FROM attachments
-WHERE run IN $1 AND ($2 OR kind <> 'turn')
-UNION ALL SELECT run, 1, rowid, opened FROM parts WHERE run IN $1
-UNION ALL SELECT run, 2, seq, data FROM events WHERE run IN $1
-UNION ALL SELECT run, 4, rowid, closed FROM parts WHERE run IN $1 AND closed IS NOT NULL
+WHERE run IN (FROM wanted) AND ($2 OR kind <> 'turn')
+UNION ALL SELECT run, 1, rowid, opened FROM parts WHERE run IN (FROM wanted)
+UNION ALL SELECT run, 2, seq, data FROM events WHERE run IN (FROM wanted)
+UNION ALL SELECT run, 4, rowid, closed FROM parts WHERE run IN (FROM wanted) AND closed IS NOT NULL
 """
 _ROWS_AT_ONCE = 10_000
 
@@ -156,9 +158,11 @@ class Store(Runs):
             return []
         with self._connection() as connection:
             columns = "run, opened, closed, status, events, joined"
-            rows = connection.execute(f"SELECT {columns} {chosen(where, limit)}", parameters)
-            by_run, pieces = groupby(rows.fetchall(), itemgetter(0)), StoredPieces(connection)
-            return [join_infos([part_info(pieces, *row[1:]) for row in own]) for _, own in by_run]
+            sql = f"SELECT {columns} {chosen(where, limit)}"
+            rows = connection.execute(sql, parameters).fetchall()
+            pieces = StoredPieces(connection, (text for row in rows for text in row[1:3]))
+        by_run = groupby(rows, itemgetter(0))
+        return [join_infos([part_info(pieces, *row[1:]) for row in own]) for _, own in by_run]
 
     def lines_of(self, runs: Sequence[RunInfo]) -> dict[str, list[str]]:
         return self._lines([run.id for run in runs])

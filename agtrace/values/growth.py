@@ -1,4 +1,4 @@
-"""Tells how much of a list or a text is not new, so that each turn of a conversation is read once."""
+"""Tells what is new in a list or a text that grows, so that each part is read once."""
 
 from collections.abc import Sequence
 from itertools import compress, count

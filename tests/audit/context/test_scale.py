@@ -8,7 +8,7 @@ import pytest
 import agtrace
 from agtrace.audit.detectors.context import DETECTORS
 from agtrace.audit.history import History
-from support.talk import agent, tool
+from support.talk import agent, brief, found, tool
 
 GOAL = "Refund order ORD-1 by 3 March. Do not use express shipping."
 
@@ -34,6 +34,28 @@ def one_act_with_many_jobs(jobs):
     agent("boss", dispatch)(GOAL)
 
 
+def growing_draft(turns):
+    state = agtrace.shared({"draft": ""})
+
+    def add(turn):
+        state["draft"] += f"Part {turn} is done. {'Some more words. ' * 10}\n"
+
+    for turn in range(turns, 2 * turns):
+        agent("ab"[turn % 2], add)(turn)
+
+
+def one_large_table(rows):
+    table = [{"id": f"ORD-{1000 + row}", "price": row} for row in range(rows, 2 * rows)]
+    listed = agent("finder", lambda _: tool("find", table)())()
+    agent("biller", lambda given: [{"total": row["price"] + 0.5} for row in given])(listed)
+
+
+def ring_of_agents(agents):
+    work = GOAL
+    for turn in range(agents // 3 * 17):
+        work = agent(f"agent {turn % (agents // 3)}", f"Reply {turn} of {agents}")(work)
+
+
 def calls_to_audit(program, size):
     with agtrace.trace("team", goal=GOAL) as run:
         program(size)
@@ -44,6 +66,19 @@ def calls_to_audit(program, size):
     return pstats.Stats(profile).total_calls
 
 
-@pytest.mark.parametrize("program", [conversation, one_act_with_many_jobs])
+@pytest.mark.parametrize(
+    "program",
+    [conversation, one_act_with_many_jobs, growing_draft, one_large_table, ring_of_agents],
+)
 def test_the_work_grows_in_step_with_the_run(program):
-    assert calls_to_audit(program, 300) < 20 * calls_to_audit(program, 30)
+    assert calls_to_audit(program, 300) < 15 * calls_to_audit(program, 30)
+
+
+def test_what_is_added_to_a_long_draft_is_still_judged():
+    def team():
+        opening = " ".join(f"Chapter {word} is fine." for word in map(chr, range(97, 123))) * 6
+        agent("writer", lambda draft: f"{draft} What is the order number?")(
+            agent("planner", lambda _: opening)(GOAL.replace("ORD-1", "ORD-48213"))
+        )
+
+    assert ("error", ("planner", "writer"), "ORD-48213") in brief(found(team))
