@@ -1,4 +1,4 @@
-"""Writes large records. Of a list that was written before, only what it has gained is looked at.
+"""Writes large records. Of a collection that was written before, only what is new is looked at.
 
 A conversation is sent whole at every turn. Masking and splitting all of it each time would make
 every turn dearer than the last.
@@ -17,15 +17,14 @@ from xxhash import xxh3_128
 
 from agtrace.events import Record
 from agtrace.tracer.masking import Masker
-from agtrace.values.pieces import LARGE, Chain, Splitter
+from agtrace.values.pieces import LARGE, MANY_KEYS, Chain, Splitter
 from agtrace.values.stretch import Stretch, Tape
-from agtrace.values.tags import tagged
+from agtrace.values.tags import TAG, tagged
 
 _WORTH_FOLLOWING = LARGE // 2
 _FOLLOWED = 256
 _ENDING = 48
 _LONGEST_LABEL = 200
-_MOST_FIELDS = 64
 _fields_of = msgspec.json.Decoder(dict[str, Raw]).decode
 
 Names = tuple[str, ...]
@@ -33,7 +32,7 @@ Names = tuple[str, ...]
 
 
 class _Written(NamedTuple):
-    """A list that is stored, known by its text before masking, less the closing bracket."""
+    """A list or dict that is stored, known by its text before masking, less the closing bracket."""
 
     names: Names
     end: int
@@ -46,7 +45,7 @@ class _Written(NamedTuple):
 
 
 class _Found(NamedTuple):
-    """A large list in the record that is being written."""
+    """A large list or dict in the record that is being written."""
 
     names: Names
     positions: tuple[int, ...]
@@ -101,20 +100,18 @@ class LargeRecords:
     def _abridge(
         self, value: Any, names: Names, positions: tuple[int, ...], found: list[_Found]
     ) -> Any:
-        """Return a value in which each list that continues a stored one has only its new items."""
+        """Return a value in which whatever continues a stored collection has only what is new."""
+        fields = value
         if type(value) in (Raw, Stretch) and len(value) > _WORTH_FOLLOWING:
-            text = value.tape if type(value) is Stretch else memoryview(value)
-            if text[0] == ord("["):
-                end = len(value) - 1
-                start = next(self._starts(names, text, end), None)
+            text, end = value.tape if type(value) is Stretch else memoryview(value), len(value) - 1
+            if start := next(self._starts(names, text, end), None):
                 found.append(_Found(names, positions, text, end, start))
-                # Two items are masked as a name and its value, so new ones never stand alone.
-                head = b"[null," + orjson.dumps(start.last) if start else b""
-                return Raw(b"".join((head, text[start.end if start else 0 : end], b"]")))
+                return Raw(_beyond(start, text, end))
             fields = _fields_of(value) if text[0] == ord("{") else None
-        else:
-            fields = value
-        if type(fields) is not dict or len(fields) > _MOST_FIELDS:
+            if text[0] == ord("[") or (fields and len(fields) > MANY_KEYS and TAG not in fields):
+                found.append(_Found(names, positions, text, end, None))
+                return Raw(bytes(value)) if type(value) is Stretch else value
+        if type(fields) is not dict:
             return value
         return {
             key: self._abridge(item, (*names, key), (*positions, position), found)
@@ -133,17 +130,27 @@ class LargeRecords:
             ):
                 yield written
 
-    def _store(self, found: _Found, items: list[Any]) -> Chain:
+    def _store(self, found: _Found, items: Any) -> Chain:
         names, _, text, end, start = found
         tape = weakref.ref(text) if isinstance(text, Tape) else None
         if start and start.end == end:
             if tape is not start.tape:
                 self._written.appendleft(start._replace(tape=tape))
             return start.chain
-        chain = self._splitter.extend(start.chain if start else None, items[2:] if start else items)
+        last = items[-1] if type(items) is list else None
+        last = last if type(last) is str and len(last) < _LONGEST_LABEL else None
+        added = items[2:] if start and type(items) is list else items
+        chain = self._splitter.extend(start.chain if start else None, added)
         digest = start.digest.copy() if start else xxh3_128()
         digest.update(text[start.end if start else 0 : end])
-        last = items[-1] if type(items[-1]) is str and len(items[-1]) < _LONGEST_LABEL else None
         ending = bytes(text[end - _ENDING : end])
         self._written.appendleft(_Written(names, end, ending, digest, tape, chain, last))
         return chain
+
+
+def _beyond(start: _Written, text: Tape | memoryview, end: int) -> bytes:
+    """Return what a collection has beyond its start. A list keeps two items before that."""
+    if text[0] == ord("{"):
+        return b"".join((b"{", text[start.end + 1 : end], b"}"))
+    # The masker takes a list of two for a name and its value, so new items never stand alone.
+    return b"".join((b"[null,", orjson.dumps(start.last), text[start.end : end], b"]"))

@@ -17,14 +17,15 @@ from agtrace.values.tags import TAG, tagged, untag
 
 LARGE = 8192
 """A line longer than this many bytes has its values split."""
+MANY_KEYS = 24
+"""A dict with more keys than this is a collection, and may grow like a list."""
 _WORTH_A_PIECE = 256
-_MANY_KEYS = 24
 _TEXT_BLOCK = 2048
 _REMEMBERED = 100_000
 
 
 class Chain(NamedTuple):
-    """A stored list, with what it takes to continue it."""
+    """A stored list or dict, with what it takes to continue it."""
 
     id: str
     digest: xxh3_128
@@ -42,23 +43,27 @@ class Splitter:
             self._stored.clear()
         return self._split(tree, orjson.dumps(tree))
 
-    def extend(self, start: Chain | None, items: list[Any]) -> Chain:
-        """Store a list, given as the items that it has beyond a stored one."""
+    def extend(self, start: Chain | None, added: list[Any] | dict[str, Any]) -> Chain:
+        """Store a list or a dict, given as what it has beyond a stored one."""
+        items = list(added.items()) if isinstance(added, dict) else added
         texts = list(map(orjson.dumps, items))
-        digest = start.digest.copy() if start else xxh3_128(b"[")
+        digest = start.digest.copy() if start else xxh3_128(type(added).__name__.encode())
+        prefixes = _prefix_ids(digest, texts)
+        known = self._longest_stored(prefixes)
 
-        def rest(at: int) -> Any:
-            return list(map(self._split, items[at:], texts[at:]))
+        def rest() -> Any:
+            if items is added:
+                return list(map(self._split, items[known:], texts[known:]))
+            return {key: self._split(item, orjson.dumps(item)) for key, item in items[known:]}
 
-        return Chain(self._chain(digest, texts, rest, start.id if start else None), digest)
+        base = prefixes[known - 1] if known else start.id if start else None
+        return Chain(self._keep(prefixes[-1], rest, base), digest)
 
     def _split(self, tree: Any, text: bytes) -> Any:
         if len(text) < _WORTH_A_PIECE or (type(tree) is dict and tree.get(TAG) == "piece"):
             return tree
-        if type(tree) is list:
+        if type(tree) is list or (type(tree) is dict and len(tree) > MANY_KEYS and TAG not in tree):
             return tagged("piece", self.extend(None, tree).id)
-        if type(tree) is dict and len(tree) > _MANY_KEYS and TAG not in tree:
-            return tagged("piece", self._dict(tree))
         if type(tree) is str:
             return tagged("piece", self._text(tree))
 
@@ -68,26 +73,6 @@ class Splitter:
             return {key: self._split(item, orjson.dumps(item)) for key, item in tree.items()}
 
         return tagged("piece", self._keep(xxh3_128_hexdigest(text), fields))
-
-    def _dict(self, fields: dict[str, Any]) -> str:
-        pairs = list(fields.items())
-
-        def rest(at: int) -> Any:
-            return {key: self._split(item, orjson.dumps(item)) for key, item in pairs[at:]}
-
-        return self._chain(xxh3_128(b"{"), list(map(orjson.dumps, pairs)), rest)
-
-    def _chain(
-        self,
-        digest: xxh3_128,
-        texts: list[bytes],
-        rest: Callable[[int], Any],
-        base: str | None = None,
-    ) -> str:
-        """Store a sequence as the longest start of it that is stored, and the `rest` from there."""
-        prefixes = _prefix_ids(digest, texts)
-        known = self._longest_stored(prefixes)
-        return self._keep(prefixes[-1], lambda: rest(known), prefixes[known - 1] if known else base)
 
     def _text(self, text: str) -> str:
         blocks = [text[at : at + _TEXT_BLOCK] for at in range(0, len(text), _TEXT_BLOCK)]

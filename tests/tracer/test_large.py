@@ -59,6 +59,14 @@ def test_lists_that_grow_shrink_and_change_come_back_as_they_were(seed):
         assert page.record(Agent(arguments=arguments)).arguments == {"history": log}
 
 
+def test_a_dict_that_grows_or_changes_comes_back_as_it_was():
+    page, results = Page(), dict(zip(map(str, range(40)), FILLER, strict=True))
+    for change in ({}, {}, {"new": 1}, {"new": 10}, {"password": "hunter2"}, {"3": []}, {"z": 0}):
+        results |= change
+        assert list(page.write(results).items()) == list(Page().write(results).items())
+    assert b"hunter2" not in b"".join(page.lines)
+
+
 def test_only_what_a_list_has_gained_is_searched_for_secrets(monkeypatch):
     page, sizes = Page(), []
     page.write(FILLER)

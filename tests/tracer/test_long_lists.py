@@ -67,6 +67,16 @@ def test_any_change_to_an_old_item_shows(old, change, at):
     assert bytes(long.look(items)) == encode(items) != before
 
 
+def test_the_tail_stays_in_view_when_a_list_shrinks():
+    items, long = [item(n) for n in range(640)], LongList()
+    long.look(items)
+    long.lend_tail(1)
+    del items[320:]
+    long.look(items, closing=True)
+    items[-1]["n"] = "changed"
+    assert bytes(long.look(items)) == encode(items)
+
+
 def test_a_list_that_holds_itself_is_cut_and_can_still_grow():
     items, long = [item(n) for n in range(300)], LongList()
     items.append({"all": items})

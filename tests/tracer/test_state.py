@@ -210,6 +210,16 @@ def test_misses_and_deletions_are_recorded():
     assert [(write.key, write.deleted) for write in events_of(run, "write")] == [("a", True)]
 
 
+def test_asking_a_nested_dict_for_a_key_reads_that_key_alone():
+    with agtrace.trace() as run:
+        state = agtrace.shared({"results": {"a": 1}, "log": ["b"]})
+        run_as(
+            "a", lambda s: ["a" in s["results"], "b" not in s["results"], "b" in s["log"]], state
+        )
+    reads = [(e.key, e.missing) for e in agtrace.load(run.id).events if e.kind == "read"]
+    assert reads == [("results.a", False), ("results.b", True), ("log", False)]
+
+
 def test_appending_to_a_long_list_stores_only_the_item():
     with agtrace.trace() as run:
         state = agtrace.shared({"log": list(range(1000))})

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from agtrace import usercode
+from agtrace.adapters.models.wire import json_or_text
 from agtrace.events import Handoff
 from agtrace.tracer.run import Run
 from agtrace.tracer.scope import Scope
@@ -30,6 +31,15 @@ class _Answer(NamedTuple):
 
 
 _answers: WeakKeyDictionary[Run, deque[_Answer]] = WeakKeyDictionary()
+
+
+def tool_call(name: str, arguments: Any) -> Message:
+    """Return the message in which a model calls a tool. Its arguments may be JSON text."""
+    call = {
+        "name": name,
+        "arguments": json_or_text(arguments) if type(arguments) is str else arguments,
+    }
+    return {"role": "assistant", "content": "", "tool_calls": [call]}
 
 
 def remember(act: Scope, result: Any, last_message: Message | None) -> None:

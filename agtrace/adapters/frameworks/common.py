@@ -4,9 +4,8 @@ Nothing here raises into the program: a fault becomes a gap, and the call goes o
 """
 
 import os
-import weakref
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, Literal, TypeVar
 
 from msgspec import Raw
@@ -14,12 +13,11 @@ from msgspec import Raw
 from agtrace import usercode
 from agtrace.adapters.frameworks import answers
 from agtrace.adapters.frameworks.context import hold_context, watch_context
-from agtrace.adapters.frameworks.variables import variable_holding
-from agtrace.adapters.patching import patch
+from agtrace.adapters.frameworks.locations import defined_at
 from agtrace.events import Agent, Handoff
 from agtrace.tracer import launch
 from agtrace.tracer.acts import Act, hand_over_results, prepare_act, start_act
-from agtrace.tracer.arguments import Definition, reference
+from agtrace.tracer.arguments import reference
 from agtrace.tracer.effects import Effect, begin_tool
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import Scope, current, shield
@@ -32,9 +30,6 @@ from agtrace.values.encode import Verbatim, encode, to_tree
 from agtrace.values.tags import tagged
 
 T = TypeVar("T")
-Method = Callable[..., Any]
-
-_built_at: dict[int, str | None] = {}
 
 
 def begin_turn(
@@ -93,6 +88,17 @@ def fail_turn(act: Scope, error: BaseException) -> None:
             about = {"class": class_name(type(error)), "args": [], "fields": {}}
             act.end("error", error=Verbatim(tagged("exception", to_tree(str(error)), **about)))
     act.fail(error)
+
+
+@contextmanager
+def failing(act: Scope | None) -> Iterator[None]:
+    """End a turn with whatever error leaves a block."""
+    try:
+        yield
+    except BaseException as error:
+        if act:
+            fail_turn(act, error)
+        raise
 
 
 def hand_over(
@@ -159,8 +165,7 @@ def begin_tool_call(
     if outer is None:
         return None
     with shield(outer):
-        location = Definition(function).location if callable(function) else None
-        effect = begin_tool(outer, name, dict(arguments), location, called_here=False)
+        effect = begin_tool(outer, name, dict(arguments), defined_at(function), called_here=False)
         with shield(effect):
             for key, obj in (context or {}).items():
                 hold_context(effect, key, obj)
@@ -173,6 +178,11 @@ def begin_split_run(name: str) -> Scope | None:
     if not os.environ.get(launch.SPLIT_VARIABLE) or current.get() is not None:
         return None
     return begin_run(name, lambda opened: None)
+
+
+def end_split_run(run: Scope | None, error: BaseException | None) -> None:
+    if run:
+        run.finish(None) if error is None else run.fail(error)
 
 
 @contextmanager
@@ -207,30 +217,3 @@ def on_strand(scope: Scope, strand: Strand) -> Iterator[None]:
     finally:
         if before is not None:
             strands[unit] = before
-
-
-def remember_where_built(cls: type, method: str = "__init__") -> None:
-    """Note the user's line at which each instance of a class is made, for `built_at`."""
-
-    @patch(cls, method)
-    def _(original: Method) -> Method:
-        def initialise(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-            if id(self) not in _built_at:
-                _note_location(self, usercode.here())
-            return original(self, *args, **kwargs)
-
-        return initialise
-
-
-def built_at(instance: Any) -> str | None:
-    """Return the user's line that made an object or, failing that, put it in a global variable."""
-    if id(instance) not in _built_at:
-        variable = variable_holding(instance)
-        _note_location(instance, variable.location if variable else None)
-    return _built_at.get(id(instance))
-
-
-def _note_location(instance: Any, location: str | None) -> None:
-    with suppress(TypeError):  # it cannot be referred to weakly
-        weakref.finalize(instance, _built_at.pop, id(instance), None).atexit = False
-        _built_at[id(instance)] = location

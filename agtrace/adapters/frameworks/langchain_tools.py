@@ -5,8 +5,10 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
+from agtrace.adapters.frameworks.locations import (
+    defined_at,
+)
 from agtrace.adapters.patching import patch
-from agtrace.tracer.arguments import Definition
 from agtrace.tracer.effects import Effect, begin_tool
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import shield
@@ -84,5 +86,5 @@ def _begin(tool: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Effect |
         arguments = dict(zip(tool.args, args, strict=False)) if args else {}
         arguments |= tool._filter_injected_args(named)
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
-        return begin_tool(outer, tool.name, arguments, Definition(function).location)
+        return begin_tool(outer, tool.name, arguments, defined_at(function))
     return None

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Raw
 
 from agtrace import usercode
-from agtrace.events import Discard, Path, Propose, Read, Write
+from agtrace.events import Discard, Path, Propose, Read, Via, Write
 from agtrace.tracer import process
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope
@@ -18,7 +18,7 @@ from agtrace.tracer.state import access
 from agtrace.tracer.state.long_lists import LongList, is_long
 from agtrace.tracer.state.place import Place, places
 from agtrace.tracer.state.shared import watch
-from agtrace.tracer.state.tracked import Tracked, Versions, Via
+from agtrace.tracer.state.tracked import Tracked, Versions
 from agtrace.tracer.strands import Strand
 from agtrace.values.classes import attributes
 from agtrace.values.encode import encode
@@ -32,8 +32,8 @@ class Committed(Versions):
 
     __slots__ = ("_lists",)
 
-    def __init__(self, name: str, first: int | None = None) -> None:
-        super().__init__(name, first)
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self._lists: dict[Path, LongList] = {}
 
     def encode(self, path: Path, value: Any) -> Text:

@@ -7,7 +7,7 @@ in between, that closing ends in errors which the untraced program does not have
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any, Protocol
 
-from agtrace.adapters.frameworks.common import begin_split_run
+from agtrace.adapters.frameworks.common import begin_split_run, end_split_run
 from agtrace.tracer.wrapping import within
 
 Events = AsyncGenerator[Any, Any]
@@ -85,8 +85,7 @@ class _SplitRun:
         pass
 
     def end(self, error: BaseException | None) -> None:
-        if self.run:
-            self.run.finish(None) if error is None else self.run.fail(error)
+        end_split_run(self.run, error)
 
 
 def top_level_stream(name: str, events: Events) -> Events:

@@ -13,9 +13,11 @@ from agtrace.adapters.frameworks.common import (
     hand_over,
     top_level,
 )
+from agtrace.adapters.frameworks.locations import (
+    defined_at,
+)
 from agtrace.adapters.frameworks.relay import setting
 from agtrace.tracer.acts import Act
-from agtrace.tracer.arguments import Definition
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import current
 from agtrace.tracer.wrapping import arrive
@@ -47,7 +49,7 @@ class turn:
         self.act: Act | None = None
         self._name, self._input, self._context = name, input, context
         self._sender = sender.act if sender else None
-        self._location = Definition(location).location if callable(location) else location
+        self._location = defined_at(location) if callable(location) else location
         self._open = ExitStack()
 
     def __enter__(self) -> Self:

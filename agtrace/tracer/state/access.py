@@ -7,6 +7,7 @@ from types import FrameType
 from typing import Any
 
 from agtrace import usercode
+from agtrace.events import Via
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import MOST_HELD, Scope, shield
 from agtrace.tracer.state.changes import LONG_LIST
@@ -14,7 +15,6 @@ from agtrace.tracer.state.long_lists import LongList
 from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.place import IMMUTABLE, Place, places
 from agtrace.tracer.state.sites import INDIRECT, Site, Use, site_at
-from agtrace.tracer.state.tracked import Via
 from agtrace.tracer.strands import running
 from agtrace.values.encode import STAND_INS, encode
 from agtrace.values.pieces import LARGE

@@ -71,7 +71,7 @@ class Block:
             for part in () if self.opaque else level:
                 if type(part) in _SIZED:
                     self.parts += len(part)
-                    look = _keys if type(part) is dict else _sizes
+                    look: Look = _keys if type(part) is dict else _sizes
                     sorted_out[look if part else _any_filled].append(part)
                 elif type(part) not in _ATOMS:
                     self.parts += 1

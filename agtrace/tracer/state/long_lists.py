@@ -49,7 +49,7 @@ class LongList:
             suspects = sorted(self._loose, key=_start)
         self.is_open &= not closing
         if not self.is_open:  # first, or a thread could change an item and then let go of it
-            tail = self.length - self._tail
+            tail = min(self.length, list.__len__(items)) - self._tail
             self._loose = {b: None for b in suspects if b.stop > tail or b.is_within_reach()}
         for block in suspects:
             now = _part(items, slice(block.start, block.start + len(block.items)))

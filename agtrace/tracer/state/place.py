@@ -6,17 +6,16 @@ Where places nest, only the outermost snapshot is in use.
 """
 
 import sys
-from collections.abc import Iterator
 from typing import Any
 
-from agtrace.events import Path
+from agtrace.events import Path, Via
 from agtrace.tracer.run import Run
 from agtrace.tracer.scope import MOST_HELD, Scope
 from agtrace.tracer.state.changes import Change, changes_between
 from agtrace.tracer.state.long_lists import LongList
 from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.registry import Registry
-from agtrace.tracer.state.tracked import Tracked, Via
+from agtrace.tracer.state.tracked import Tracked
 from agtrace.values.encode import encode
 from agtrace.values.stretch import Text
 
@@ -94,10 +93,13 @@ class Place:
     def detached(self) -> bool:
         return self.path is _DETACHED
 
-    def subtree(self) -> Iterator["Place"]:
-        yield self
-        for child in list(self.children.values()):
-            yield from child.subtree()
+    def subtree(self) -> list["Place"]:
+        """Return this place and all below it, each after its parent."""
+        found = [self]
+        for place in found:
+            if place.children:
+                found += place.children.values()
+        return found
 
     def outermost(self) -> "Place | None":
         """Return the place whose snapshot covers this one."""
@@ -132,7 +134,7 @@ class Place:
         """
         holder = self.outermost()
         if holder is None:
-            for place in list(self.subtree())[1:] if self.children else ():
+            for place in self.subtree()[1:]:
                 place.settle(scope, absent=scope not in place.holders)
             holder, self.seen = self, text or self.text()
         for place in self.subtree() if opens else ():

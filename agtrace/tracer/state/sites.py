@@ -70,6 +70,8 @@ def _use(steps: list[Step], at: int, called: bool) -> Use:
             return Use.OTHER if called else Use.BLIND_CHANGE
         case ("method" | "attribute" | "set attribute", _) | ("copy", "attribute"):
             return Use.PASS_THROUGH
+        case "CONTAINS_OP", _ if not called:  # which looks up one key
+            return Use.PASS_THROUGH
         case "bind", _:
             return Use.BIND
     return Use.PASS_THROUGH if subscript_from(steps, at + 1) else Use.OTHER

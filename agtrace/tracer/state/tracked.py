@@ -1,13 +1,13 @@
 """One state, the versions of its keys in each run, and the events that its accesses become."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from msgspec import Raw
 
 from agtrace import usercode
-from agtrace.events import Path, Read, State, Write, spell
+from agtrace.events import Path, Read, State, Via, Write, spell
 from agtrace.tracer import schemas
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope, current
@@ -20,8 +20,6 @@ from agtrace.values.stretch import Text, as_field
 
 if TYPE_CHECKING:
     from agtrace.tracer.state.place import Place
-
-Via = Literal["set", "append", "clear", "diff", "guess", "commit", "reducer"]
 
 
 class Versions:

@@ -5,12 +5,13 @@ from typing import Any
 
 from google.adk.agents.base_agent import BaseAgent
 
-from agtrace.adapters.frameworks.common import built_at, remember_where_built
+from agtrace.adapters.frameworks.locations import (
+    built_at,
+    defined_at,
+    note_location,
+    remember_where_built,
+)
 from agtrace.adapters.patching import patch
-from agtrace.tracer.arguments import Definition
-
-_copied: dict[str, str] = {}
-"""By the name that a copy shares with its original."""
 
 
 def install() -> None:
@@ -20,14 +21,15 @@ def install() -> None:
 
 def of(node: Any) -> str | None:
     if function := getattr(node, "_func", None):
-        return Definition(function).location
-    return built_at(node) or _copied.get(node.name)
+        return defined_at(function)
+    return built_at(node)
 
 
 def _copy(original: Callable[..., Any]) -> Callable[..., Any]:
     def model_copy(self: Any, **options: Any) -> Any:
-        if location := built_at(self):
-            _copied[self.name] = location
-        return original(self, **options)
+        copy = original(self, **options)
+        if copy.name == self.name:
+            note_location(copy, built_at(self))
+        return copy
 
     return model_copy

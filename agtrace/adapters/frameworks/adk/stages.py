@@ -11,7 +11,11 @@ from typing import Any
 from agtrace.adapters.frameworks.adk import locations
 from agtrace.adapters.frameworks.adk.contents import simplified, text_of
 from agtrace.adapters.frameworks.adk.state import SessionState, Visit, visiting
-from agtrace.adapters.frameworks.common import fail_turn, finish_turn, on_strand
+from agtrace.adapters.frameworks.common import (
+    fail_turn,
+    finish_turn,
+    on_strand,
+)
 from agtrace.adapters.frameworks.relay import Arrival, setting, take_over
 from agtrace.events import Decide
 from agtrace.tracer.acts import Act

@@ -15,10 +15,13 @@ from agtrace.adapters.frameworks.agent_framework.contents import simplified
 from agtrace.adapters.frameworks.common import (
     begin_split_run,
     begin_turn,
-    built_at,
     call_tool_async,
+    end_split_run,
     fail_turn,
     finish_turn,
+)
+from agtrace.adapters.frameworks.locations import (
+    built_at,
     remember_where_built,
 )
 from agtrace.adapters.frameworks.relay import setting
@@ -93,8 +96,7 @@ class _Turn:
         if act:
             act.run.unfinished.pop(self, None)
             finish_turn(act, answer) if error is None else fail_turn(act, error)
-        if run:
-            run.finish(None) if error is None else run.fail(error)
+        end_split_run(run, error)
 
     def _begin(self) -> None:
         name = self._agent.name or type(self._agent).__name__

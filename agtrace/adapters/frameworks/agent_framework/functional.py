@@ -7,7 +7,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from agtrace.adapters.frameworks.agent_framework.contents import simplified
-from agtrace.adapters.frameworks.common import begin_turn, fail_turn, finish_turn
+from agtrace.adapters.frameworks.common import (
+    begin_turn,
+    fail_turn,
+    finish_turn,
+)
 from agtrace.adapters.frameworks.stores import Store
 from agtrace.adapters.frameworks.streams import top_level_stream
 from agtrace.adapters.patching import patch

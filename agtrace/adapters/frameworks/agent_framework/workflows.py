@@ -20,18 +20,17 @@ from agent_framework import (
 from agtrace.adapters.frameworks.agent_framework import state as states
 from agtrace.adapters.frameworks.agent_framework.agents import acting
 from agtrace.adapters.frameworks.agent_framework.contents import simplified
-from agtrace.adapters.frameworks.common import (
+from agtrace.adapters.frameworks.common import failing, finish_turn
+from agtrace.adapters.frameworks.hooks import patch_subclasses
+from agtrace.adapters.frameworks.locations import (
     built_at,
-    fail_turn,
-    finish_turn,
+    defined_at,
     remember_where_built,
 )
-from agtrace.adapters.frameworks.hooks import patch_subclasses
 from agtrace.adapters.frameworks.relay import Arrival, setting, take_over
 from agtrace.adapters.frameworks.streams import top_level_stream
 from agtrace.adapters.patching import patch
 from agtrace.tracer.acts import Act
-from agtrace.tracer.arguments import Definition
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.state.access import unwrap
@@ -111,7 +110,7 @@ async def _handle(executor: Any, handler: Method, message: Any, context: Any) ->
             gathered |= {sender.agent: sender for sender in senders}
         elif senders or not _is_plumbing(executor):
             function = getattr(executor, "_original_func", handler)
-            location = Definition(function).location or built_at(executor)
+            location = defined_at(function) or built_at(executor)
             act = await _begin(outer, executor.id, message, senders, context, location)
             if act and senders and type(message) is dict:
                 payload = Payload(f"to act {act.seq}")
@@ -163,12 +162,8 @@ async def _perform(act: Act | None, body: Awaitable[Any], context: Any) -> Any:
     if act is None:
         return await body
     state = states.state_of(context.state)
-    try:
-        with setting(_executing, act):
-            result = await within(act, body)
-    except BaseException as error:
-        fail_turn(act, error)
-        raise
+    with failing(act), setting(_executing, act):
+        result = await within(act, body)
     with shield(act):
         outcome = _outcome(context)
         state.conclude(act, outcome)

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from agtrace.adapters.frameworks.autogen.speech import Speech, speaking
-from agtrace.adapters.frameworks.common import call_tool_async, remember_where_built
+from agtrace.adapters.frameworks.common import call_tool_async
 from agtrace.adapters.frameworks.hooks import patch_subclasses
+from agtrace.adapters.frameworks.locations import (
+    remember_where_built,
+)
 from agtrace.adapters.frameworks.streams import Events, Outermost
 from agtrace.adapters.patching import patch
 from agtrace.tracer.process import observing

@@ -13,11 +13,14 @@ from agtrace.adapters.frameworks.autogen.messages import answer_of, messages_of
 from agtrace.adapters.frameworks.common import (
     begin_split_run,
     begin_turn,
-    built_at,
+    end_split_run,
     fail_turn,
     finish_turn,
     hand_over,
     on_strand,
+)
+from agtrace.adapters.frameworks.locations import (
+    built_at,
 )
 from agtrace.adapters.frameworks.relay import setting
 from agtrace.events import Handoff
@@ -85,9 +88,8 @@ class Speech:
         with self._on_strand():
             if self.act and not self.act.ended:
                 fail_turn(self.act, error or GeneratorExit())
-        if run := self._own_run:
-            self._own_run = None
-            run.fail(error) if error else run.finish(None)
+        run, self._own_run = self._own_run, None
+        end_split_run(run, error)
 
     def _on_strand(self) -> Any:
         return on_strand(self._outer, self._strand) if self._strand else nullcontext()

@@ -14,13 +14,15 @@ from crewai.lite_agent_output import LiteAgentOutput
 from crewai.utilities.agent_utils import is_inside_event_loop
 
 from agtrace.adapters.frameworks.common import (
-    built_at,
-    fail_turn,
+    failing,
     finish_turn,
-    remember_where_built,
     top_level,
 )
 from agtrace.adapters.frameworks.hooks import patch_subclasses
+from agtrace.adapters.frameworks.locations import (
+    built_at,
+    remember_where_built,
+)
 from agtrace.adapters.frameworks.relay import Arrival, new_step, setting, take_over
 from agtrace.adapters.frameworks.turns import turn
 from agtrace.adapters.patching import patch
@@ -157,12 +159,8 @@ def _working_on(
     if act is None:
         yield outcome
         return
-    try:
-        with setting(_working, task), setting(current, act):
-            yield outcome
-    except BaseException as error:
-        fail_turn(act, error)
-        raise
+    with failing(act), setting(_working, task), setting(current, act):
+        yield outcome
     finish_turn(act, outcome[0])
 
 

@@ -13,13 +13,20 @@ from crewai.events.event_bus import CrewAIEventsBus
 from crewai.flow.runtime import Flow
 
 from agtrace import usercode
-from agtrace.adapters.frameworks.common import fail_turn, finish_turn, on_strand, top_level
+from agtrace.adapters.frameworks.common import (
+    fail_turn,
+    finish_turn,
+    on_strand,
+    top_level,
+)
+from agtrace.adapters.frameworks.locations import (
+    defined_at,
+)
 from agtrace.adapters.frameworks.relay import Arrival, new_step, setting, take_over
 from agtrace.adapters.frameworks.stores import Store, stand_in_for
 from agtrace.adapters.patching import patch
 from agtrace.events import Decide
 from agtrace.tracer.acts import Act
-from agtrace.tracer.arguments import Definition
 from agtrace.tracer.effects import draw
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import Scope, current, shield
@@ -125,7 +132,7 @@ class _Call:
 
     def _begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         function = getattr(type(self._progress.flow), self._name, None)
-        location = Definition(function).location if callable(function) else None
+        location = defined_at(function)
         arrival = self._arrival
         sent = dict.fromkeys(arrival.sent or (), args[0]) if args else {}
         given = ({"input": args[0]} if args else {}) | kwargs

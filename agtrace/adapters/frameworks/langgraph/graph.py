@@ -75,8 +75,10 @@ class Graph:
         if self._parent:
             self._parent.feeds_subgraph(values)
         self._known = set(values)
-        event = State(state=name, value=snapshot(values), request=self.scope.act is None)
-        versions = Committed(name, self.scope.say(event))
+        versions = Committed(name)
+        texts = {key: as_field(versions.encode((key,), value)) for key, value in values.items()}
+        event = State(state=name, value=texts, request=self.scope.act is None)
+        versions.first = self.scope.say(event)
         for task in tasks:
             sent = task.path[0] == "__pregel_push"
             if sent or self.scope.agent:

@@ -9,9 +9,10 @@ from contextvars import ContextVar
 from typing import Any
 
 from agtrace import usercode
-from agtrace.adapters.frameworks.common import remember_where_built, top_level
+from agtrace.adapters.frameworks.common import top_level
 from agtrace.adapters.frameworks.dicts import lend_through
 from agtrace.adapters.frameworks.hooks import leave_out, record_only
+from agtrace.adapters.frameworks.locations import remember_where_built
 from agtrace.adapters.frameworks.openai_agents import machine, tools
 from agtrace.adapters.frameworks.openai_agents.relay import Relay
 from agtrace.adapters.frameworks.relay import setting

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from agtrace.adapters.frameworks.answers import Message
-from agtrace.adapters.models.wire import json_or_text
+from agtrace.adapters.frameworks.answers import Message, tool_call
 
 
 def conversation(given: Any, run_items: list[Any]) -> str | list[Message]:
@@ -26,9 +25,8 @@ def _message(item: Any) -> Message | None:
     if kind.endswith("_call_output"):
         return {"role": "tool", "content": _text(_field(item, "output"))}
     if kind.endswith("_call"):
-        arguments = json_or_text(_field(item, "arguments") or _field(item, "input") or "{}")
-        call = {"name": _field(item, "name") or kind, "arguments": arguments}
-        return {"role": "assistant", "content": "", "tool_calls": [call]}
+        arguments = _field(item, "arguments") or _field(item, "input") or "{}"
+        return tool_call(_field(item, "name") or kind, arguments)
     return None  # reasoning, and the SDK's own bookkeeping
 
 

@@ -7,12 +7,14 @@ from agents.run_internal.run_steps import NextStepFinalOutput, NextStepHandoff
 
 from agtrace.adapters.frameworks.common import (
     begin_turn,
-    built_at,
     fail_turn,
     finish_turn,
     hand_over,
 )
 from agtrace.adapters.frameworks.dicts import lend
+from agtrace.adapters.frameworks.locations import (
+    built_at,
+)
 from agtrace.adapters.frameworks.openai_agents.items import conversation, messages_of
 from agtrace.events import Handoff
 from agtrace.tracer.acts import Act

@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from agtrace import usercode
-from agtrace.adapters.frameworks.common import built_at, remember_where_built
 from agtrace.adapters.frameworks.dicts import lend, lend_through
 from agtrace.adapters.frameworks.hooks import leave_out, record_only
+from agtrace.adapters.frameworks.locations import built_at, remember_where_built
 from agtrace.adapters.frameworks.pydantic_ai import tools
 from agtrace.adapters.frameworks.pydantic_ai.messages import conversation, messages_of
 from agtrace.adapters.frameworks.pydantic_ai.names import name_of

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from agtrace.adapters.frameworks.answers import Message
-from agtrace.adapters.models.wire import json_or_text
+from agtrace.adapters.frameworks.answers import Message, tool_call
 
 _ROLES = {"system-prompt": "system", "user-prompt": "user", "text": "assistant"}
 
@@ -27,9 +26,7 @@ def _message(part: Any) -> Message | None:
     if kind in _ROLES:
         return {"role": _ROLES[kind], "content": _text(part.content)}
     if kind.endswith("tool-call"):
-        arguments = json_or_text(part.args) if isinstance(part.args, str) else part.args
-        call = {"name": part.tool_name, "arguments": arguments}
-        return {"role": "assistant", "content": "", "tool_calls": [call]}
+        return tool_call(part.tool_name, part.args)
     if kind.endswith("tool-return"):
         return {"role": "tool", "name": part.tool_name, "content": part.model_response_str()}
     return None  # thoughts, files, requests to retry, and the framework's own bookkeeping
