@@ -166,6 +166,12 @@ def test_a_message_that_was_pushed_twice_is_a_duplicate_if_it_has_an_id(db, fiel
     assert verdicts(program) == [(severity, "duplicate", "charge")]
 
 
+def test_equal_messages_from_outside_the_run_are_warned_of(db):
+    db.rpush("q", *[json.dumps(ORDERS[0])] * 2)
+    found = verdicts(lambda: [cashier(json.loads(job)) for job in db.lpop("q", 2)])
+    assert found == [("warning", "duplicate", "charge")]
+
+
 def test_asking_again_after_the_answer_is_no_duplicate(db):
     def program():
         for _ in range(2):

@@ -119,6 +119,13 @@ def test_a_replay_sends_nothing_to_a_server_that_is_there(on_redis):
     assert on_redis.server.client().get("n") == b"1"
 
 
+def test_a_fork_sends_only_the_commands_from_where_it_goes_live(on_redis):
+    program = "agtrace.agent(name='a')(lambda: list(map(redis.from_url(URL).incr, 'xy')))()"
+    on_redis.run(HEAD + program)
+    on_redis.json("replay", "last", "--live-from", on_redis.events("command")[1]["seq"])
+    assert on_redis.server.client().mget("x", "y") == [b"1", b"2"]
+
+
 def test_another_command_than_recorded_is_a_divergence(on_redis):
     program = HEAD + "agtrace.agent(name='a')(lambda: redis.from_url(URL).set('plan', 'one'))()"
     on_redis.run(program)

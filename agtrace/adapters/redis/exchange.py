@@ -17,6 +17,7 @@ from agtrace.adapters.redis.words import Sent
 from agtrace.events import Access, Command, Event, Write
 from agtrace.tracer.effects import begin_request
 from agtrace.tracer.process import observing
+from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.secrets import looks_generated
@@ -125,7 +126,8 @@ class _Exchange:
         given = [word for sent in request.commands for word in stored.credentials(sent)[-1:]]
         for password in (request.pool.connection_kwargs.get("password"), *given):
             if looks_generated(password):  # to know it in an error's message too
-                outer.run.masker.mask_of(password)
+                with lock:
+                    outer.run.masker.mask_of(password)
         self.effect = begin_request(outer, self._event)
         request.served = self.effect.answer is not None
         if request.served:

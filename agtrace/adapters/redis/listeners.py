@@ -47,12 +47,16 @@ def _poll_in_worker(thread: Any, pubsub: Any, poll: Callable[[], Any]) -> Any:
     if scope is None:
         return poll()
     source, strand = scope.run.source, scope.strand()
+    reply, error = None, None
     if source.hurries:
         # When `stop()` is noticed is chance, so the loop goes on while the recording has more.
         running = thread._running
         running.is_set = lambda: running._flag or source.outcome(strand, _HEARD) is not None
-    reply, error = None, None
-    if not source.hurries:
+        if source.outcome(strand, _HEARD) is None:
+            source.blocked()
+            time.sleep(_PAUSE)
+            return None
+    else:
         try:
             with under_way():
                 reply = poll()
@@ -60,10 +64,6 @@ def _poll_in_worker(thread: Any, pubsub: Any, poll: Callable[[], Any]) -> Any:
             error = raised
         if reply is None and error is None:
             return None
-    elif source.outcome(strand, _HEARD) is None:
-        source.blocked()
-        time.sleep(_PAUSE)
-        return None
 
     def polled() -> Any:
         if error:

@@ -30,7 +30,7 @@ class Servers:
     def __init__(self, history: History) -> None:
         self._history = history
         commands = history.of(Command)
-        self._expiring = {key for command in commands for key in command.expires}
+        self._expiring = {(key,) for command in commands for key in command.expires}
         self.reads = [read for read in history.of(Read) if _is_linked(read)] if commands else []
         self.writes = (
             [write for write in history.of(Write) if _is_linked(write)] if commands else []
@@ -39,7 +39,7 @@ class Servers:
     def is_passing(self, write: Write) -> bool:
         """Say whether a value is by its nature the latest of many, as in a cache or a heartbeat."""
         named = _PASSING.intersection(words_of(write.key))
-        return bool(named) or write.path[0] in self._expiring or is_moment(write.value)
+        return bool(named) or write.path[:1] in self._expiring or is_moment(write.value)
 
     def precedes(self, first: Event, second: Event) -> bool:
         """Say whether one event was surely over before another began."""

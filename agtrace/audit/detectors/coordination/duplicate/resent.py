@@ -27,19 +27,21 @@ def resendings(history: History) -> Iterator[Finding]:
     mail, tools = history.derived(Mail), history.derived(work_by_delivery)
     previous: dict[object, Receive] = {}
     for second in history.of(Receive):
-        sent = mail.by_id.get(second.id) if second.external and second.seq in tools else None
-        if not sent or sent.via != "bus" or not is_telling(sent.payload):
+        if not (second.external and second.seq in tools and is_telling(second.payload)):
             continue
-        key = sent.to, fingerprint(sent.payload), *addressee(second)
+        sent = mail.by_id.get(second.id)  # None if it came from outside the run
+        key = second.external.place, fingerprint(second.payload), *addressee(second)
         first, previous[key] = previous.get(key), second
         if not first or first.id == second.id or not repeats(history, first, second):
             continue
-        earlier, later = tools[first.seq], tools[second.seq]
         # A sender that has heard of the first outcome asks again on purpose.
-        asks_again = history.derived(Servers).informs(first, sent)
-        if not asks_again and earlier[-1].arguments in (tool.arguments for tool in later):
+        if sent and (sent.via != "bus" or history.derived(Servers).informs(first, sent)):
+            continue
+        earlier, later = tools[first.seq], tools[second.seq]
+        if earlier[-1].arguments in (tool.arguments for tool in later):
             finding = explain_redelivery(first, earlier, second, later)
-            if _has_an_id(sent) and _is_a_retry(history, mail.by_id[first.id], sent):
+            original = mail.by_id.get(first.id)
+            if sent and original and _has_an_id(sent) and _is_a_retry(history, original, sent):
                 yield finding
             else:
                 message = finding.message.replace("One message", "An equal message", 1)
