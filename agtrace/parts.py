@@ -5,6 +5,7 @@ its own multiple of `PART`.
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ from agtrace.events import (
     State,
     offset_of,
 )
+from agtrace.same_secrets import unify_masks
 from agtrace.timeline import interleave
 
 if TYPE_CHECKING:
@@ -50,6 +52,8 @@ def weave(whole: "Recording", parts: "list[Recording]") -> None:
     _align(clocks, whole, parts)
     for request, part in served:
         _hand_over(whole, request, part)
+    if len(parts) > 1:
+        unify_masks(whole.events, _crossings(whole))
     whole.events[:] = interleave(
         whole.events, whole.joins, lambda event: event.time - clocks.get(event.seq // PART, inf)
     )
@@ -137,6 +141,16 @@ def _hand_over(whole: "Recording", request: Http, part: "Recording") -> None:
     handoff.agent, handoff.act, handoff.location = request.agent, request.act, request.location
     act.parent, act.handoffs, act.after = request.act, (*act.handoffs, seq), (*act.after, seq)
     whole.events.append(whole.by_seq.setdefault(seq, handoff))
+
+
+def _crossings(whole: "Recording") -> Iterator[tuple[Event, Event]]:
+    """Yield each handoff that reached another part, with the event at which it did."""
+    for got in whole.events:
+        if isinstance(got, Receive | Agent):
+            for sent in map(whole.by_seq.get, got.after):
+                is_its = isinstance(sent, Handoff) and sent.id == getattr(got, "id", None)
+                if sent and is_its and sent.run != got.run:
+                    yield sent, got
 
 
 def _align(clocks: dict[int, float], whole: "Recording", parts: "list[Recording]") -> None:

@@ -116,3 +116,16 @@ def test_two_that_write_to_each_other_at_once_make_one_run(project):
     project.execute("sh", "-c", f"{project.python} app.py a b & {project.python} app.py b a; wait")
     assert len(project.json("ls")) == 1
     assert project.findings() == []
+
+
+def test_a_secret_is_the_same_on_both_sides_of_two_stores(project):
+    run_both(project, "{'order_id': '4111 1111 1111 1111'}")
+    for name, *command in (("a", "planner.py", "message.json"), ("b", "app.py")):
+        project.env["AGTRACE_DIR"] = name
+        project.execute(project.python, *command)
+        project.agtrace("archive", "fleet")
+    events = project.json("show", "last", "--from", "fleet")["events"]
+    [sent] = [event["payload"] for event in events if event["kind"] == "handoff"]
+    [used] = [event["arguments"] for event in events if event["kind"] == "tool"]
+    assert sent == used
+    assert sent["order_id"].startswith("[masked:")
