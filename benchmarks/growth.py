@@ -74,14 +74,10 @@ def append_to_a_field(state: Any, n: int) -> None:
     log.append(fetch(len(log)))
 
 
-@steps_on(list)
-def append_to_a_whole_list(state: Any, n: int) -> None:
-    state.append(fetch(n))
-
-
 @steps_on(lambda: {"seen": set()})
-def add_to_a_set(state: Any, n: int) -> None:
-    state["seen"].add(f"order {n}")
+def check_and_add_to_a_set(state: Any, n: int) -> None:
+    if f"order {n}" not in state["seen"]:
+        state["seen"].add(f"order {n}")
 
 
 @steps_on(lambda: {"results": {}})
@@ -104,6 +100,14 @@ def fill_and_keep(state: Any, n: int, kept: list[Any] = []) -> None:  # noqa: B0
 @steps_on(dict)
 def count(state: Any, n: int) -> None:
     state[f"key {n}"] = state.get(f"key {n - 1}", 0) + 1
+
+
+@program
+def append_to_a_list_that_is_the_whole_state(steps: int) -> None:
+    """C code can change such a list unseen, so it is compared at every call."""
+    state = agtrace.shared([])
+    for n in range(steps):
+        state.append(fetch(n))
 
 
 @program
@@ -170,9 +174,9 @@ def costs(name: str, steps: int) -> tuple[float, float, float]:
 
 
 if __name__ == "__main__":
-    print(f"{'':<40}{'microseconds a step':>20}{'CPU':>8}{'memory':>8}{'disk':>8}")
+    print(f"{'':<44}{'microseconds a step':>20}{'CPU':>8}{'memory':>8}{'disk':>8}")
     for name in sys.argv[1:] or PROGRAMS:
         small, large = costs(name, SMALL), costs(name, 10 * SMALL)
         factors = "".join(f"{b / a:7.1f}x" for a, b in zip(small, large, strict=True))
         cost = large[0] / (10 * SMALL) * 1e6
-        print(f"{name.replace('_', ' '):<40}{cost:20.0f}{factors}", flush=True)
+        print(f"{name.replace('_', ' '):<44}{cost:20.0f}{factors}", flush=True)

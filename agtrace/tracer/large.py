@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from copy import copy
 from typing import Any, NamedTuple
 
-import msgspec
 import orjson
 from msgspec import Raw
 from xxhash import xxh3_128
@@ -18,14 +17,13 @@ from xxhash import xxh3_128
 from agtrace.events import Record
 from agtrace.tracer.masking import Masker
 from agtrace.values.pieces import LARGE, MANY_KEYS, Chain, Splitter
-from agtrace.values.stretch import Stretch, Tape
+from agtrace.values.stretch import Stretch, Tape, fields_of
 from agtrace.values.tags import TAG, tagged
 
 _WORTH_FOLLOWING = LARGE // 2
 _FOLLOWED = 256
 _ENDING = 48
 _LONGEST_LABEL = 200
-_fields_of = msgspec.json.Decoder(dict[str, Raw]).decode
 
 Names = tuple[str, ...]
 """The keys that lead to a value. They decide whether it is a secret."""
@@ -107,7 +105,7 @@ class LargeRecords:
             if start := next(self._starts(names, text, end), None):
                 found.append(_Found(names, positions, text, end, start))
                 return Raw(_beyond(start, text, end))
-            fields = _fields_of(value) if text[0] == ord("{") else None
+            fields = fields_of(value) if text[0] == ord("{") else None
             if text[0] == ord("[") or (fields and len(fields) > MANY_KEYS and TAG not in fields):
                 found.append(_Found(names, positions, text, end, None))
                 return Raw(bytes(value)) if type(value) is Stretch else value

@@ -1,6 +1,11 @@
-"""The encoding of a long list, which shares its bytes with that of the list before it grew."""
+"""Encoded values. That of a long list shares its bytes with that of the list before it grew."""
 
 from msgspec import Raw
+from msgspec.json import Decoder
+
+fields_of = Decoder(dict[str, Raw]).decode
+"""Opens an encoded dict by one level."""
+items_of = Decoder(list[Raw]).decode
 
 
 class Tape(bytearray):
@@ -35,12 +40,3 @@ Text = bytes | Stretch
 def as_field(text: Text | None) -> Raw | Stretch | None:
     """Return an encoded value, ready to be a field of a record."""
     return Raw(text) if isinstance(text, bytes) else text
-
-
-def added_items(old: Text, new: Text) -> bytes | None:
-    """Return the items by which an encoded list has grown, if that is all that has changed."""
-    if isinstance(old, Stretch) and isinstance(new, Stretch) and old.tape is new.tape:
-        return b"[" + new.tape[old.end + 1 : new.end] + b"]" if new.end > old.end else None
-    before, after = bytes(old), bytes(new)
-    grew = before.startswith(b"[") and after.startswith(before[:-1] + b",")
-    return b"[" + after[len(before) :] if grew else None

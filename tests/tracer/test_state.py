@@ -220,6 +220,23 @@ def test_asking_a_nested_dict_for_a_key_reads_that_key_alone():
     assert reads == [("results.a", False), ("results.b", True), ("log", False)]
 
 
+def test_a_long_set_is_added_to_and_asked_one_member_at_a_time():
+    def visit(state):
+        for page in ("new", "new", 7):
+            if page not in state["seen"]:
+                state["seen"].add(page)
+        state["seen"].add(7)
+
+    with agtrace.trace() as run:
+        state = agtrace.shared({"seen": set(range(5000))})
+        run_as("a", visit, state)
+        run_as("b", lambda state: state["seen"].discard(7), state)
+    assert accesses(run)[0] == ("a", "seen[5000]", "new")
+    assert [(agent, key) for agent, key, _ in accesses(run)[1:]] == [("b", "seen")]
+    reads = [(e.key, e.value) for e in agtrace.load(run.id).events if e.kind == "read"]
+    assert reads[:3] == [("seen.new", False), ("seen.new", True), ("seen.7", True)]
+
+
 def test_appending_to_a_long_list_stores_only_the_item():
     with agtrace.trace() as run:
         state = agtrace.shared({"log": list(range(1000))})

@@ -78,7 +78,7 @@ def _only_looks_into(frame: FrameType, field: str) -> bool:
     use = site_at(frame, field).use
     if use is Use.BIND:
         return _stays_local(frame.f_code, frame.f_lasti)
-    return use in (Use.PASS_THROUGH, Use.BLIND_CHANGE)
+    return use in (Use.PASS_THROUGH, Use.MEMBERSHIP, Use.BLIND_CHANGE)
 
 
 @lru_cache(maxsize=1024)

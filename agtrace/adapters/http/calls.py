@@ -14,11 +14,10 @@ from agtrace.adapters.models.wire import Api
 from agtrace.events import Call, Http, Model
 from agtrace.tracer.scribe import snapshot
 from agtrace.values.encode import encode
+from agtrace.values.stretch import fields_of, items_of
 
 _REMEMBERED_BYTES = 1 << 24
 _CONVERSATIONS = tuple(api.CONVERSATION for api in models.APIS)
-_fields_of = msgspec.json.Decoder(dict[str, Raw]).decode
-_items_of = msgspec.json.Decoder(list[Raw]).decode
 
 
 class _Translations:
@@ -64,8 +63,8 @@ def call_for(method: str, url: str, content_type: str, body: bytes) -> tuple[Cal
 def _set_apart(body: bytes) -> tuple[str | None, bytes, list[Raw]]:
     """Return the key of what may be a conversation, the body with that emptied, and its items."""
     try:
-        fields: dict[str, Any] = _fields_of(body)
+        fields: dict[str, Any] = fields_of(body)
         key = next(key for key in _CONVERSATIONS if key in fields)
-        return key, msgspec.json.encode(fields | {key: []}), _items_of(fields[key])
+        return key, msgspec.json.encode(fields | {key: []}), items_of(fields[key])
     except (StopIteration, ValueError, RecursionError):
         return None, body, []

@@ -1,18 +1,22 @@
-"""Compares two snapshots of one object, to find the keys that were changed in place."""
+"""Compares two snapshots of one object, to find the keys that were changed in place.
+
+They are opened a level at a time, and only where their bytes differ.
+"""
 
 from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
-import orjson
+import msgspec
+from msgspec import Raw
 
 from agtrace.events import Path
-from agtrace.values.stretch import Text, added_items
+from agtrace.values.stretch import Stretch, Text, fields_of, items_of
 from agtrace.values.tags import TAG
 
 LONG_LIST = 200
-"""From this length on, an appended item is recorded alone instead of with its whole list."""
+"""From this length on, an added item is recorded alone instead of with its whole list or set."""
 
-_ABSENT: Any = object()
+_WITH_FIELDS = ("model", "object", "subclass")
 
 
 class Change(NamedTuple):
@@ -22,65 +26,67 @@ class Change(NamedTuple):
     existed: bool = True
 
 
-def changes_between(
-    old: Text, new: Text, path: Path, assigned: Container[Path] = (), length: int | None = None
+def is_long_set(value: Any) -> bool:
+    return type(value) is set and len(value) >= LONG_LIST
+
+
+def changes(
+    old: Text, new: Text, path: Path, assigned: Container[Path] = (), length: int = 0
 ) -> Iterator[Change]:
-    """Like `changes`, for encoded values. A list of a known `length` that grew is not decoded."""
-    if length and (added := added_items(old, new)):
-        items = orjson.loads(added)
-        yield from _appended(items, length - len(items), path) or [Change(path, new)]
-    else:
-        yield from changes(orjson.loads(bytes(old)), orjson.loads(bytes(new)), path, assigned)
-
-
-def changes(old: Any, new: Any, path: Path, assigned: Container[Path] = ()) -> Iterator[Change]:
-    """Yield the narrowest changes that turn one tree into the other.
+    """Yield the narrowest changes that turn one encoded value into the other.
 
     A list at a path that the code has `assigned` to is a new list, however like the old it is.
+    `length` is that of `new`, where that is a long list.
     """
-    if old is _ABSENT:
-        yield Change(path, orjson.dumps(new), existed=False)
-    elif new is _ABSENT:
-        yield Change(path, None)
-    elif (before := _fields(old)) is not None and _kind(old) == _kind(new):
-        after = _fields(new) or {}
-        for key in before | after:
-            sides = before.get(key, _ABSENT), after.get(key, _ABSENT)
-            yield from changes(*sides, (*path, key), assigned)
-    elif type(old) is list and type(new) is list and (path not in assigned or len(old) != len(new)):
-        yield from _list_changes(old, new, path)
-    elif old != new or type(old) is not type(new):
-        yield Change(path, orjson.dumps(new))
-
-
-def _list_changes(old: list[Any], new: list[Any], path: Path) -> Iterator[Change]:
-    if len(new) > len(old) >= LONG_LIST and new[: len(old)] == old:
-        yield from _appended(new[len(old) :], len(old), path)
-    elif len(old) != len(new):
-        yield Change(path, orjson.dumps(new))
+    if isinstance(old, Stretch) and isinstance(new, Stretch) and old.tape is new.tape:
+        added = items_of(b"[" + new.tape[old.end + (old.end > 1) : new.end] + b"]")
+        yield from _appended(added, length - len(added), path) or [Change(path, new)]
     else:
-        differing = [at for at in range(len(old)) if old[at] != new[at]]
-        if len(differing) > 1 and any(new[at] in old for at in differing[:8]):
-            # Items moved, so an index no longer names the same one.
-            yield Change(path, orjson.dumps(new))
+        yield from _changes(Raw(bytes(old)), Raw(bytes(new)), path, assigned)
+
+
+def _changes(
+    old: Raw | None, new: Raw | None, path: Path, assigned: Container[Path]
+) -> Iterator[Change]:
+    if old is None or new is None:
+        yield Change(path, None if new is None else bytes(new), existed=old is not None)
+        return
+    (kind, before), (new_kind, after) = _opened(old), _opened(new)
+    if kind is None or kind != new_kind:
+        yield Change(path, bytes(new))
+    elif kind is not list:
+        for key in before | after:
+            if before.get(key) != after.get(key):
+                yield from _changes(before.get(key), after.get(key), (*path, key), assigned)
+    elif len(before) != len(after):
+        grew = len(after) > len(before) and after[: len(before)] == before
+        added = _appended(after[len(before) :], len(before), path) if grew else []
+        yield from added or [Change(path, bytes(new))]
+    else:
+        differing = [at for at in range(len(before)) if before[at] != after[at]]
+        # Once items have moved, an index no longer names the same one.
+        moved = len(differing) > 1 and any(after[at] in before for at in differing[:8])
+        if moved or path in assigned:
+            yield Change(path, bytes(new))
         else:
             for at in differing:
-                yield from changes(old[at], new[at], (*path, at))
+                yield from _changes(before[at], after[at], (*path, at), ())
 
 
-def _appended(items: list[Any], length: int, path: Path) -> list[Change]:
+def _appended(items: list[Raw], length: int, path: Path) -> list[Change]:
     """Return a change for each item that was added to a list of this length, if that is long."""
     added = enumerate(items, length) if length >= LONG_LIST else ()
-    return [Change((*path, at), orjson.dumps(item), existed=False) for at, item in added]
+    return [Change((*path, at), bytes(item), existed=False) for at, item in added]
 
 
-def _fields(tree: Any) -> dict[str, Any] | None:
-    if type(tree) is not dict:
-        return None
-    if TAG not in tree:
-        return tree
-    return _fields(tree["value"]) if tree[TAG] in ("model", "object", "subclass") else None
-
-
-def _kind(tree: Any) -> Any:
-    return _fields(tree) is not None and (tree.get(TAG), TAG in tree and tree.get("class"))
+def _opened(text: Raw) -> tuple[Any, Any]:
+    """Return what kind of value this is, and its items or fields. None for one that has neither."""
+    first = memoryview(text)[0]
+    if first != ord("{"):
+        return (list, items_of(text)) if first == ord("[") else (None, None)
+    fields = fields_of(text)
+    if TAG not in fields:
+        return dict, fields
+    tag = msgspec.json.decode(fields[TAG])
+    kind, inner = _opened(fields["value"]) if tag in _WITH_FIELDS else (None, None)
+    return (None, None) if kind in (None, list) else ((tag, fields.get("class")), inner)

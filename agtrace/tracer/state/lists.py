@@ -6,6 +6,7 @@ from typing import Any
 
 from agtrace.tracer.state import access
 from agtrace.tracer.state.bytecode import BLIND_CHANGES
+from agtrace.tracer.state.collections import change_whole
 from agtrace.tracer.state.place import Place
 from agtrace.values.encode import STAND_INS
 
@@ -60,7 +61,7 @@ def _watched(name: str) -> Callable[..., Any]:
         if name not in _CHANGERS:
             return method(self, *args, **kwargs)
         length = list.__len__(self)
-        result = access.change_whole(self._place, method.__get__(self), args, kwargs)
+        result = change_whole(self._place, method.__get__(self), args, kwargs)
         grew = name in ("append", "extend") and len(self._original) == length
         self._mirror(length if grew else 0)
         return result

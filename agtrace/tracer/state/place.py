@@ -11,7 +11,7 @@ from typing import Any
 from agtrace.events import Path, Via
 from agtrace.tracer.run import Run
 from agtrace.tracer.scope import MOST_HELD, Scope
-from agtrace.tracer.state.changes import Change, changes_between
+from agtrace.tracer.state.changes import Change, changes, is_long_set
 from agtrace.tracer.state.long_lists import LongList
 from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.registry import Registry
@@ -165,7 +165,8 @@ class Place:
             self._expose(run)
             return
         run.exposed.pop(self, None)
-        if self.seen is not None and (type(self.obj) is dict or self.watched or not follow):
+        reports = type(self.obj) is dict or self.watched or is_long_set(self.obj)
+        if self.seen is not None and (reports or not follow):
             self.seen = None
             for place in self.subtree():
                 place.refresh()
@@ -233,8 +234,8 @@ class Place:
         before, self.seen = self.seen, self.text()
         usages = [holder.usage for holder in self.holders if holder.usage and not self.path]
         assigned = {path for usage in usages for path in usage.assigned}
-        length = self.long.length if self.long else None
-        for change in changes_between(before, self.seen, self.path, assigned, length):
+        length = self.long.length if self.long else 0
+        for change in changes(before, self.seen, self.path, assigned, length):
             author, location, via = self._author(scope, change, absent)
             if self.path and change.path != self.path and author.usage:
                 location = author.usage.key_lines.get(change.path[-1], location)

@@ -51,6 +51,8 @@ def _change(parent: Any, write: Write, value: Any, key: Any) -> None:
     keyed = isinstance(parent, dict | list)
     if write.deleted:
         parent.__delitem__(key) if keyed else delattr(parent, key)
+    elif isinstance(parent, set):
+        parent.add(value)
     elif isinstance(parent, list) and key == len(parent):
         parent.append(value)
     elif write.via != "set" and write.replaces and _refill(part_at(parent, write.path[-1:]), value):

@@ -17,6 +17,8 @@ class Use(enum.Enum):
     INDIRECT = enum.auto()
     """The look-up came from C code, as in `{**state}`."""
     PASS_THROUGH = enum.auto()
+    MEMBERSHIP = enum.auto()
+    """As in `key in state["results"]`, which looks up that key alone."""
     BLIND_CHANGE = enum.auto()
     BIND = enum.auto()
     OTHER = enum.auto()
@@ -70,8 +72,8 @@ def _use(steps: list[Step], at: int, called: bool) -> Use:
             return Use.OTHER if called else Use.BLIND_CHANGE
         case ("method" | "attribute" | "set attribute", _) | ("copy", "attribute"):
             return Use.PASS_THROUGH
-        case "CONTAINS_OP", _ if not called:  # which looks up one key
-            return Use.PASS_THROUGH
+        case "CONTAINS_OP", _ if not called:
+            return Use.MEMBERSHIP
         case "bind", _:
             return Use.BIND
     return Use.PASS_THROUGH if subscript_from(steps, at + 1) else Use.OTHER

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import orjson
 from agent_framework._workflows._state import State
 from msgspec import Raw
 
@@ -23,6 +22,7 @@ from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.state.changes import changes
 from agtrace.tracer.state.place import IMMUTABLE, Place
 from agtrace.values.encode import encode
+from agtrace.values.stretch import items_of
 
 Method = Callable[..., Any]
 
@@ -100,11 +100,10 @@ def install() -> None:
 
 def _gains(before: bytes, after: bytes) -> bool:
     """Say whether a copy holds something new. Sorting or emptying one is only a way to use it."""
-    old, new = orjson.loads(before), orjson.loads(after)
-    if type(old) is list and type(new) is list:
-        known = set(map(orjson.dumps, old))
-        return len(new) > len(old) or any(orjson.dumps(item) not in known for item in new)
-    return any(change.text for change in changes(old, new, ()))
+    if before.startswith(b"[") and after.startswith(b"["):
+        old, new = ([*map(bytes, items_of(text))] for text in (before, after))
+        return len(new) > len(old) or not set(new) <= set(old)
+    return any(change.text for change in changes(before, after, ()))
 
 
 def _access(state: State, key: str, act: Callable[[], Any], record: Callable[..., None]) -> Any:

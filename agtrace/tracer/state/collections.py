@@ -1,0 +1,126 @@
+"""Uses of a list or a set in watched state that need not hand the whole of it out."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from agtrace import usercode
+from agtrace.events import Via
+from agtrace.tracer.run import lock
+from agtrace.tracer.scope import Scope, shield
+from agtrace.tracer.state.changes import LONG_LIST
+from agtrace.tracer.state.long_lists import LongList
+from agtrace.tracer.state.parts import path_part
+from agtrace.tracer.state.place import IMMUTABLE, Place
+from agtrace.tracer.state.settling import catch_up, scope_of
+from agtrace.values.encode import encode
+
+
+class Changer:
+    """Takes a collection's place for one call, as in `state["log"].append(line)`."""
+
+    __slots__ = ("_place",)
+
+    def __init__(self, place: Place) -> None:
+        self._place = place
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        method = getattr(self._place.obj, name)
+        return lambda *args, **kwargs: change_whole(self._place, method, args, kwargs)
+
+
+class Indexer:
+    """Takes a long list's place for one look-up, as in `state["log"][n]`."""
+
+    __slots__ = ("_items", "_long")
+
+    def __init__(self, items: list[Any], long: LongList) -> None:
+        self._items, self._long = items, long
+
+    def __getitem__(self, index: Any) -> Any:
+        with lock:
+            taken = self._items[index]
+            self._long.lend(index, len(self._items))
+            return taken
+
+
+class Members:
+    """Takes a long set's place for one test, as in `url in state["visited"]`."""
+
+    __slots__ = ("_place",)
+
+    def __init__(self, place: Place) -> None:
+        self._place = place
+
+    def __contains__(self, item: Any) -> bool:
+        place = self._place
+        with lock:
+            if scope := scope_of(place):
+                with shield(scope):
+                    catch_up(scope, place)
+            found = item in place.obj
+            if scope:
+                with shield(scope):
+                    path = (*place.path, str(path_part(item)))
+                    place.state.read(scope, path, encode(found), usercode.here())
+            return found
+
+
+def change_whole(
+    place: Place, method: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Call a method that changes a list or a set, and record the result."""
+    scope = scope_of(place)
+    if scope is None:
+        return method(*args, **kwargs)
+    if method.__name__ in ("extend", "update"):  # an iterator may run traced code, or block
+        args = tuple(list(arg) if isinstance(arg, Iterator) else arg for arg in args)
+    with lock:
+        with shield(scope):
+            catch_up(scope, place, skip=place if _can_grow_blindly(scope, place, method) else None)
+        length = len(place.obj)
+        result = method(*args, **kwargs)
+        with shield(scope):
+            _record_change(scope, place, method.__name__, args, length)
+        return result
+
+
+def _can_grow_blindly(scope: Scope, place: Place, method: Callable[..., Any]) -> bool:
+    """A long list that nobody else holds is not compared for the sake of one more item."""
+    if not place.long or method.__name__ not in ("append", "extend"):
+        return False
+    alone = place.holders.keys() <= {scope}
+    return alone and place.long.length == len(place.obj) >= LONG_LIST
+
+
+def _record_change(
+    scope: Scope, place: Place, method: str, args: tuple[Any, ...], length: int
+) -> None:
+    location, obj, state = usercode.here(), place.obj, place.state
+    grew = method in ("append", "extend", "add")
+    covering = place.outermost()
+    if grew and covering is place and place.long and place.seen is place.long.text:
+        place.seen = place.long.extend(obj)
+    elif covering:
+        covering.refresh()
+    if grew and length >= LONG_LIST:
+        if isinstance(obj, list):
+            added = list.__getitem__(obj, slice(length, None))
+        else:  # a set's members are numbered as they come
+            added = list(args[: len(obj) - length])
+        for at, item in enumerate(added, length):
+            state.write(scope, (*place.path, at), encode(item), location, "append", existed=False)
+        if length == LONG_LIST and _only_added(scope, place, location):
+            place.settle(scope)
+            place.let_go(scope.run)
+    else:
+        via: Via = "append" if grew else "clear" if method == "clear" else "diff"
+        text = place.seen if covering is place else place.text()
+        state.write(scope, place.path, text, location, via)
+        if isinstance(obj, list) and any(type(item) not in IMMUTABLE for item in obj[length:]):
+            place.hold(scope, location)  # the caller may go on to change what it added
+    place.note_change(scope)
+
+
+def _only_added(scope: Scope, place: Place, location: str | None) -> bool:
+    """Say whether a list is held only for the sake of the items that this line appended."""
+    return place.holders == {scope: [(place.path, location)]}
