@@ -26,8 +26,6 @@ try:
 except ImportError:
     raise AgtraceError('--dask needs Dask: pip install "agtrace[dask]"') from None
 
-_CONNECT_SECONDS = 10
-
 
 class Cluster:
     """Someone else's workers. The scheduler gives the parcel of one that dies to another."""
@@ -36,9 +34,8 @@ class Cluster:
         self._address = address
         self._order = version("agtrace"), _by_value(settings)
         with self._talking():
-            self._client: Any = distributed.Client(
-                address, timeout=_CONNECT_SECONDS, set_as_default=False
-            )
+            connect: Any = distributed.Client
+            self._client = connect(address, set_as_default=False)
         if not self._threads():
             print(f"agtrace: waiting for a worker to join {address}.", file=sys.stderr)
 

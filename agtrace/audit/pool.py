@@ -57,12 +57,12 @@ def _executor(jobs: int) -> ProcessPoolExecutor:
 
 
 def _follow_parent() -> None:
-    """Leave Ctrl+C to the parent, and end with it even if it is killed."""
+    """End with the parent, even if that is killed, and at Ctrl+C without a traceback."""
 
     def wait() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=wait, daemon=True).start()

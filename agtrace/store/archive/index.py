@@ -17,9 +17,8 @@ from agtrace.store.archive.shelf import AT_ONCE, Shelf
 from agtrace.store.database import SETTINGS, first_line
 from agtrace.store.parcels import Unreadable, portions
 
-_MEMORY = "512MB"
-_THREADS = 2
-"""Each takes its share of the memory."""
+_MEMORY = "256MB"
+"""With one thread, since each needs a share of its own."""
 _MARGIN = timedelta(days=1)
 """How much earlier another host may date its part of the same run."""
 
@@ -30,7 +29,7 @@ class Index:
     def __init__(self, shelf: Shelf, since: date | None) -> None:
         self._shelf, self._since = shelf, since
         self._spill = TemporaryDirectory(prefix="agtrace-")
-        self._database = scratch_database(self._spill.name, memory_limit=_MEMORY, threads=_THREADS)
+        self._database = scratch_database(self._spill.name, memory_limit=_MEMORY, threads=1)
         self._database.from_arrow(pa.Table.from_batches([], layout.BRIEF)).create("versions")
         self._database.execute("CREATE TABLE parts AS FROM versions")
         self._loaded: set[str] = set()
@@ -86,7 +85,8 @@ class Index:
 def scratch_database(spill: str, **limits: str | int) -> duckdb.DuckDBPyConnection:
     """Return an empty database. Like the log, it opens no file and downloads nothing."""
     # A folder to spill to can only be named while files are still within reach.
-    opening = {"temp_directory": spill, "enable_external_access": True}
-    database = duckdb.connect(config={**SETTINGS, **opening, **limits})
+    database = duckdb.connect(
+        config={**SETTINGS, **limits, "temp_directory": spill, "enable_external_access": True}
+    )
     database.execute("SET enable_external_access = false")
     return database

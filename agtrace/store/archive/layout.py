@@ -10,7 +10,7 @@ import pyarrow as pa
 
 VERSION = 1
 VERSION_KEY = b"agtrace.archive"
-ROW_GROUP = 4096
+ROW_GROUP = {"events": 4096, "attachments": 2048, "parts": 1024}
 """Rows are sorted by run, so one run is read by reading about so many."""
 
 _TEXT, _NUMBER, _TIME = pa.string(), pa.int64(), pa.timestamp("us")

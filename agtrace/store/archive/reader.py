@@ -14,6 +14,7 @@ import duckdb
 from agtrace.errors import AgtraceError
 from agtrace.recording import Recording, RunInfo, read_recording
 from agtrace.store import schema
+from agtrace.store.archive import layout
 from agtrace.store.archive.index import Index, scratch_database
 from agtrace.store.archive.parcel import Entry, Shelved
 from agtrace.store.archive.shelf import Shelf
@@ -22,6 +23,8 @@ from agtrace.store.runs import ALL, Runs, among, batches, chosen
 
 _FRESH_SECONDS = 10
 _PARTS_AT_ONCE = 10_000
+_EVENTS_A_BATCH = layout.ROW_GROUP["events"] // 2
+_LARGEST_PARCEL = 20 * PARCEL_EVENTS
 _BYTES_AN_EVENT = 1000
 """A run of large values weighs as if it had more events."""
 
@@ -134,14 +137,9 @@ class Archive(Runs):
             yield database
 
     def _parcels(self, sql: str, parameters: list[Any]) -> Iterator[Shelved]:
-        def size(parts: list[Any]) -> int:
-            return sum(weight(max(events, size // _BYTES_AN_EVENT)) for *_, events, size in parts)
-
         with self._index.cursor() as cursor:
-            rows = iter(cursor.execute(sql, parameters).fetchone, None)
-            runs = (list(own) for _, own in groupby(rows, itemgetter(0)))
-            for group in portions(runs, size, PARCEL_EVENTS):
-                yield Shelved(self._shelf, [Entry(*part[:3]) for run in group for part in run])
+            for entries in _in_parcels(iter(cursor.execute(sql, parameters).fetchone, None)):
+                yield Shelved(self._shelf, entries)
 
     def _read(self, ids: list[str]) -> Iterator[RunLines]:
         """Yield these runs in order, up to one that cannot be read."""
@@ -160,3 +158,23 @@ class Archive(Runs):
     def _rows(self, sql: str, parameters: list[Any]) -> list[tuple[Any, ...]]:
         with self._index.cursor() as cursor:
             return cursor.execute(sql, parameters).fetchall()
+
+
+def _in_parcels(parts: Iterable[tuple[Any, ...]]) -> Iterator[list[Entry]]:
+    """Yield whole runs in groups. One that draws on many files is larger, to be worth that."""
+    entries: list[Entry] = []
+    shared: set[str] = set()
+    size = 0
+    for _, own in groupby(parts, itemgetter(0)):
+        held: set[str] = set()
+        for run, part, in_batches, events, length in own:
+            entries.append(Entry(run, part, in_batches))
+            held.update(in_batches)
+            size += weight(max(events, length // _BYTES_AN_EVENT))
+        if len(held) > 1:
+            shared |= held
+        if size >= min(max(PARCEL_EVENTS, len(shared) * _EVENTS_A_BATCH), _LARGEST_PARCEL):
+            yield entries
+            entries, shared, size = [], set(), 0
+    if entries:
+        yield entries

@@ -148,5 +148,6 @@ def _pack(log: duckdb.DuckDBPyConnection, box: Outbox, batch: str) -> None:
     for table, columns in layout.TABLES.items():
         sql = _NEW_PARTS if table == "parts" else _NEW_ROWS
         query = sql.format(table=table, columns=", ".join(columns.names))
-        box.write(table, log.sql(query, params={"batch": batch}).to_arrow_reader(layout.ROW_GROUP))
+        rows = log.sql(query, params={"batch": batch})
+        box.write(table, rows.to_arrow_reader(layout.ROW_GROUP[table]))
     box.seal(batch)
