@@ -14,6 +14,7 @@ from agtrace.events import (
     FORMAT,
     PART,
     Access,
+    Agent,
     AnyRecord,
     Blocked,
     Call,
@@ -166,6 +167,9 @@ def read_parts(
                 record.state = share(record.state, record.state)
                 record.key = share(record.key, record.key)
                 record.path = share(record.path, record.path)
+            elif isinstance(record, Agent):  # most acts of an agent hold the same of these
+                record.states = share((Agent, *record.states.items()), record.states)
+                record.loads = share(record.loads, record.loads)
             events[run].append(record)
         elif isinstance(record, Piece):
             pieces.add(record.id, record.base, record.value)

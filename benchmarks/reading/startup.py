@@ -30,7 +30,7 @@ def prepare(bench: Bench) -> dict[str, Path]:
     bench.record("steps", 5)
     new = keep("new")
     bench.agtrace("demo")
-    for command in COMMANDS:
+    for command in COMMANDS:  # so that each module is compiled
         bench.agtrace(*command)
     bench.record("events", 1, "another")
     bench.record("steps", 5)

@@ -26,6 +26,7 @@ _ENVELOPE = _ENVELOPE_MARKS - {"tool_calls"} | {
 _NAMES_MONEY = word_set("amount price cost total budget fee balance salary refund usd eur gbp")
 _NAMES_AN_ID = word_set("id")
 _LONGEST_NAME = 80
+_REMEMBERED = 200_000
 _CONTAINERS = frozenset({dict, list, tuple})
 _BEFORE_JSON = frozenset("{[` \n")
 
@@ -54,6 +55,8 @@ def fields(value: Any, key: str = "", owner: str = "", seen: Seen | None = None)
     and the `text` of a draft that has only been added to is what is new in it.
     """
     is_series, seen = seen is not None, {} if seen is None else seen
+    if len(seen) > _REMEMBERED:  # what is still in use is then visited once more
+        seen.clear()
     waiting = [Field(key, value, owner)]
     while waiting:
         field = waiting.pop()

@@ -119,6 +119,10 @@ class Knowledge:
             items = items[max(0, end - _RECENT_ITEMS) : end]
         return [item for item in items if not ways or item.way in ways]
 
+    def is_last(self, item: Item) -> bool:
+        """Say whether an item is the last of its act."""
+        return self._by_act[item.act.seq][-1] is item
+
     def item_with(self, act: e.Agent, value: Any) -> Item:
         """Return the item by which an act came to know a value."""
         first, items = self.of_act(act).first, self._by_act[act.seq]
@@ -183,13 +187,14 @@ def content_of(message: e.Handoff | e.Receive) -> dict[str, Any]:
 
 
 def _items(history: History) -> Iterator[Item]:
-    states, acts = CurrentStates(), history.acts
+    states, acts, position = CurrentStates(), history.acts, history.order.position
     read_whole = {read.state for read in history.of(e.Read) if _is_of_whole_state(read)}
-    for at, event in enumerate(history.events):
+    for event in history.events:
         if read_whole and getattr(event, "state", None) in read_whole:
             states.apply(event)
         if (act := acts.get(event.act)) is None:
             continue
+        at = position[event.seq]
         # The most frequent kinds come first.
         if type(event) is e.Return or type(event) is e.Yield:
             yield from _outcome(history, act, event, at)

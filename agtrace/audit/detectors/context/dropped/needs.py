@@ -1,6 +1,7 @@
 """The signs, in what an agent says and does, that it needed a value."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any, Literal
@@ -44,11 +45,15 @@ class Need(Struct, frozen=True):
 
 def needs(history: History) -> Iterator[Need]:
     seen: Seen = {}
-    said: set[tuple[int, str | None, str, str]] = set()
+    said_in: dict[int, set[tuple[str | None, str, str]]] = defaultdict(set)
     first_said_by: dict[object, str | None] = {}
     first_stated: dict[str, int] = {}
     requested: set[str] = set()
-    for item in tracked(history.derived(Knowledge).items, "Reading what agents said"):
+    knowledge = history.derived(Knowledge)
+    for item in tracked(knowledge.items, "Reading what agents said"):
+        said = said_in[item.act.seq]
+        if knowledge.is_last(item):
+            del said_in[item.act.seq]
         if item.value is None and not item.key:
             continue
         speaker = item.act.agent if item.way == "gave" else None
@@ -64,7 +69,7 @@ def needs(history: History) -> Iterator[Need]:
                 is_own = speaker is not None and first_said_by[wording] == speaker
                 if not tool and (not is_own or _clears(history, item, field)):
                     continue
-                if (saying := (item.act.seq, tool, field.key, text)) not in said:
+                if (saying := (tool, field.key, text)) not in said:
                     said.add(saying)
                     yield from _signs(item, event, tool, field, first_stated)
 

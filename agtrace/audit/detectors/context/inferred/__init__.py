@@ -48,7 +48,7 @@ def inferred_conflicts(history: History) -> Iterator[Finding]:
     for stated in _by_topic(history).values():
         if len(stated) < 2:
             continue
-        latest = list({each.speech.act.agent: each for each in stated}.values())[-_MOST_AGENTS:]
+        latest = list(stated.values())[-_MOST_AGENTS:]
         latest.sort(key=lambda statement: history.order.position[statement.speech.event.seq])
         for first, second in combinations(latest, 2):
             acts = first.speech.act.seq, second.speech.act.seq
@@ -56,14 +56,15 @@ def inferred_conflicts(history: History) -> Iterator[Finding]:
                 continue
             if _is_claimed(history, first, second) or not _disagree(history, first, second):
                 continue
-            if not _is_settled(history, first, second, stated):
+            if not _is_settled(history, first, second):
                 reported.add(acts)
                 yield _finding(history, first, second)
             break
 
 
-def _by_topic(history: History) -> dict[Topic, list[Statement]]:
-    topics: dict[Topic, list[Statement]] = defaultdict(list)
+def _by_topic(history: History) -> dict[Topic, dict[str | None, Statement]]:
+    """Return each agent's latest statement on each topic."""
+    topics: dict[Topic, dict[str | None, Statement]] = defaultdict(dict)
     request = {field.text for field in history.derived(request_of)}
     seen: Seen = {}
     for speech in history.derived(speeches):
@@ -75,7 +76,7 @@ def _by_topic(history: History) -> dict[Topic, list[Statement]]:
             is_single = not more or all(same_value(first.value, other.value) for other in more)
             is_quoted = isinstance(first.quote, str) and any(first.quote in t for t in request)
             if is_single and not is_quoted and not is_progress_marker(history, first.name):
-                topics[topic].append(first)
+                topics[topic][speech.act.agent] = first
     # "It has 800 employees" is about Acme, if nothing else in the run has employees.
     named: dict[tuple[str, ...], list[Topic]] = defaultdict(list)
     for topic in topics:
@@ -85,8 +86,9 @@ def _by_topic(history: History) -> dict[Topic, list[Statement]]:
         if len(alike) == 2 and not any(term.isdigit() and len(term) == 4 for term in widest[1]):
             (other,) = (topic for topic in alike if topic is not widest)
             if other[1] < widest[1]:
-                topics[widest] += topics.pop(other)
-                topics[widest].sort(key=lambda s: history.order.position[s.speech.event.seq])
+                both = [*topics[widest].values(), *topics.pop(other).values()]
+                both.sort(key=lambda each: history.order.position[each.speech.event.seq])
+                topics[widest] = {each.speech.act.agent: each for each in both}
     return topics
 
 
@@ -157,9 +159,7 @@ def _was_reworked(history: History, first: Speech, second: Speech) -> bool:
     )
 
 
-def _is_settled(
-    history: History, first: Statement, second: Statement, stated: list[Statement]
-) -> bool:
+def _is_settled(history: History, first: Statement, second: Statement) -> bool:
     disputants = first.speech.act.agent, second.speech.act.agent
     for speech in _after(history, second.speech):
         if speech.act.agent in disputants or not all(
