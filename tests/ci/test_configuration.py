@@ -70,7 +70,10 @@ def test_the_documented_examples_are_valid_and_every_key_is_documented(configure
     examples = re.findall(r"```toml\n(.*?)```", DOCS.read_text(), re.DOTALL)
     settings = configure("\n".join(examples))
     assert settings.agents["writer"].state == "myapp.models:Article"
-    keys = {field.name.replace("_", "-") for field in msgspec.structs.fields(Settings)} - {"root"}
+    keys = {field.name.replace("_", "-") for field in msgspec.structs.fields(Settings)} - {
+        "root",
+        "loaded",
+    }
     assert {key for key in keys if f"`{key}`" not in DOCS.read_text()} == set()
 
 

@@ -41,8 +41,8 @@ NEWEST = (
 """Keeps one row of `parts` for each part: one that was archived as it grew has several."""
 
 
-def partition(day: date) -> str:
-    return f"date={day.isoformat()}"
+def partition(day: date | str) -> str:
+    return f"date={day}"
 
 
 def file_of(table: str, batch: str) -> str:

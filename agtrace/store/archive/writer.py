@@ -9,7 +9,6 @@ import os
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from datetime import date
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
@@ -62,9 +61,9 @@ SELECT id, strlen(opened) + attached_bytes + coalesce(size, 0) AS bytes FROM due
 ) USING (id)
 """
 
-_PLAN = (
-    "SELECT started::DATE, id, bytes - old_bytes FROM due JOIN sizes USING (id) ORDER BY started"
-)
+_PLAN = """
+SELECT started::DATE::VARCHAR, id, bytes - old_bytes FROM due JOIN sizes USING (id) ORDER BY started
+"""
 
 _NEW_ROWS = """
 SELECT {columns} FROM (
@@ -100,9 +99,11 @@ def archive(store: Store, address: str, batch_bytes: int = BATCH_BYTES) -> Added
         sent = [box.send()]
         # Derived, so that a copy of a store knows what the original has archived.
         writer = hmac.digest(store.folder.key(), b"archive", "sha256").hex()[:12]
-        days = {day for (day,) in store.query("SELECT DISTINCT started::DATE FROM parts")[1]}
+        days = {
+            day for (day,) in store.query("SELECT DISTINCT started::DATE::VARCHAR FROM parts")[1]
+        }
         archived = _archived(shelf, writer, days)
-        with _due(store, archived, "started::DATE", days) as log:
+        with _due(store, archived, "started::DATE::VARCHAR", days) as log:
             plan = log.execute(_PLAN).fetchall()
         work = [
             (f"{layout.partition(day)}/{writer}-{os.urandom(8).hex()}", [row[1] for row in rows])
@@ -116,7 +117,7 @@ def archive(store: Store, address: str, batch_bytes: int = BATCH_BYTES) -> Added
     return Added(shelf.shown, len({run for runs in sent for run in runs}), sum(map(bool, sent)))
 
 
-def _archived(shelf: Shelf, writer: str, days: Collection[date]) -> pa.Table:
+def _archived(shelf: Shelf, writer: str, days: Collection[str]) -> pa.Table:
     """Return the parts of these days that this store has archived."""
     partitions = set(map(layout.partition, days))
     own = [batch for batch in shelf.batches(partitions.__contains__) if f"/{writer}-" in batch]
