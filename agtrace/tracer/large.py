@@ -67,10 +67,7 @@ class LargeRecords:
         self._written: deque[_Written] = deque(maxlen=_FOLLOWED)
         self._lessons = masker.lessons
 
-    def line(
-        self,
-        record: Record,
-    ) -> bytes:
+    def line(self, record: Record) -> bytes:
         """Store a record's pieces, and return its line."""
         label = getattr(record, "key", None) or getattr(record, "subject", None)
         found: list[tuple[str, _Found]] = []

@@ -2,13 +2,14 @@
 
 Usage: python -m benchmarks.turns.conversation [ROUNDS]
 
-Added CPU is that of the calls, less the same with no recorder. Each figure is the least of the
+Added CPU is that of the calls, less the same with no recorder. Each figure is the median of the
 rounds, in which the contenders take turns. Replay is the whole command, with the model gone.
 """
 
 import sys
 from collections import defaultdict
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.turns.measuring import (
@@ -46,16 +47,16 @@ def main(rounds: int) -> None:
         with TemporaryDirectory() as folder:
             for name, value in one_round(Path(folder)).items():
                 results[name].append(value)
-    least = {name: min(values) for name, values in results.items()}
-    added = [(least[name] - least["bare"]) / CALLS * 1000 for name in ("vcrpy", "agtrace")]
+    usual = {name: median(values) for name, values in results.items()}
+    added = [(usual[name] - usual["bare"]) / CALLS * 1000 for name in ("vcrpy", "agtrace")]
     rows = {
         "Added CPU, ms a call": added,
-        "Disk as recorded, MB": (least["vcrpy disk"], least["journal"]),
-        "Disk once folded, MB": (least["vcrpy disk"], least["log"]),
-        "Replay, seconds": (least["vcrpy seconds"], least["agtrace seconds"]),
-        "Replay, CPU seconds": (least["vcrpy cpu"], least["agtrace cpu"]),
+        "Disk as recorded, MB": (usual["vcrpy disk"], usual["journal"]),
+        "Disk once folded, MB": (usual["vcrpy disk"], usual["log"]),
+        "Replay, seconds": (usual["vcrpy seconds"], usual["agtrace seconds"]),
+        "Replay, CPU seconds": (usual["vcrpy cpu"], usual["agtrace cpu"]),
     }
-    print(f"With no recorder, a call takes {least['bare'] / CALLS * 1000:.2f} ms of CPU.")
+    print(f"With no recorder, a call takes {usual['bare'] / CALLS * 1000:.2f} ms of CPU.")
     print(f"{'':<24}{'vcrpy':>10}{'agtrace':>10}{'ratio':>10}")
     for label, (theirs, ours) in rows.items():
         print(f"{label:<24}{theirs:10.2f}{ours:10.2f}{ours / theirs:10.3f}")

@@ -2,12 +2,13 @@
 
 Usage: python -m benchmarks.turns.graph [ROUNDS]
 
-Added CPU is that of the loop, less the same with no recorder. Each figure is the least of the
+Added CPU is that of the loop, less the same with no recorder. Each figure is the median of the
 rounds, in which the contenders take turns.
 """
 
 import sys
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.turns.measuring import PROGRAMS, RECORDED, Project, cost_of, disk
@@ -33,7 +34,7 @@ def main(rounds: int) -> None:
         for _ in range(rounds):
             with TemporaryDirectory() as folder:
                 results.append(one_round(Path(folder), kind))
-        bare, saving, recording, checkpoints, journal, log = map(min, zip(*results, strict=True))
+        bare, saving, recording, checkpoints, journal, log = map(median, zip(*results, strict=True))
         rows = {
             "Added CPU, ms a step": (saving - bare, recording - bare),
             "Disk as recorded, MB": (checkpoints, journal),
@@ -46,4 +47,4 @@ def main(rounds: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 7)
+    main(int(sys.argv[1]) if sys.argv[1:] else 9)

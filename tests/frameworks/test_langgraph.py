@@ -1,7 +1,11 @@
 """LangGraph's ways of sharing state and passing control, in one recorded and replayed program."""
 
+import operator
+from typing import Annotated, TypedDict
+
 import pytest
 
+import agtrace
 from agtrace.audit.audit import audit
 from agtrace.store import Store
 from support.model import mock_model
@@ -239,3 +243,39 @@ def test_a_subgraph_hands_up_to_its_parent(recorded):
 def test_tasks_of_the_functional_api_are_agents(recorded):
     acts = listed(recorded[3]["app"], "agent", "outcome")
     assert acts.count(("shout", "ok")) == 2
+
+
+@pytest.mark.usefixtures("in_process")
+@pytest.mark.parametrize(
+    ("change", "key"),
+    [
+        (lambda state: state["log"][-1].update(n="changed"), "log[299].n"),
+        (lambda state: state["log"][-200].update(n="changed"), "log[100].n"),
+        (lambda state: state["log"][0].update(n="changed"), "log[0].n"),
+        (
+            lambda state: (log := state["log"], len(state["log"]), log[0].update(n="changed")),
+            "log[0].n",
+        ),
+        (lambda state: len(state["log"]) and state["log"][0].update(n="changed"), "log[0].n"),
+    ],
+)
+def test_a_change_to_an_old_message_of_a_long_conversation_is_recorded(change, key):
+    from langgraph.graph import START, StateGraph
+
+    class State(TypedDict):
+        log: Annotated[list, operator.add]
+
+    def editor(state):
+        change(state)
+        return {}
+
+    builder = StateGraph(State).add_sequence([editor, ("closer", lambda state: {"log": ["end"]})])
+    with agtrace.trace() as run:
+        graph = builder.add_edge(START, "editor").compile()
+        final = graph.invoke({"log": [{"n": n} for n in range(300)]})
+    events = agtrace.load(run.id).events
+    assert [(e.agent, e.key) for e in events if e.kind == "propose" and e.in_place] == [
+        ("editor", key)
+    ]
+    writes = [(e.agent, e.value) for e in events if e.kind == "write"]
+    assert writes == [("editor", final["log"][:-1]), ("closer", final["log"])]

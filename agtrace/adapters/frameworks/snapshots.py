@@ -30,23 +30,23 @@ _EMPTY = (b"[]", b"{}", b'""', b"null", b"0", b"false")
 class Committed(Versions):
     """A framework's own state. Every copy of it has the same items in its long lists."""
 
-    __slots__ = ("_lists",)
+    __slots__ = ("lists",)
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._lists: dict[Path, LongList] = {}
+        self.lists: dict[Path, LongList] = {}
 
     def encode(self, path: Path, value: Any) -> Text:
         """Return the encoding of a value that is, or is about to be, at a path."""
         if type(value) is not list or len(path) != 1:
-            self._lists.pop(path, None)
+            self.lists.pop(path, None)
             return encode(value)
         with lock:
-            if path not in self._lists:
+            if path not in self.lists:
                 if not is_long(value, text := encode(value)):
                     return text
-                self._lists[path] = LongList()
-            return self._lists[path].look(value)
+                self.lists[path] = LongList()
+            return self.lists[path].look(value)
 
 
 class Snapshot(Tracked):
@@ -94,6 +94,9 @@ class Snapshot(Tracked):
         return self._committed
 
     def encode_list(self, place: Place) -> Text:
+        long = self._committed.lists.get(place.path)
+        if long and place.reach is not None and place.seen is long.text:
+            return long.look_at_tail(place.obj, place.reach)
         return self._committed.encode(place.path, place.obj)
 
     def read(

@@ -134,7 +134,7 @@ def unwrap(value: Any) -> Any:
 
 def watcher_for(place: Place) -> Any:
     """Return what reports a place's accesses: the object itself, a stand-in, or None."""
-    if place.stand_in is None:
+    if place.stand_in is None and type(place.obj) not in (list, set, tuple):
         place.stand_in = next((w for make in watchers if (w := make(place)) is not None), None)
     return place.stand_in
 
@@ -174,6 +174,7 @@ def _record_read(scope: Scope, place: Place, key: Any, value: Any, site: Site | 
             state.read(scope, path, encode(value), location)
         return value
     child = place.child(key, value)
+    child.reach, was_taken = None, child.outermost()
     settle_all(scope, child)
     text = child.seen if child.seen and child.outermost() is child else child.text()
     if not part_of_whole:
@@ -188,6 +189,7 @@ def _record_read(scope: Scope, place: Place, key: Any, value: Any, site: Site | 
     if watcher is value or (watcher is not None and use is Use.OTHER and not child.keeps_identity):
         return watcher
     child.hold(scope, location, text)
+    child.reach = None if was_taken else site.reach
     return value if child.twin is None or use is Use.INDIRECT else child.twin
 
 

@@ -51,17 +51,19 @@ class LongList:
         if not self.is_open:  # first, or a thread could change an item and then let go of it
             tail = min(self.length, list.__len__(items)) - self._tail
             self._loose = {b: None for b in suspects if b.stop > tail or b.is_within_reach()}
-        for block in suspects:
-            now = _part(items, slice(block.start, block.start + len(block.items)))
-            if not block.matches(now) or (block.opaque and not self._reads_the_same(block, now)):
-                self._forget_from(block)
-                break
-        return self.extend(items)
+        return self._check(items, suspects)
+
+    def look_at_tail(self, items: list[Any], count: int) -> Stretch:
+        """Return the encoding of the list, taking all but its last items on trust."""
+        first = self._find(max(0, min(self.length - count, list.__len__(items))))
+        return self._check(items, self._blocks[first:])
 
     def extend(self, items: list[Any]) -> Stretch:
         """Return the encoding of the list, taking it on trust that it has only grown."""
         length = list.__len__(items)  # another thread may go on adding
-        while new := _part(items, slice(self.length, min(self.length + _BLOCK, length))):
+        while self.length < length and (
+            new := _part(items, slice(self.length, self.length + _BLOCK))
+        ):
             self._add(new, items)
         return self.text
 
@@ -78,6 +80,14 @@ class LongList:
         if count > self._tail:
             self._tail = count
             self.lend(slice(-count, None), self.length)
+
+    def _check(self, items: list[Any], suspects: list[Block]) -> Stretch:
+        for block in suspects:
+            now = _part(items, slice(block.start, block.start + len(block.items)))
+            if not block.matches(now) or (block.opaque and not self._reads_the_same(block, now)):
+                self._forget_from(block)
+                break
+        return self.extend(items)
 
     def _add(self, new: list[Any], items: list[Any]) -> None:
         tape = self.text.tape

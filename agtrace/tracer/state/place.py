@@ -42,6 +42,7 @@ class Place:
         "obj",
         "parent",
         "path",
+        "reach",
         "seen",
         "stand_in",
         "state",
@@ -59,6 +60,8 @@ class Place:
         self.children: dict[Any, Place] = {}
         self.seen: Text | None = None
         self.long: LongList | None = None
+        self.reach: int | None = None
+        """Of a list that was taken once, how many last items the taker can get at. None for any."""
         self.holders: dict[Scope, list[tuple[Path, str | None]]] = {}
         """Who holds it, with the paths that each took and where."""
         self.stand_in: Any = None
@@ -138,13 +141,18 @@ class Place:
                 place.settle(scope, absent=scope not in place.holders)
             holder, self.seen = self, text or self.text()
         for place in self.subtree() if opens else ():
-            if place.long:
-                place.long.is_open = True
+            place.open()
         taken = holder.holders.setdefault(scope, [])
         if (self.path, location) not in taken[-8:]:
             taken.append((self.path, location))
         scope.held.pop(holder, None)
         scope.held[holder] = None
+
+    def open(self) -> None:
+        """Note that any item of this list may change."""
+        self.reach = None
+        if self.long:
+            self.long.is_open = True
 
     def release(self, scope: Scope) -> None:
         self.holders.pop(scope, None)
@@ -205,8 +213,7 @@ class Place:
 
     def refresh(self) -> None:
         """Take the snapshot again, after a change that has been recorded."""
-        if self.long:
-            self.long.is_open = True
+        self.open()
         if self.seen is not None:
             self.seen = self.text()
         self._mirror()
