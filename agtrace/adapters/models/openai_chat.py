@@ -29,7 +29,9 @@ def reply(parts: list[Json]) -> Json:
                 continue
             said = choice.get("message") or choice.get("delta")
             content = dig(said, "content") or dig(said, "refusal")
-            text.append(read_message({"content": content})[-1]["content"])
+            if not isinstance(content, str):  # some vendors answer in parts
+                content = read_message({"content": content})[-1]["content"]
+            text.append(content)
             for position, piece in enumerate(objects(dig(said, "tool_calls"))):
                 # Some vendors give every call the index 0, or none, and tell them apart by id.
                 slot = str(piece.get("index", position))
