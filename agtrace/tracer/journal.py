@@ -28,7 +28,8 @@ def sealed(record: bytes) -> bytes:
 
 def is_intact(line: bytes) -> bool:
     """Say whether a line, without its newline, still has the checksum that it was written with."""
-    return sealed(line.rpartition(b',"sum":')[0] + b"}")[:-1] == line
+    fields, _, ending = line.rpartition(b',"sum":')
+    return ending == b"%d}" % (xxh3_64_intdigest(fields + b"}") >> 32)
 
 
 class Journal:

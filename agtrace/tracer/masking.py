@@ -122,8 +122,7 @@ class Masker:
         """
         size = len(text)
         starts = [start for start, end in self.find(text + secrets.COMPLETION) if end > size]
-        if beginning := secrets.BEGINNING.search(text, max(0, size - 64)):
-            starts.append(beginning.start())
+        starts += secrets.beginning_in(text)
         for known in self._known:
             at = text.find(known[0], max(0, size - len(known) + 1))
             while at >= 0:

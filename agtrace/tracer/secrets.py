@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from string import ascii_uppercase, digits
 
 MASK = re.compile(r"\[masked:([\w-]+?)/(\d{1,6}):([0-9a-f]{12})(?:@(\d+)-(\d+))?\]")
 """What a secret is stored as: its form, its length, a keyed digest, and for a part its bounds."""
@@ -74,11 +75,11 @@ _DOUBLED = bytes.maketrans(b"0123456789", bytes((0, 2, 4, 6, 8, 1, 3, 5, 7, 9)))
 
 COMPLETION = "A1" * 20 + ".A1A1A1A1.A1A1@\\\"\\'"
 """Makes a whole secret of any that has begun with its label or its prefix."""
-BEGINNING = re.compile(
+_BEGINNING = re.compile(
     rf"(?:{_START}[2-6](?:\d{{0,18}}|\d{{3}}(?:[ -]\d{{0,6}}){{1,3}})[.-]?"
     r"|-{1,5}|-----B[A-Z ]*-*)\Z"
 )
-"""The start of a card number or a private key, which no one ending completes."""
+_OF_A_BEGINNING = f"{ascii_uppercase}{digits} .-"
 
 Span = tuple[int, int]
 
@@ -131,13 +132,19 @@ def is_card(text: str) -> bool:
 
 
 def luhn_sum(number: bytes) -> int:
-    digits = number.translate(None, b" -")
-    return sum(digits[::-2].translate(_DIGITS)) + sum(digits[-2::-2].translate(_DOUBLED))
+    bare = number.translate(None, b" -")
+    return sum(bare[::-2].translate(_DIGITS)) + sum(bare[-2::-2].translate(_DOUBLED))
 
 
 def prefix_of(text: str) -> str:
     """Return the well-known prefix that a key begins with, if any."""
     return match[0] if (match := _KEY_PREFIX.match(text)) else ""
+
+
+def beginning_in(text: str) -> list[int]:
+    """Return where a text ends in the start of a card or a private key, if it does."""
+    match = _BEGINNING.search(text, max(len(text) - 64, len(text.rstrip(_OF_A_BEGINNING))))
+    return [match.start()] if match else []
 
 
 # Each of these returns the secret that a text shows from one position on, if there is one.
