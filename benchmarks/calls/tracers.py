@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 ToJson = Callable[[Any], str]
 
+_KEPT: list[object] = []
+
 
 class Tracer(NamedTuple):
     trace: Callable[[Any, ToJson], Any]
@@ -79,6 +81,8 @@ def langsmith(sink: str) -> Tracer:
     from langsmith import Client, traceable, tracing_context
 
     client = Client(api_url=sink, api_key="benchmark")
+    # Its sending thread stops, and `flush` hangs, once it counts too few references to the client.
+    _KEPT.extend([client] * 64)
     return Tracer(
         lambda function, _: traceable(client=client)(function),
         lambda: tracing_context(enabled=True, client=client),

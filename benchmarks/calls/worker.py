@@ -6,6 +6,7 @@ Reads a case a line, and answers each with the CPU microseconds of one call, on 
 import asyncio
 import gc
 import json
+import signal
 import sys
 from time import process_time
 from typing import Any
@@ -14,6 +15,8 @@ from calls import tracers
 from calls.payloads import SHAPES
 
 BATCH = 500
+PATIENCE = 120
+"""Seconds after which a tracer that hangs is ended."""
 
 
 def measure(tracer: tracers.Tracer, shape: str, size: int, style: str, calls: int) -> float:
@@ -62,7 +65,9 @@ def main() -> None:
     tracer = getattr(tracers, sys.argv[1])(sys.argv[2])
     gc.freeze()  # what is imported must not slow the collector for some tracers only
     for line in sys.stdin:
+        signal.alarm(PATIENCE)
         print(measure(tracer, *json.loads(line)), flush=True)
+        signal.alarm(0)
 
 
 if __name__ == "__main__":
