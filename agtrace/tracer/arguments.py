@@ -84,6 +84,7 @@ def take(scope: Scope, arguments: dict[str, Any]) -> tuple[dict[str, Raw], dict[
     return stored, states
 
 
+@lru_cache(maxsize=1024)
 def reference(state: str) -> Raw:
     """Return what stands for watched state that is only held, not read."""
     return Raw(encode(Verbatim(tagged("state", state))))

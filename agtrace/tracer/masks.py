@@ -8,7 +8,8 @@ from functools import cached_property
 
 from agtrace.tracer import secrets
 
-_REMEMBERED = 2048
+_REMEMBERED = 512
+"""No more than `Known` keeps, so that a secret that it has forgotten is learnt again."""
 
 
 class Masks:

@@ -1,7 +1,5 @@
 """What the running code belongs to: a run, and within it an act or an effect."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 from weakref import ref
@@ -208,13 +206,22 @@ class Scope:
         return strand
 
 
-@contextmanager
-def shield(scope: Scope) -> Iterator[None]:
-    """Turn a fault in agtrace's own code into a gap, and let the program go on."""
-    try:
-        yield
-    except Exception as error:
-        scope.gap(error)
+class shield:
+    """Turns a fault in agtrace's own code into a gap, and lets the program go on."""
+
+    __slots__ = ("_scope",)
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if not isinstance(error, Exception):
+            return False
+        self._scope.gap(error)
+        return True
 
 
 current: ContextVar[Scope | None] = ContextVar("agtrace", default=None)

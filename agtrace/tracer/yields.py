@@ -65,7 +65,10 @@ class _Text:
         for fragment, masked in zip(
             fragments, masked_together(texts, masker, sure)[1:], strict=True
         ):
-            fragment.holder[fragment.key] = masked
+            # What the fragment alone shows is left to the scribe, which also weighs its name.
+            shown = fragment.text[: max(0, sure - end)]
+            alone = masked == shown or masked == masker.mask_text(shown)
+            fragment.holder[fragment.key] = shown if alone else masked
             end += len(fragment.text)
             if end > sure:
                 self.doubtful.append(fragment)

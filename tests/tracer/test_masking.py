@@ -179,6 +179,13 @@ def test_masking_a_line_in_place_agrees_with_masking_its_whole_record(value, key
     assert json.loads(lines[0]) | {"sum": 0} == whole | {"sum": 0}
 
 
+def test_a_forgotten_secret_is_learnt_again():
+    masker = Masker(lambda: b"key")
+    for number in (*range(700), 0):
+        stored({"password": f"pass-{number:03}-word"}, masker=masker)
+    assert MASK.fullmatch(stored("pass-000-word", masker=masker))
+
+
 def test_many_secrets_are_all_found_again():
     masker = Masker(lambda: b"key")
     passwords = [f"pass-{number:03}-word" for number in range(500)]

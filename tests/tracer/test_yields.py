@@ -71,6 +71,11 @@ def test_an_item_after_a_whole_secret_is_not_taken_for_its_end(in_process):
     assert word == "done"
 
 
+def test_an_item_named_as_a_secret_is_masked_whole(in_process):
+    [item] = yielded([{"password": f"also {KEY} and more"}])
+    assert MASK.fullmatch(item["password"])
+
+
 @given(st.lists(st.integers(0, len(TEXT)), min_size=8, max_size=60))
 def test_no_way_of_cutting_a_text_shows_its_secrets(cuts):
     cuts = sorted(cuts)
@@ -102,10 +107,10 @@ STREAMING = """
     @agtrace.agent
     async def slow_relay():
         async for fragment in slow_source():
-            yield {"delta": fragment}
+            yield {"token": fragment}
     @agtrace.agent
     async def main():
-        said = [list(relay()), [item["delta"] async for item in slow_relay()]]
+        said = [list(relay()), [item["token"] async for item in slow_relay()]]
         print([list(map(len, fragments)) for fragments in said])
         return list(map("".join, said))
     asyncio.run(main())
@@ -117,7 +122,7 @@ def test_such_a_run_replays_in_the_same_fragments(project):
     assert printed in project.assert_replays()
     said = {}
     for event in project.events("yield"):
-        text = event["value"] if isinstance(event["value"], str) else event["value"]["delta"]
+        text = event["value"] if isinstance(event["value"], str) else event["value"]["token"]
         said[event["of"]] = said.get(event["of"], "") + MASK.sub("", text)
     kept = "Your key is sk- and card . Bye 42"
     assert sorted(said.values()) == [kept, kept, kept, kept + " or sk-"]
