@@ -1,5 +1,9 @@
-"""Runs real commands, and says what they took."""
+"""Runs real commands, and says what they took.
 
+This process opens no store itself: a child's peak memory starts from that of its parent.
+"""
+
+import json
 import os
 import subprocess
 import sys
@@ -9,8 +13,6 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
-
-from agtrace.store import Store
 
 TOP = Path(__file__).parent.parent.parent
 
@@ -60,15 +62,12 @@ class Bench:
         return self.python("-m", "agtrace", *arguments, statuses=statuses)
 
     def last_run(self) -> str:
-        return Store(self.store).find("last").id
+        command = [sys.executable, "-m", "agtrace", "ls", "--json"]
+        return json.loads(subprocess.check_output(command, cwd=self.folder, env=self._env))[0]["id"]
 
     def export_all(self, most: int) -> list[Path]:
-        """Write the newest runs to a file each, and return the files."""
-        store = Store(self.store)
-        runs = store.runs()[:most]
-        for run, lines in store.lines_of(runs).items():
-            (self.folder / f"{run}.jsonl").write_text("\n".join(lines), encoding="utf-8")
-        return [self.folder / f"{run.id}.jsonl" for run in runs]
+        self.python("-m", "benchmarks.reading.exports", most)
+        return sorted(self.folder.glob("run-*.jsonl"))
 
     def disk(self) -> float:
         return sum(file.stat().st_size for file in self.store.rglob("*")) / 2**20
