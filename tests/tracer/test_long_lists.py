@@ -190,6 +190,14 @@ def test_the_old_items_are_not_looked_at_while_nobody_can_reach_them(recorded, m
     assert 0 < len(checked) < 5000
 
 
+def test_an_item_that_stands_at_two_indexes_changes_at_both(recorded):
+    with agtrace.trace():
+        state = agtrace.shared({"log": [item(n) for n in range(320)]})
+        for source in ("len(s['log'])", "s['log'] *= 2", "s['log'][320]['n'] = 'changed'"):
+            agtrace.agent(compiled(source)["act"])(state, 0)
+    assert [e.key for e in recorded() if isinstance(e, Write)] == ["log", "log[0].n", "log[320].n"]
+
+
 def test_a_change_that_comes_in_by_a_back_door_is_found_in_time(recorded):
     with agtrace.trace():
         state = agtrace.shared({"log": [Note(n) for n in range(300)]})

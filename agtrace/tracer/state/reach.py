@@ -6,6 +6,7 @@ from types import FrameType
 from agtrace.tracer.state.bytecode import Step
 
 _FARTHEST = 256
+_REPEATS = ("BINARY_OP", 18)
 _TESTS = ("TO_BOOL", "UNARY_NOT")
 
 
@@ -17,7 +18,8 @@ def reach_of(frame: FrameType, steps: list[Step], at: int) -> int | None:
     code, following = frame.f_code, steps[at + 1]
     measures = "len" not in (*frame.f_globals, *code.co_varnames, *code.co_freevars)
     if steps[at - 1].operation == "copy" and steps[at].operation != "CALL":
-        return 0  # an augmented assignment
+        # An augmented assignment. After `*=`, each old item would have a second index.
+        return None if any(step[:2] == _REPEATS for step in steps) else 0
     if following.operation != "bind":
         return _reach(steps, at, measures)
     name = following.operand
