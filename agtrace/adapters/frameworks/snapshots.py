@@ -73,7 +73,8 @@ class Snapshot(Tracked):
             if reader:  # no key can be told from another
                 self.read(reader, (), None, reader.location)
             return copy
-        places.put(watcher, self.root)
+        if watcher is copy:  # a stand-in has been entered already
+            places.put(watcher, self.root)
         return watcher
 
     def hand_on(self, value: Any) -> Any:
