@@ -57,6 +57,9 @@ class Event(Record, kw_only=True):
     after: tuple[int, ...] = ()
     location: str | None = None
     """`file:line` in the user's code."""
+    tick: int = 0
+    """Where the processes of one part meet on Redis: one more than the number of plain writes that
+    they had finished there by now, this one included."""
 
 
 PART = 10**9
@@ -457,12 +460,15 @@ class Opened(Record, kw_only=True):
     """The id that the program sees, where that is an ancestor's."""
     forked: bool = False
     """True where the process was forked from another, and so has no command line of its own."""
+    child: bool = False
+    """True where the process is not the first of its `agtrace run` command."""
     split: bool = False
     """True under `agtrace run --split`, where each call into a framework opens a run."""
     implicit: bool = False
     """True for the run of a whole process or command, which no `trace` opened."""
     clock: float = 0.0
     """How far the process's wall clock was ahead of its host's monotonic one."""
+    pid: int = 0
 
 
 class Joined(Record, kw_only=True):
@@ -484,6 +490,7 @@ class Process(Record, kw_only=True):
     """Names the call that started it, as a replay will. Empty if that was not in Python."""
     command: tuple[str, ...] = ()
     clock: float = 0.0
+    pid: int = 0
     ended: bool = False
 
 
@@ -552,6 +559,17 @@ class Blocked(Record, kw_only=True):
     location: str | None = None
 
 
+class Aside(Record, kw_only=True):
+    """A `Command` that the program sent outside the run, such as its setup. Only replay uses it."""
+
+    VALUES = ("arguments", "result", "error")
+
+    name: str
+    arguments: Value = None
+    result: Value = None
+    error: Value = None
+
+
 AnyEvent: TypeAlias = (
     Agent
     | Tool
@@ -576,7 +594,7 @@ AnyEvent: TypeAlias = (
     | Gap
 )
 AnyRecord: TypeAlias = (
-    AnyEvent | Opened | Joined | Process | Closed | Piece | Release | Turn | Join | Blocked
+    AnyEvent | Opened | Joined | Process | Closed | Piece | Release | Turn | Join | Blocked | Aside
 )
 
 _NEEDS_QUOTES = re.compile(r"[.\[\]]|^$")

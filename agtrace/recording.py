@@ -16,6 +16,7 @@ from agtrace.events import (
     Access,
     Agent,
     AnyRecord,
+    Aside,
     Blocked,
     Call,
     Closed,
@@ -83,6 +84,7 @@ class Recording:
     stuck: list[Blocked] = field(default_factory=list)
     """The waits that were never woken: the run ended, was killed, or cancelled them."""
     processes: list[Process] = field(default_factory=list)
+    asides: list[Aside] = field(default_factory=list)
 
     @cached_property
     def by_seq(self) -> dict[int, Event]:
@@ -211,7 +213,8 @@ def _part(events: list[Event], others: list[Record], status: Statuses) -> Record
     for event in events if released else ():
         if isinstance(event, Yield) and event.seq in released:
             event.value, event.withheld = released[event.seq].value, False
-    return Recording(info, events, turns, joins, stuck, list(processes.values()))
+    asides = [record for record in others if isinstance(record, Aside)]
+    return Recording(info, events, turns, joins, stuck, list(processes.values()), asides)
 
 
 def read_record(line: str, pieces: Assembler) -> Record:

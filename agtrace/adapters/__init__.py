@@ -34,6 +34,7 @@ ADAPTERS = {
     "concurrent.futures": "runtime.pools",
     "concurrent.futures.thread": "runtime.pools",
     "os": "runtime.children",
+    "signal": "runtime.handlers",
     "subprocess": "runtime.children",
     "asyncio.subprocess": "runtime.children",
     "multiprocessing.process": "runtime.workers",

@@ -89,6 +89,13 @@ def _unjudged_keys(history: History) -> Iterator[str]:
     read = {read.path[0] for read in servers.reads if not is_partial(read)}
     if changed := [w.key for w in servers.writes if w.via == "opaque" and w.path[0] in read]:
         yield f"Scripts or other commands gave {_some(changed)} values that are not known."
+    info = history.recording.info
+    if (info.opened.child or info.opened.forked) and not info.several and servers.writes:
+        yield (
+            f"A child process opened this run, so what other processes did to "
+            f"{_some([write.key for write in servers.writes])} is not in it. Without a `trace` of "
+            "its own, it joins their run."
+        )
     if keys := list(servers.changed_outside()):
         yield f"Something outside the run changed {_some(keys)}."
 

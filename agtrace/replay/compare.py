@@ -1,5 +1,6 @@
 """Says whether two events are the same, and if not where they first differ."""
 
+import os
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from agtrace.values.tags import TAG
 # When and where an event happened, and what is derived from the code's layout.
 _INCIDENTAL = frozenset({
     "run", "seq", "time", "strand", "after", "location", "loads", "contract", "inherited", "via",
-    "live", "external", "server",
+    "live", "external", "server", "tick",
 })  # fmt: skip
 _FILLED_IN_LATER = frozenset({"result", "error", "outcome", "end"})
 _CHANCE_OPTIONS = ("prompt_cache_key",)
@@ -63,11 +64,20 @@ def _without_envelope_ids(body: dict[str, Any]) -> dict[str, Any]:
 
 
 class Comparer:
-    """Compares stored values. With `foreign`, masks match if they pair up one to one."""
+    """Compares stored values. With `foreign`, masks match if they pair up one to one.
 
-    def __init__(self, foreign: bool = False) -> None:
+    With `pid`, this process's id matches that recorded one, as in the name of a worker.
+    """
+
+    def __init__(self, foreign: bool = False, pid: int = 0) -> None:
+        self._pid, self._pid_shows = pid, False
         self._masks: dict[str, str] | None = {} if foreign else None
         self._ids: dict[str, str] = {}
+
+    def as_live(self, tree: Any) -> Any:
+        """Return a recorded value as it is to be served."""
+        tree = self.with_live_ids(tree)
+        return _renumbered(tree, self._pid, os.getpid()) if self._pid_shows else tree
 
     def with_live_ids(self, tree: Any) -> Any:
         """Return a recorded value with each id that a library made up as it is in this replay."""
@@ -82,7 +92,12 @@ class Comparer:
     def first_difference(self, recorded: Any, actual: Any) -> Difference | None:
         if orjson.dumps(recorded) == orjson.dumps(actual):
             return None
-        return next(self.differences(recorded, actual, ()), None)
+        difference = next(self.differences(recorded, actual, ()), None)
+        if difference and self._pid:
+            actual = _renumbered(actual, os.getpid(), self._pid)
+            difference = next(self.differences(recorded, actual, ()), None)
+            self._pid_shows |= difference is None
+        return difference
 
     def differences(self, recorded: Any, actual: Any, path: Path) -> Iterator[Difference]:
         if recorded is actual:
@@ -126,6 +141,10 @@ class Comparer:
             return False
         pairs = zip(MASK.finditer(recorded), MASK.finditer(actual), strict=False)
         return all(self._masks.setdefault(theirs[0], ours[0]) == ours[0] for theirs, ours in pairs)
+
+
+def _renumbered(tree: Any, old: int, new: int) -> Any:
+    return orjson.loads(re.sub(rb"(?<!\d)(?<!\d\.)%d(?!\d)" % old, b"%d" % new, orjson.dumps(tree)))
 
 
 def _details(node: dict[str, Any]) -> dict[str, Any]:

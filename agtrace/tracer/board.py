@@ -1,4 +1,4 @@
-"""What the processes of one run tell each other, in two files that only grow.
+"""What the processes of one run tell each other, in files that only grow.
 
 Appending is atomic, so they need no lock, and no clock decides what came first.
 """
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import orjson
 
+from agtrace.events import Event, Write
 from agtrace.tracer import launch
 from agtrace.tracer.folder import Folder
 from agtrace.tracer.run import Run, lock
@@ -21,7 +22,7 @@ class Board:
     """One process's view of one run's board."""
 
     def __init__(self, folder: Folder, run: str) -> None:
-        self._numbers, self._causes = folder.boards_of(run)
+        self._numbers, self._causes, self._ticks = folder.boards_of(run)
         self._read = 0
         self._summary = 0
         """The `Join` of all that has been read."""
@@ -32,6 +33,15 @@ class Board:
             return _append(self._numbers, b".")
         except OSError:  # nothing can be stored either, which the first write reports
             return spare_number()
+
+    def tick(self, event: Event) -> int:
+        """Return an event's place among the writes that the run's processes made on a server."""
+        try:
+            if type(event) is Write and event.external and event.via == "set":
+                return _append(self._ticks, b".") + 1
+            return os.stat(self._ticks).st_size + 1
+        except OSError:
+            return 0
 
     def post(self, causes: Frontier) -> None:
         if causes:

@@ -23,9 +23,9 @@ class Folder:
     def database(self) -> Path:
         return self.path / "log.duckdb"
 
-    def boards_of(self, run: str) -> tuple[Path, Path]:
-        """Return where a run's processes take their numbers, and where they post causes."""
-        return self.path / "boards" / f"{run}.numbers", self.path / "boards" / f"{run}.causes"
+    def boards_of(self, run: str) -> list[Path]:
+        """Return where a run's processes take their numbers, post causes, and count writes."""
+        return [self.path / "boards" / f"{run}.{use}" for use in ("numbers", "causes", "ticks")]
 
     def create(self) -> None:
         """Make the store, readable by its owner only and ignored by git."""

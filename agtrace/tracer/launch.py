@@ -71,14 +71,15 @@ def opening(name: str, masker: Masker) -> Opened:
         environment=environment,
         test=current_test or _running_test(),
         clock=clock_offset(),
+        pid=os.getpid(),
     )
 
 
 def presence(number: int, strand: str, origin: str) -> Process:
     """Return the record with which this process enters a run that another opened."""
-    command = tuple(sys.orig_argv[1:])
+    command, clock = tuple(sys.orig_argv[1:]), clock_offset()
     return Process(
-        number=number, strand=strand, origin=origin, command=command, clock=clock_offset()
+        number=number, strand=strand, origin=origin, command=command, clock=clock, pid=os.getpid()
     )
 
 

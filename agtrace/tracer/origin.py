@@ -28,6 +28,7 @@ def origin_in(scope: Scope, label: str, store: str) -> Origin:
     """Return the origin of what this scope is about to start."""
     scope.look()
     run, strand = scope.run, scope.strand().spawn(label)
+    run.has_children = True
     trace = run.joined.trace if run.joined else None
     return Origin(
         run.id, store, strand.name, strand.pending, run.opened.origin, trace, scope.agent, scope.act

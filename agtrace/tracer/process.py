@@ -12,6 +12,7 @@ from weakref import WeakSet
 
 from agtrace.events import FORMAT, PART, Closed, Gap, Joined, Opened
 from agtrace.tracer import faults, launch
+from agtrace.tracer.asides import Asides
 from agtrace.tracer.board import Board, spare_number
 from agtrace.tracer.folder import Folder
 from agtrace.tracer.implicit import DormantRun, GuestRun
@@ -47,18 +48,22 @@ class Process:
         """Masked, by which the masker also learns the secrets among them."""
         self._opened = 0
         self._forked = "--multiprocessing-fork" in sys.orig_argv  # as `spawn` starts a worker
+        self._is_child = False
         self._runs: WeakSet[Run] = WeakSet()
         self._forking: list[tuple[Run, Strand]] = []
         self.root: Scope | None = None
+        self.asides = Asides()
         self.copy: list[bytes] | None = None
         """If set, gets all that the journal gets."""
 
     def open(self, opened: Opened) -> Run:
         """Begin the run of a `trace`."""
         self._follow_setting()
+        opened.child = self._is_child
         run = Run(opened, self.masker, self.append)
         launch.mark(launch.TRACED)
         self._announce(run)
+        self.asides.opened(run)
         return self._enlist(run)
 
     def open_dormant(self, opened: Opened) -> Run:
@@ -153,6 +158,8 @@ class Process:
         self._forking = [
             (run, run.strands.get(unit, run.first_strand).spawn("fork")) for run in self._runs
         ]
+        for run, _ in self._forking:
+            run.has_children = True
 
     def after_fork(self) -> None:
         """Go on with the parent's runs, under this process's own journal and numbers."""
@@ -160,6 +167,7 @@ class Process:
         self.name = launch.new_id()
         self._journal = Journal(self.folder, self.name)
         self._opened, self._forked = 0, True
+        self.asides.stop()
         for run, strand in self.forked_runs():
             run.strands.clear()
             run.strands[current_unit()] = run.first_strand = strand
@@ -184,6 +192,7 @@ class Process:
         origin = inherited()
         if origin and origin.store == str(self.folder.path):
             self.root = self.visit(origin, program_strand(origin, self.arguments))
+            self._is_child = self.root.run.first_strand.name != "0"
         else:
             run = self.open_implicit()
             self.root = Scope(run, run.first_strand)
@@ -214,6 +223,7 @@ class Process:
             self._move_to(Folder.default())
 
     def _move_to(self, folder: Folder) -> None:
+        self.asides.stop()
         self._journal.close()
         self.folder, self.name = folder, launch.new_id()
         self._journal = Journal(self.folder, self.name)

@@ -45,6 +45,9 @@ class Run:
         self.lost = 0
         self.presence: Process | None = None
         """Set where another process opened the run."""
+        self.has_children = False
+        self.tick: Callable[[Event], int] | None = None
+        """Set once it has met other processes on a server, where no signal shows who was first."""
         self.joined: Joined | None = None
         self.addressed: set[str] = set()
         """The agents that it has sent messages to."""
@@ -83,6 +86,8 @@ class Run:
             if strand.pending:
                 causes, strand.pending = strand.pending, {}
                 event.after = tuple(causes.values())
+            if self.tick:
+                event.tick = self.tick(event)
             self.write(event)
         return seq
 

@@ -128,35 +128,125 @@ def test_guarded_updates_are_clean_although_their_values_recur(on_redis, guard):
     assert verdicts(on_redis, dedent(GUARDS[guard]) + dedent(program)) == []
 
 
+PRICING = """
+charge = agtrace.tool(name="charge")(lambda amount: "paid")
+
+@agtrace.agent
+def buyer():
+    price = int(db.get("price"))
+    reach("read"), wait_for("changed")
+    charge(3 * (int(db.get("price")) if LOOKS_AGAIN else price))
+
+@agtrace.agent
+def pricer():
+    wait_for("read")
+    db.set("price", 140)
+    reach("changed")
+
+db.setnx("price", 100)
+"""
+AS_PROGRAMS = """
+if sys.argv[1:]:
+    globals()[sys.argv[1]]()
+else:
+    for child in [subprocess.Popen([sys.executable, "app.py", name]) for name in NAMES]:
+        child.wait()
+"""
+SIGNALS = {
+    "files": "",
+    "keys": """
+        def reach(step): db.set(step, 1)
+        def wait_for(step):
+            while not db.get(step): time.sleep(0.005)
+        """,
+    "lists": """
+        def reach(step): db.rpush(step, "go")
+        def wait_for(step): db.blpop(step)
+        """,
+}
+
+
 @pytest.mark.parametrize(
-    ("start", "severity"),
-    [
-        ("in_processes(buyer, pricer)", "error"),
-        ("child = multiprocessing.Process(target=pricer); child.start(); buyer()", "warning"),
-    ],
-    ids=["siblings", "unordered"],
+    ("signals", "again"), [("files", False), ("keys", False), ("lists", False), ("keys", True)]
 )
-def test_a_stale_read_is_an_error_only_where_causes_show_it(on_redis, start, severity):
-    program = f"""
-        charge = agtrace.tool(name="charge")(lambda amount: "paid")
+def test_a_stale_read_is_found_however_the_programs_wait_for_each_other(on_redis, signals, again):
+    settings = f"LOOKS_AGAIN, NAMES = {again}, ('buyer', 'pricer')\n"
+    program = settings + dedent(SIGNALS[signals]) + PRICING + AS_PROGRAMS
+    assert verdicts(on_redis, program) == ([] if again else [("error", "stale-read", "price")])
+
+
+def test_a_parent_that_is_no_sibling_of_its_child_reads_stale_too(on_redis):
+    start = "multiprocessing.get_context('fork').Process(target=pricer).start(); buyer()"
+    program = "LOOKS_AGAIN = False" + PRICING + start
+    assert verdicts(on_redis, program) == [("error", "stale-read", "price")]
+
+
+def test_a_revision_that_the_reader_asked_for_by_a_key_is_not_stale(on_redis):
+    program = """
+        @agtrace.agent
+        def reviewer():
+            db.set("feedback", "shorten " + db.get("draft"))
+            wait_for("revised")
+            return "Reviewed one draft."
 
         @agtrace.agent
-        def buyer():
-            price = db.get("price")
-            reach("read"), wait_for("changed")
-            charge(price)
+        def writer():
+            wait_for("feedback")
+            db.set("draft", "short")
+            reach("revised")
 
-        @agtrace.agent
-        def pricer():
-            wait_for("read")
-            db.set("price", 140)
-            reach("changed")
-
-        multiprocessing.set_start_method("fork")
-        db.set("price", 100)
-        {start}
+        db.set("draft", "a long first draft")
+        in_processes(reviewer, writer)
         """
-    assert verdicts(on_redis, program) == [(severity, "stale-read", "price")]
+    assert verdicts(on_redis, dedent(SIGNALS["keys"]) + dedent(program)) == []
+
+
+@pytest.mark.parametrize(
+    ("seed", "acts", "found"),
+    [("", 1, ["error"]), ("old", 1, ["warning"]), ("old", 2, [])],
+    ids=["unfilled", "side by side", "worker"],
+)
+def test_a_change_after_the_act_counts_only_between_programs_of_one_act(
+    on_redis, seed, acts, found
+):
+    program = f"""
+        NAMES = "write", "research"
+        writer = agtrace.agent(name="writer")(lambda: f"From {{db.get('facts')}}")
+        researcher = agtrace.agent(name="researcher")(lambda: db.set("facts", "new"))
+
+        def write():
+            for _ in range({acts}):
+                writer()
+            reach("written")
+
+        def research():
+            wait_for("written")
+            researcher()
+
+        if {seed!r}:
+            db.setnx("facts", {seed!r})
+        """
+    found = [(severity, "stale-read", "facts") for severity in found]
+    assert verdicts(on_redis, dedent(program) + AS_PROGRAMS) == found
+
+
+def test_children_with_runs_of_their_own_say_so_and_leave_a_replay_alone(on_redis):
+    program = """
+        add = agtrace.agent(name="add")(lambda: db.set("total", int(db.get("total") or 0) + 1))
+        if sys.argv[1:]:
+            with agtrace.trace("own"):
+                add()
+        else:
+            with agtrace.trace("team"):
+                in_processes(add)
+                subprocess.run([sys.executable, "app.py", "own"], check=True)
+        """
+    on_redis.record(on_redis.write(HEAD + dedent(program)).name)
+    on_redis.server.stop()
+    runs = {run["name"]: run["id"] for run in on_redis.json("ls")}
+    assert "A child process opened" in str(on_redis.json("check", runs["own"])["coverage"])
+    assert "A child process opened" not in str(on_redis.json("check", runs["team"])["coverage"])
+    assert on_redis.assert_replays(runs["team"]) == ""
 
 
 def test_work_that_a_killed_worker_had_done_is_done_again(on_redis):

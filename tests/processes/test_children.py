@@ -120,7 +120,7 @@ def test_a_launcher_that_records_nothing_itself_replays(project, children):
 
 
 def test_programs_that_a_shell_starts_at_once_replay(project):
-    project.write(program("print(worker(sys.argv[1]))"))
+    project.write(program("sys.stdout.write(f'{worker(sys.argv[1])}\\n')"))
     line = " & ".join(f"{project.python} app.py {name}" for name in "abb") + "; wait"
     printed = project.agtrace("run", "--", "sh", "-c", line).stdout
     assert len({event.strand for event in last_run(project).events}) == 3

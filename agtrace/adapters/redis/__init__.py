@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from agtrace.adapters.patching import patch
-from agtrace.adapters.redis import listeners
+from agtrace.adapters.redis import listeners, outside
 from agtrace.adapters.redis.exchange import Request, intercept
 from agtrace.adapters.redis.words import Sent
 from agtrace.tracer.process import observing
@@ -25,8 +25,9 @@ _watches: WeakKeyDictionary[Any, dict[str, bool]] = WeakKeyDictionary()
 """For each pipeline, the keys that it watches, and whether it has read each of them since."""
 
 
+@cache
 def install(module: Any) -> None:
-    """Hook `redis` or `redis.asyncio`, whose classes have the same parts."""
+    """Hook `redis` or `redis.asyncio`, whose classes have the same parts. A replay asks twice."""
     client, lock = module.client, module.lock.Lock
     patch(client.Redis, "__init__")(_connect_late)
     patch(module.RedisCluster, "__init__")(_unseen_cluster)
@@ -107,8 +108,8 @@ def _acquire(lock: Any, *args: Any, token: Any = None, **options: Any) -> Reques
 def _connect_late(original: Method) -> Method:
     def construct(self: Any, *args: Any, **options: Any) -> None:
         # Such a client connects as it is made. In a replay it has nothing to connect to.
-        if options.get("single_connection_client") and (scope := observing()):
-            options["single_connection_client"] = not scope.run.replaying
+        if outside.stand_in or ((scope := observing()) and scope.run.replaying):
+            options.pop("single_connection_client", None)
         original(self, *args, **options)
 
     return construct

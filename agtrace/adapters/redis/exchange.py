@@ -12,11 +12,11 @@ from typing import Any
 
 from agtrace import usercode
 from agtrace.adapters.patching import patch
-from agtrace.adapters.redis import keys, messages, stored
+from agtrace.adapters.redis import keys, messages, outside, stored
 from agtrace.adapters.redis.words import Sent
 from agtrace.events import Access, Command, Event, Write
 from agtrace.tracer.effects import begin_request
-from agtrace.tracer.process import observing
+from agtrace.tracer.process import observing, start
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.scribe import snapshot
@@ -54,6 +54,12 @@ class Request:
     finish: Callable[[Any], None] = lambda reply: None
     served: bool = False
 
+    def each(self, convert: Callable[[Sent, Any], Any], reply: Any) -> Any:
+        """Convert the reply to each command."""
+        if self.batch:
+            return list(map(convert, self.commands, reply))
+        return convert(self.commands[0], reply)
+
 
 def intercept(cls: type, name: str, describe: Callable[..., Request | None]) -> None:
     """Make a method an effect. `describe` is given its arguments, and says what it will send."""
@@ -64,6 +70,8 @@ def intercept(cls: type, name: str, describe: Callable[..., Request | None]) -> 
         if scope := recording_scope():
             with shield(scope):
                 request = describe(*args, **options)
+        elif outside.stand_in and not _under_way.get():
+            request = describe(*args, **options)
         if request and request.instead:
             return request, partial(original, args[0], **request.instead)
         return request, partial(original, *args, **options)
@@ -98,8 +106,13 @@ def send(request: Request, live: Callable[[], Any]) -> Any:
         with under_way():
             return exchange.label(live()) if exchange else live()
 
-    exchange = _begin(request)
-    reply = exchange.conclude(perform(exchange.effect, body)) if exchange else body()
+    if served := _served_outside(request):
+        return served.result
+    if exchange := _begin(request):
+        with exchange.noting_errors():
+            reply = exchange.conclude(perform(exchange.effect, body))
+    else:
+        reply = body()
     request.finish(reply)
     return reply
 
@@ -110,13 +123,38 @@ async def _send_async(request: Request, live: Callable[[], Awaitable[Any]]) -> A
             return exchange.label(await live()) if exchange else await live()
 
     await arrive()
-    exchange = _begin(request)
-    if exchange:
-        reply = exchange.conclude(await perform_async(exchange.effect, body))
+    if served := _served_outside(request):
+        return served.result
+    if exchange := _begin(request):
+        with exchange.noting_errors():
+            reply = exchange.conclude(await perform_async(exchange.effect, body))
     else:
         reply = await body()
     request.finish(reply)
     return reply
+
+
+def _served_outside(request: Request) -> outside.Reply | None:
+    """In a replay, return the reply to a command that is no part of the run."""
+    stand_in = outside.stand_in
+    if not stand_in or not stand_in.answers(observing()):
+        return None
+    command = _describe(request)
+    recorded = stand_in.reply_to(command)
+    made_up = None if recorded else outside.acknowledge(request.commands)
+    if not recorded and made_up is None:
+        stand_in.lacks(command)
+        return None
+    request.served = True
+    request.if_served()
+    if recorded and recorded.error:
+        raise recorded.error
+    if recorded:
+        reply = request.each(stored.unlabelled, recorded.result)
+    else:
+        reply = made_up if request.batch or not made_up else made_up[0]
+    request.finish(reply)
+    return outside.Reply(reply)
 
 
 class _Exchange:
@@ -129,6 +167,9 @@ class _Exchange:
                 with lock:
                     outer.run.masker.mask_of(password)
         self.effect = begin_request(outer, self._event)
+        run = outer.run
+        if (run.presence or run.has_children) and run.awake and not (run.tick or run.replaying):
+            run.tick = start().board(run).tick
         request.served = self.effect.answer is not None
         if request.served:
             request.if_served()
@@ -137,11 +178,12 @@ class _Exchange:
         """Return a live reply as it is to be stored."""
         # The pool's own lock would put every task that shares a client in one order.
         self.effect.home.pending.clear()
-        return self._each(stored.labelled, reply)
+        return self._request.each(stored.labelled, reply)
 
     def conclude(self, result: Any) -> Any:
         """Return the reply, and record what it shows that the commands did."""
-        request, reply = self._request, self._each(stored.unlabelled, result)
+        request, reply = self._request, self._request.each(stored.unlabelled, result)
+        outside.keep(self._outer, self._event, outside.Reply(result))
         with shield(self._outer):
             replies = reply if request.batch else [reply]
             for sent, answer in zip(request.commands, replies, strict=True):
@@ -151,13 +193,13 @@ class _Exchange:
                         self._emit(event)
         return reply
 
-    def _each(self, convert: Callable[[Sent, Any], Any], reply: Any) -> Any:
-        commands = self._request.commands
-        return (
-            list(map(convert, commands, reply))
-            if self._request.batch
-            else convert(commands[0], reply)
-        )
+    @contextmanager
+    def noting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            outside.keep(self._outer, self._event, outside.Reply(error=error))
+            raise
 
     def _emit(self, event: Any) -> None:
         event.location = self._event.location

@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from agtrace.adapters.patching import patch
+from agtrace.adapters.runtime import handlers
 from agtrace.adapters.runtime.pools import jobs
 from agtrace.adapters.runtime.tasks import Task, is_closed
 from agtrace.tracer import process
@@ -73,6 +74,43 @@ def schedule(loop_class: type, timer_method: str) -> None:
         patch(loop_class, name)(_call_soon)
     patch(loop_class, timer_method)(_set_timer)
     patch(loop_class, "time")(_time)
+
+
+def schedule_signals(loop_class: type) -> None:
+    patch(loop_class, "add_signal_handler")(_add_signal_handler)
+    patch(loop_class, "remove_signal_handler")(_remove_signal_handler)
+
+
+def _add_signal_handler(original: Method) -> Method:
+    """Give the program's handler a strand. A replay calls it in its turn, with no signal."""
+
+    def add_signal_handler(self: Any, sig: int, callback: Method, *args: Any) -> None:
+        original(self, sig, callback, *args)  # which refuses a wrong one in its own words
+        scope = process.observing()
+        if scope is None or scope.run.closed or not is_users_frame(sys._getframe(1)):
+            return
+
+        def handle(*args: Any) -> None:
+            if scope.run.replaying:
+                handlers.silence(sig)
+            callback(*args)
+
+        scope.run.strands[handle] = strand = scope.strand().spawn("signal")
+        step = _Step(handle, scope.run, handle, strand, "call signal")
+        original(self, sig, step, *args)
+        _defer(self, step, args, None, asyncio.Handle(step, args, self))
+
+    return add_signal_handler
+
+
+def _remove_signal_handler(original: Method) -> Method:
+    def remove_signal_handler(self: Any, sig: int) -> Any:
+        removed = original(self, sig)
+        if sig in handlers.silenced:
+            handlers.silence(sig)
+        return removed
+
+    return remove_signal_handler
 
 
 def _time(original: Method) -> Method:

@@ -84,6 +84,7 @@ def install(module: ModuleType) -> None:
     strands.find_tasks_with(asyncio._get_running_loop, asyncio.current_task)
     follow_tasks_of(asyncio.BaseEventLoop)
     loops.schedule(asyncio.BaseEventLoop, "call_at")
+    loops.schedule_signals(asyncio.SelectorEventLoop)
     signals.carry_with_items(asyncio)
     _after(asyncio.Queue, "join", signals.notice)
     signals.before(asyncio.Event, "set", signals.announce)

@@ -180,7 +180,7 @@ class Served:
 
         try:
             with lock:
-                live = self._player.masker.unmask(self._player.comparer.with_live_ids(tree))
+                live = self._player.masker.unmask(self._player.comparer.as_live(tree))
                 return decode(live, known)
         except Unfaithful as problem:
             self._cannot_serve(verb, problem)

@@ -27,6 +27,7 @@ _WRITES = os.O_WRONLY | os.O_RDWR
 
 def install(replay: "ReplayProcess") -> None:
     ours = (str(replay.scratch), os.environ.get("AGTRACE_DIR", "\0"), "/dev/")
+    stale_pids = {process.pid for process in replay.recording.processes if process.pid}
 
     def refuse(address: str) -> None:
         report, player, scope = replay.report, replay.player, observing()
@@ -64,6 +65,10 @@ def install(replay: "ReplayProcess") -> None:
             # With no time spent on effects, a parent gets here long before its child is done.
             awaited = replay.cast.started_by(children.started[abs(arguments[0])])
             roll.wait_for(replay.scratch, awaited)
+        elif event in _SIGNALS and arguments[1] and abs(arguments[0]) in stale_pids - {os.getpid()}:
+            # The number was served from the recording, and may be a stranger's by now.
+            because = "The program signals a process by an id that it had only when recorded."
+            replay.report.stop(Divergence(because))
 
     sys.addaudithook(audit)
 

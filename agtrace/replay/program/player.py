@@ -12,7 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from agtrace import events
-from agtrace.adapters.runtime import channels
+from agtrace.adapters.runtime import channels, handlers
 from agtrace.events import PART, Call, Closed, Draw, Event, Joined, Opened, Piece, Tool, Turn, Yield
 from agtrace.recording import read_record
 from agtrace.replay import explain
@@ -67,7 +67,7 @@ class Player(Source):
         self._keep = keep
         self._prelude: list[bytes] | None = [] if opened.implicit else None
         self._pieces = Assembler(typed=True)
-        self.comparer = Comparer(plan.foreign)
+        self.comparer = Comparer(plan.foreign, role.process.pid or recording.info.opened.pid)
         self._exact = plan.shuffle is None
         self._schedule = Schedule(self.script.cues(role.number), self._stalled)
         self.gate: Gate = (
@@ -83,10 +83,12 @@ class Player(Source):
                 self._unused[event.kind, event.name][event.seq] = event
         self._withheld: dict[int, tuple[Yield, Yield]] = {}
         """The items that cannot be compared until they are released, each with its recording."""
+        self._was_signalled = any(t.what.startswith(handlers.SIGNAL) for t in recording.turns)
         self._events_left = len(recording.events)
         self._ended = recording.info.closed is None or opened.launch == opened.run
 
     def wait(self, strand: Strand, turn: str | None = None) -> None:
+        self._deliver_signals(strand)
         if turn is None and self._was_killed_here(strand):
             self.recording_ends()
         if self.gate.active:
@@ -98,6 +100,7 @@ class Player(Source):
         await self.gate.arrive(strand, cancelled)
 
     def outcome(self, strand: Strand, turn: str) -> str | None:
+        self._deliver_signals(strand)
         return self.gate.outcome(strand, turn)
 
     def defer(self, strand: Strand, turn: str, release: Release) -> bool:
@@ -200,6 +203,10 @@ class Player(Source):
         elif threading.current_thread().daemon and self.script.recording.info.status != "crashed":
             # It was still waiting, as a worker does for its next job, when the program ended.
             self.gate.hold(lambda: False, math.inf)
+
+    def _deliver_signals(self, strand: Strand) -> None:
+        while self._was_signalled and (number := self._schedule.take(strand, handlers.SIGNAL)):
+            handlers.deliver(int(number))
 
     def _was_killed_here(self, strand: Strand) -> bool:
         return self.role.was_killed and not self._schedule.next_event(strand.name)

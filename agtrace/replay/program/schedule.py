@@ -61,6 +61,16 @@ class Schedule(Gate):
             found = (cue.outcome for cue in self._leading_turns(strand.name) if cue.turn == turn)
             return next(found, None) if self.active else None
 
+    def take(self, strand: Strand, turn: str) -> str | None:
+        """Return the outcome of a turn that is a strand's very next cue, once that is due."""
+        with self._changed:
+            cue = next(self._leading_turns(strand.name), None) if self.active else None
+            if cue is None or cue.turn != turn:
+                return None
+            self.wait(strand, turn)
+            self.passed(strand.name, None, turn)
+            return cue.outcome
+
     def defer(self, strand: Strand, turn: str, release: Release) -> bool:
         with self._changed:
             recorded = self._turns_left[strand.name, turn] > 0

@@ -7,15 +7,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
+from weakref import WeakSet
 
 import msgspec
 
+from agtrace.adapters.imports import when_imported
+from agtrace.adapters.redis import outside
 from agtrace.adapters.runtime import channels
 from agtrace.events import AnyRecord, Draw, Event, Opened
 from agtrace.recording import read_parts
 from agtrace.replay import explain, roll
 from agtrace.replay.cast import Cast, Role
 from agtrace.replay.program import guard
+from agtrace.replay.program.asides import AsideServer
 from agtrace.replay.program.player import Player
 from agtrace.replay.program.report import Report
 from agtrace.replay.protocol import RECORDING, TRIAL, Divergence, Plan
@@ -47,6 +51,9 @@ class ReplayProcess(process.Process):
         self.report = Report(scratch, self.masker)
         self.importing = False
         self.player: Player | None = None
+        self.bystanders: WeakSet[Run] = WeakSet()
+        self.is_first = launch.take_ticket("replaying")
+        self._is_child_of_run = False
         self._attendance = roll.attend(scratch)
 
     def open(self, opened: Opened) -> Run:
@@ -54,7 +61,8 @@ class ReplayProcess(process.Process):
         if self.importing:
             raise ImportedFarEnough
         one_of_many = recorded.entry or recorded.test
-        if recorded.implicit or self.player or (one_of_many and opened.name != recorded.name):
+        is_another = self._is_child_of_run or (one_of_many and opened.name != recorded.name)
+        if recorded.implicit or self.player or is_another:
             return self._bystander(opened)
         self.report.begin(0)
         run = self._play(self.cast.role(0), opened, self.report)
@@ -97,11 +105,12 @@ class ReplayProcess(process.Process):
         os.close(self._attendance)
         self._attendance = roll.attend(self.scratch)
         self.report, self.player = Report(self.scratch, self.masker), None
+        self.is_first = False
         super().after_fork()
 
     def go_on(self, run: Run, strand: Strand) -> None:
         if isinstance(run.source, Player):
-            run.source.gate.active = False
+            run.source.gate.active, self._is_child_of_run = False, True
             if role := self.cast.pick(strand.name, None, self.report.reserve):
                 self._play(role, run.opened, self.report, run)
             else:
@@ -126,11 +135,13 @@ class ReplayProcess(process.Process):
         return player.run
 
     def _bystander(self, opened: Opened) -> Run:
-        return Run(opened, self.masker, lambda line: None, _Outside(self))
+        run = Run(opened, self.masker, lambda line: None, _Outside(self))
+        self.bystanders.add(run)
+        return run
 
     def _stranger(self, opened: Opened, strand: str) -> Run:
         """Return the run of a process that recorded nothing. It may still start those that did."""
-        opened.run = opened.launch or opened.run
+        opened.run, self._is_child_of_run = opened.launch or opened.run, True
         run = Run(opened, self.masker, self._refuse_teamwork, _Outside(self))
         run.first_strand.name = strand
         self._runs.add(run)
@@ -183,9 +194,17 @@ def prepare() -> None:
     opened = replay.recording.info.opened
     if not replay.plan.may_go_live:
         _restore_environment(replay, opened)
+        _serve_asides(replay)
     guard.install(replay)
     if opened.launch:  # hook in at the same moment as the recording did
         process.start()
+
+
+def _serve_asides(replay: ReplayProcess) -> None:
+    """Hook Redis at once, as setup may come before anything that starts the tracer."""
+    outside.stand_in = AsideServer(replay)
+    for module in ("redis", "redis.asyncio"):
+        when_imported(module, "agtrace.adapters.redis")
 
 
 def _restore_environment(replay: ReplayProcess, opened: Opened) -> None:

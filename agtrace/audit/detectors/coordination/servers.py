@@ -1,7 +1,7 @@
 """What can be proved about state that a server keeps.
 
 The timeline is only a likely order of what several processes did there. An error must follow from
-causes and values, which no clock changes.
+causes, values and ticks, which no clock changes.
 """
 
 import re
@@ -46,6 +46,8 @@ class Servers:
         external = getattr(second, "external", None)
         began = external.command if external else second.seq
         if first.seq // PART == began // PART and first.seq < began:
+            return True
+        if _ticked_before(first, self._history.by_seq.get(began, second)):
             return True
         return self._history.order.before(first, second) and self._sure.before(first, second)
 
@@ -140,6 +142,11 @@ def is_moment(value: Any) -> bool:
 
 def is_partial(read: Read) -> bool:
     return bool(read.external and read.external.partial)
+
+
+def _ticked_before(first: Event, second: Event) -> bool:
+    counts = isinstance(first, Write) and first.external is not None and first.via == "set"
+    return counts and first.run == second.run and 0 < first.tick <= second.tick
 
 
 def _is_linked(access: Access) -> bool:

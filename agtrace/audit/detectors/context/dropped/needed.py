@@ -27,7 +27,7 @@ from agtrace.audit.text.flow import Route
 from agtrace.audit.text.knowledge import Item, Knowledge, Way, shown_as
 from agtrace.audit.text.spelling import is_known
 from agtrace.audit.text.words import name_words
-from agtrace.events import Agent, Draw, Model
+from agtrace.events import Access, Agent, Command, Draw, Model, Return, Write
 from agtrace.summary import preview
 
 
@@ -46,7 +46,7 @@ def _explain(history: History, need: Need) -> Loss | None:
     if need.used and _could_work_it_out(history, need, need.used):
         return None
     possible = candidates(history, need)
-    if not possible:
+    if not possible or any(_updates(history, need, sighting) for sighting in possible):
         return None
     ways: tuple[Way, ...] = ("prompted",) if isinstance(need.event, Model) else ()
     ever = knowledge.of_agent(act.agent, *ways).until(moment)
@@ -76,6 +76,16 @@ def _explain(history: History, need: Need) -> Loss | None:
     )
     is_sure = not is_choice and not was_left_behind(history, route, sighting.fact)
     return _loss(history, need, sighting.fact, route, is_sure)
+
+
+def _updates(history: History, need: Need, sighting: Sighting) -> bool:
+    """Say whether the receiver only gave a server's key a new value, in place of the known one."""
+    new, old = need.event, sighting.item.event
+    if not (need.used and isinstance(new, Write) and new.external):
+        return False
+    if isinstance(old, Return):  # a reply stands under the name of its key or field
+        return isinstance(history.by_seq.get(old.of), Command) and sighting.field.key in new.path
+    return isinstance(old, Access) and (old.state, old.path[:1]) == (new.state, new.path[:1])
 
 
 def _is_lost(history: History, need: Need, sighting: Sighting, route: Route) -> bool:

@@ -1,5 +1,6 @@
 """Stale reads of state that a server keeps."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -19,7 +20,7 @@ from agtrace.audit.detectors.coordination.stale_read.stale import Stale, change_
 from agtrace.audit.detectors.coordination.values import holds, is_empty, is_telling, shows
 from agtrace.audit.detectors.coordination.versions import versions
 from agtrace.audit.history import History
-from agtrace.events import PART, Agent, Event, Read, Receive, Return, Write
+from agtrace.events import PART, Agent, Event, Handoff, Read, Receive, Return, Write
 
 
 def stale_on_servers(history: History) -> Iterator[Stale]:
@@ -65,12 +66,13 @@ def _judge(
     late = [event for event in done if servers.precedes(write, event)]
     acted = next((event for event in late if _uses(event, change[0])), None)
     keeps_looking = again or ledger.reads.last((read.state, read.act), read.path, read)
-    if history.order.before(read, write):  # the reader may have asked for the change
-        if (
-            not acted
-            or isinstance(acted, Return)
-            or history.order.before(read, _start(history, write))
-        ):
+    if servers.informs(read, write):  # the reader may have asked for the change
+        if isinstance(acted, Return):
+            acted = None
+        unused = all(_is_signal(event) for event in done if not servers.precedes(write, event))
+        if unused and not (acted or keeps_looking or is_empty(change[0])):  # so it was for later
+            acted = next((event for event in late if not _is_signal(event)), None)
+        if not acted or history.order.before(read, _start(history, write)):
             return None
     elif not acted and not keeps_looking:
         acted = next(iter(late), None)
@@ -78,10 +80,40 @@ def _judge(
         return Stale("changed", "error", read, write, change, acted)
     if keeps_looking or not done or history.derived(_last_looks)[_look(read)] is not read:
         return None
-    if are_siblings(history, read, write):
+    side_by_side = _started_together(history, read, write)
+    if are_siblings(history, read, write) or (side_by_side and is_empty(read.value)):
         return Stale("sibling", "error", read, write, change)
+    if write.tick and write.run == read.run and not side_by_side:  # it is known to be later
+        return None
     acted = next((event for event in done if _uses(event, change[0])), done[0])
     return Stale("unordered", "warning", read, write, change, acted)
+
+
+def _is_signal(action: Event) -> bool:
+    """Say whether an action only tells others how far its agent is, and so uses no value."""
+    if isinstance(action, Write) and action.external and action.external.added:
+        return True
+    return isinstance(action, Write | Handoff | Return) and all(
+        value in (None, True) or (isinstance(value, str) and value.isalpha())
+        for value in content(action)
+    )
+
+
+def _started_together(history: History, one: Event, other: Event) -> bool:
+    """Say whether two events are from programs of one act each, which one strand started."""
+    starters = history.derived(_starters)
+    first, second = (starters.get(event.seq // PART) for event in (one, other))
+    return first is not None and first == second
+
+
+def _starters(history: History) -> dict[int, tuple[str, str]]:
+    """Return the part and the strand that started each program which made one outermost act."""
+    acts = Counter(act.seq // PART for act in history.of(Agent) if not act.parent)
+    return {
+        process.number: (process.run, process.origin.rpartition(".")[0])
+        for process in history.recording.processes
+        if acts[process.number] == 1 and process.origin
+    }
 
 
 def _start(history: History, write: Write) -> Event:

@@ -1,0 +1,136 @@
+"""Replay without a server of what real programs do around their agents: setup, names, shutdown."""
+
+from textwrap import dedent
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+HEAD = """
+import asyncio, multiprocessing, os, signal, threading, time
+import redis, redis.asyncio, agtrace
+URL = os.environ["REDIS_URL"]
+db = redis.from_url(URL, decode_responses=True)
+Process = multiprocessing.get_context("fork").Process
+"""
+COUNTER = 'counter = agtrace.agent(name="counter")(lambda: db.incr("count"))\n'
+
+
+def recorded(project, program, launched=True):
+    source = HEAD + dedent(program)
+    done = project.record(project.write(source).name) if launched else project.run(source)
+    project.server.stop()
+    return done.stdout
+
+
+@pytest.mark.parametrize("launched", [True, False])
+def test_commands_before_and_after_a_trace_are_served(on_redis, launched):
+    program = """
+        db.flushdb()
+        db.pipeline().set("count", 41).hset("user", "password", "hunter2hunter2").execute()
+        for _ in range(2):
+            try:
+                db.xgroup_create("orders", "tills", mkstream=True)
+            except redis.ResponseError as error:
+                print(str(error).split()[0])
+        async def look():
+            async with redis.asyncio.from_url(URL) as client:
+                return await client.mget("count", "other")
+        print(asyncio.run(look()))
+        with agtrace.trace("count"):
+            counter()
+        print(db.get("count"))
+        """
+    printed = recorded(on_redis, COUNTER + dedent(program), launched)
+    assert printed == "BUSYGROUP\n[b'41', None]\n42\n"
+    assert on_redis.assert_replays() == printed
+    assert [event["name"] for event in on_redis.events("command")] == ["INCRBY"]
+    on_redis.agtrace("export", "last", "-o", "run.jsonl")
+    assert "hunter2" not in (on_redis.path / "run.jsonl").read_text()
+
+
+def test_setup_from_before_the_tracer_started_is_acknowledged(on_redis):
+    setup = "assert db.ping()\ndb.delete('count', *db.scan_iter('old:*'))\ndb.set('count', 6)\n"
+    run = "with agtrace.trace():\n    print(counter())"
+    assert recorded(on_redis, setup + COUNTER + run, launched=False) == "7\n"
+    assert on_redis.assert_replays() == "7\n"
+
+
+def test_an_unrecorded_read_before_the_run_is_named(on_redis):
+    recorded(on_redis, f"db.get('mode')\n{COUNTER}with agtrace.trace(): counter()", launched=False)
+    assert "sent Redis GET at app.py:6" in on_redis.agtrace("replay", "last", status=1).stdout
+
+
+def test_a_worker_that_names_itself_by_its_pid_replays(on_redis):
+    program = """
+        @agtrace.agent
+        def worker():
+            me = f"worker-{os.getpid()}"
+            db.set("owner", me), db.hset("alive", me, os.getpid())
+            print(db.get("owner") == me, db.hkeys("alive") == [me])
+        child = Process(target=worker)
+        child.start(), child.join()
+        """
+    assert recorded(on_redis, program) == on_redis.assert_replays() == "True True\n"
+    on_redis.write(HEAD + dedent(program).replace("worker-", "other-"))
+    assert not on_redis.json("replay", "last")["identical"]
+
+
+def test_a_replay_signals_no_process_by_a_recorded_pid(on_redis):
+    program = """
+        @agtrace.agent
+        def worker():
+            db.rpush("hello", os.getpid())
+            db.blpop("never")
+        child = Process(target=worker)
+        child.start()
+        os.kill(int(db.blpop("hello")[1]), signal.SIGTERM)
+        """
+    recorded(on_redis, program)
+    assert "had only when recorded" in on_redis.agtrace("replay", "last", status=1).stdout
+
+
+WORKERS = {
+    "blocking": """
+        def work():
+            stopping = []
+            handler = lambda *_: stopping.append(True)
+            signal.signal(signal.SIGTERM, handler)
+            assert signal.getsignal(signal.SIGTERM) is handler
+            counter(), db.rpush("ready", 1)
+            while not stopping:
+                db.blpop("jobs", 1)
+            print(counter())
+        """,
+    "waiting": """
+        def work():
+            stopping = threading.Event()
+            signal.signal(signal.SIGTERM, lambda *_: stopping.set())
+            counter(), db.rpush("ready", 1)
+            stopping.wait()
+            print(counter())
+        """,
+    "asyncio": """
+        async def serve():
+            stopping, client = asyncio.Event(), redis.asyncio.from_url(URL)
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
+            counter(), db.rpush("ready", 1)
+            while not stopping.is_set():
+                await client.blpop("jobs", 1)
+            print(counter())
+        def work():
+            asyncio.run(serve())
+        """,
+}
+
+
+@pytest.mark.parametrize("worker", WORKERS)
+def test_a_worker_that_stops_gracefully_replays(on_redis, worker):
+    stop = """
+        child = Process(target=work)
+        child.start(), db.blpop("ready"), time.sleep(0.3)
+        child.terminate(), child.join()
+        print(child.exitcode)
+        """
+    printed = recorded(on_redis, COUNTER + dedent(WORKERS[worker]) + dedent(stop))
+    assert printed == on_redis.assert_replays() == "2\n0\n"
