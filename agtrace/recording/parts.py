@@ -7,7 +7,6 @@ its own multiple of `PART`.
 from collections import defaultdict
 from collections.abc import Iterator
 from math import inf
-from typing import TYPE_CHECKING
 
 from agtrace.events import (
     PART,
@@ -23,14 +22,12 @@ from agtrace.events import (
     State,
     offset_of,
 )
-from agtrace.same_secrets import unify_masks
+from agtrace.recording.run import Recording
+from agtrace.recording.same_secrets import unify_masks
 from agtrace.timeline import interleave
 
-if TYPE_CHECKING:
-    from agtrace.recording import Recording
 
-
-def weave(whole: "Recording", parts: "list[Recording]") -> None:
+def weave(whole: Recording, parts: list[Recording]) -> None:
     """Fill an empty recording with the events of its parts, causes before effects."""
     clocks: dict[int, float] = {}
     for part in parts:
@@ -59,7 +56,7 @@ def weave(whole: "Recording", parts: "list[Recording]") -> None:
     )
 
 
-def _renumber(part: "Recording", offset: int) -> None:
+def _renumber(part: Recording, offset: int) -> None:
     def moved(seq: int) -> int:
         return seq + offset if seq >= 0 else seq - offset
 
@@ -108,13 +105,13 @@ def _link_messages(events: list[Event]) -> None:
             event.after = (*event.after, seq)
 
 
-def _request_of(whole: "Recording", part: "Recording") -> Http | None:
+def _request_of(whole: Recording, part: Recording) -> Http | None:
     joined = part.info.joined
     request = whole.by_seq.get(joined.request) if joined and joined.request else None
     return request if isinstance(request, Http) else None
 
 
-def _link_request(whole: "Recording", request: Http, part: "Recording") -> None:
+def _link_request(whole: Recording, request: Http, part: Recording) -> None:
     """Put a part that served a request between that request and its reply."""
     closed = part.info.closed
     first: dict[str, Event] = {}
@@ -128,7 +125,7 @@ def _link_request(whole: "Recording", request: Http, part: "Recording") -> None:
         reply.after = (*reply.after, *last.values())
 
 
-def _hand_over(whole: "Recording", request: Http, part: "Recording") -> None:
+def _hand_over(whole: Recording, request: Http, part: Recording) -> None:
     """Make a request the handoff to the first agent that serves it, unless it held a message."""
     act = next((event for event in part.events if isinstance(event, Agent)), None)
     if act is None or any(isinstance(event, Receive) for event in part.events):
@@ -143,7 +140,7 @@ def _hand_over(whole: "Recording", request: Http, part: "Recording") -> None:
     whole.events.append(whole.by_seq.setdefault(seq, handoff))
 
 
-def _crossings(whole: "Recording") -> Iterator[tuple[Event, Event]]:
+def _crossings(whole: Recording) -> Iterator[tuple[Event, Event]]:
     """Yield each handoff that reached another part, with the event at which it did."""
     for got in whole.events:
         if isinstance(got, Receive | Agent):
@@ -153,7 +150,7 @@ def _crossings(whole: "Recording") -> Iterator[tuple[Event, Event]]:
                     yield sent, got
 
 
-def _align(clocks: dict[int, float], whole: "Recording", parts: "list[Recording]") -> None:
+def _align(clocks: dict[int, float], whole: Recording, parts: list[Recording]) -> None:
     """Set each part's clock by the first message between it and one that is set already.
 
     The processes of a part share a host, and so a monotonic clock. Hosts share nothing.
