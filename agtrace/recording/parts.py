@@ -126,18 +126,18 @@ def _link_request(whole: Recording, request: Http, part: Recording) -> None:
 
 
 def _hand_over(whole: Recording, request: Http, part: Recording) -> None:
-    """Make a request the handoff to the first agent that serves it, unless it held a message."""
-    act = next((event for event in part.events if isinstance(event, Agent)), None)
-    if act is None or any(isinstance(event, Receive) for event in part.events):
+    """Make a request the handoff to each agent that its handler calls, unless it held a message."""
+    if any(isinstance(event, Receive) for event in part.events):
         return
-    # Neither side knew both ends, so neither could record this. It gets a lane of its own.
-    seq = offset_of(part.info.opened.run) - PART + 1
-    handoff = Handoff(to=str(act.agent), via="call", payload=request.body, after=(request.seq,))
-    handoff.seq, handoff.run, handoff.strand = seq, request.run, str(seq)
-    handoff.time = request.time
-    handoff.agent, handoff.act, handoff.location = request.agent, request.act, request.location
-    act.parent, act.handoffs, act.after = request.act, (*act.handoffs, seq), (*act.after, seq)
-    whole.events.append(whole.by_seq.setdefault(seq, handoff))
+    acts = [e for e in part.events if isinstance(e, Agent) and not (e.parent or e.handoffs)]
+    # Neither side knew both ends, so neither could record these. They get a lane of their own.
+    for seq, act in enumerate(acts, offset_of(part.info.opened.run) - PART + 1):
+        handoff = Handoff(to=str(act.agent), via="call", payload=request.body, after=(request.seq,))
+        handoff.seq, handoff.run, handoff.strand = seq, request.run, str(seq)
+        handoff.time = request.time
+        handoff.agent, handoff.act, handoff.location = request.agent, request.act, request.location
+        act.parent, act.handoffs, act.after = request.act, (seq,), (*act.after, seq)
+        whole.events.append(whole.by_seq.setdefault(seq, handoff))
 
 
 def _crossings(whole: Recording) -> Iterator[tuple[Event, Event]]:

@@ -68,6 +68,7 @@ class Verdict(Struct):
     began: bool = False
     complete: bool = False
     """Every recorded event has happened again."""
+    awaits_signal: bool = False
     left: bool = False
     """The process has come to its exit."""
     closed: bool = False

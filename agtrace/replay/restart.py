@@ -39,10 +39,12 @@ def command_for(store: Store, recording: Recording) -> list[str]:
         return command
     if opened.entry and "<locals>" not in opened.entry:
         return [python, "-m", "agtrace.replay.program.entry"]
+    info = recording.info
+    whose = f"Part {opened.run} of run {info.id}" if info.joined else f"Run {info.id}"
     why = "shared its process with other runs" if command else "began in an interactive session"
     why = "began in a worker that another process started" if opened.forked else why
     why = "is the work of a server on one request or message" if served else why
     raise AgtraceError(
-        f"Run {opened.run} {why}, so no command line repeats it alone. Put `@agtrace.trace` on "
+        f"{whose} {why}, so no command line repeats it alone. Put `@agtrace.trace` on "
         "a top-level function that does the work, and each call of it will replay by itself."
     )

@@ -25,12 +25,18 @@ def attend(scratch: Path) -> int:
     return descriptor
 
 
-def wait_for(scratch: Path, processes: Collection[int], exiting: Collection[int] = ()) -> None:
-    """Wait until these recorded processes have been played, and those `exiting` have left."""
+def wait_for(
+    scratch: Path, processes: Collection[int], exiting: Collection[int] = (), signals: bool = False
+) -> None:
+    """Wait until these recorded processes have been played, and those `exiting` have left.
+
+    A caller that `signals` them next does not wait for one that only a signal will move on.
+    """
     began = seen = monotonic()
     while processes and monotonic() - seen < _START_UP and monotonic() - began < _PATIENCE:
         verdicts = Verdict.load_all(scratch)
         over = {v.process for v in verdicts if v.complete and (v.left or v.process not in exiting)}
+        over |= {v.process for v in verdicts if signals and v.awaits_signal}
         if over.issuperset(processes) or any(v.stopped or v.divergence for v in verdicts):
             return
         if any(_others(scratch)):

@@ -181,6 +181,24 @@ def test_a_parent_that_is_no_sibling_of_its_child_reads_stale_too(on_redis):
     assert verdicts(on_redis, program) == [("error", "stale-read", "price")]
 
 
+def test_a_stop_flag_that_each_call_checks_is_polled(on_redis):
+    program = """
+        @agtrace.agent
+        def step():
+            if db.get("stop"):
+                return False
+            reach("working"), wait_for("stopped")
+            return db.incr("steps")
+
+        @agtrace.agent
+        def supervisor():
+            wait_for("working"), db.set("stop", 1), reach("stopped")
+
+        in_processes(lambda: step() and step(), supervisor)
+        """
+    assert verdicts(on_redis, program) == []
+
+
 def test_a_revision_that_the_reader_asked_for_by_a_key_is_not_stale(on_redis):
     program = """
         @agtrace.agent

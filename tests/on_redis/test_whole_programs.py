@@ -7,11 +7,13 @@ import pytest
 pytestmark = pytest.mark.slow
 
 HEAD = """
-import asyncio, multiprocessing, os, signal, threading, time
+import asyncio, multiprocessing, os, signal, sys, threading, time
 import redis, redis.asyncio, agtrace
 URL = os.environ["REDIS_URL"]
 db = redis.from_url(URL, decode_responses=True)
 Process = multiprocessing.get_context("fork").Process
+STOP = signal.SIGTERM
+signal.signal(signal.SIGINT, signal.default_int_handler)  # which a background job lacks
 """
 COUNTER = 'counter = agtrace.agent(name="counter")(lambda: db.incr("count"))\n'
 
@@ -58,7 +60,7 @@ def test_setup_from_before_the_tracer_started_is_acknowledged(on_redis):
 
 def test_an_unrecorded_read_before_the_run_is_named(on_redis):
     recorded(on_redis, f"db.get('mode')\n{COUNTER}with agtrace.trace(): counter()", launched=False)
-    assert "sent Redis GET at app.py:6" in on_redis.agtrace("replay", "last", status=1).stdout
+    assert "sent Redis GET at app.py:8" in on_redis.agtrace("replay", "last", status=1).stdout
 
 
 def test_a_worker_that_names_itself_by_its_pid_replays(on_redis):
@@ -110,6 +112,37 @@ WORKERS = {
             stopping.wait()
             print(counter())
         """,
+    "exiting": """
+        def work():
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+            counter(), db.rpush("ready", 1)
+            try:
+                while not db.lpop("jobs"):
+                    time.sleep(30)
+            finally:
+                print(counter())
+        """,
+    "interrupted": """
+        STOP = signal.SIGINT
+        def work():
+            counter(), db.rpush("ready", 1)
+            try:
+                while not db.lpop("jobs"):
+                    time.sleep(30)
+            except KeyboardInterrupt:
+                print(counter())
+        """,
+    "cancelled": """
+        STOP = signal.SIGINT
+        async def serve():
+            counter(), db.rpush("ready", 1)
+            await redis.asyncio.from_url(URL).blpop("jobs")
+        def work():
+            try:
+                asyncio.run(serve())
+            except KeyboardInterrupt:
+                print(counter())
+        """,
     "asyncio": """
         async def serve():
             stopping, client = asyncio.Event(), redis.asyncio.from_url(URL)
@@ -129,7 +162,7 @@ def test_a_worker_that_stops_gracefully_replays(on_redis, worker):
     stop = """
         child = Process(target=work)
         child.start(), db.blpop("ready"), time.sleep(0.3)
-        child.terminate(), child.join()
+        os.kill(child.pid, STOP), child.join()
         print(child.exitcode)
         """
     printed = recorded(on_redis, COUNTER + dedent(WORKERS[worker]) + dedent(stop))

@@ -323,3 +323,20 @@ def test_a_child_with_another_store_has_a_run_of_its_own(project):
     project.record("app.py")
     assert [run.status for run in Store(project.path / "b").runs()] == ["ok"]
     assert sum(event.kind == "agent" for event in last_run(project).events) == 1
+
+
+def test_a_signal_that_a_program_sends_itself_is_handled_once_in_a_replay(project):
+    main = """
+        import asyncio, signal
+        calls = []
+        async def in_a_loop():
+            asyncio.get_running_loop().add_signal_handler(signal.SIGUSR2, calls.append, "loop")
+            for _ in range(2):
+                signal.raise_signal(signal.SIGUSR2)
+                await asyncio.sleep(0.1)
+        signal.signal(signal.SIGUSR1, lambda *_: calls.append("plain"))
+        worker(0), signal.raise_signal(signal.SIGUSR1), asyncio.run(in_a_loop())
+        print(worker(calls)[0])
+        """
+    printed = project.run(program(main)).stdout
+    assert printed == project.assert_replays() == "['plain', 'loop', 'loop']\n"

@@ -182,7 +182,8 @@ def test_a_replay_takes_each_service_in_turn_or_names_the_one_that_it_cannot(pro
     with serving(project, refund_service()) as host:
         call(project, host)
     root, served = store_of(project).find("last").parts
-    assert f"Run {served.opened.run} is" in project.agtrace("replay", "last", status=2).stderr
+    refusal = project.agtrace("replay", "last", status=2).stderr
+    assert f"Part {served.opened.run} of run {root.id} is" in refusal
     assert project.json("replay", root.id, "--alone")["identical"]
 
     source = refund_service(work="entry").replace(
@@ -251,3 +252,16 @@ def test_an_a2a_call_is_a_handoff(project, streaming):
     [finding] = project.findings()
     assert (finding["kind"], finding["agents"]) == ("dropped-context", ["planner", "refunder"])
     assert project.json("replay", "last", "--alone")["divergence"] is None
+
+
+@pytest.mark.slow
+def test_a_request_reaches_each_agent_that_its_handler_calls(project):
+    screen = "agtrace.agent(name='screen')(lambda task: True)"
+    service = refund_service(work=f"(lambda task: {screen}(task) and refunder(task))")
+    with serving(project, service) as host:
+        project.env["AGTRACE_PROPAGATE_TO"] = host
+        call(project, host)
+        assert project.findings() == []
+        call(project, host, task="{'reason': 'damaged'}")
+    [found] = project.findings()
+    assert (found["severity"], found["agents"]) == ("error", ["planner", "refunder"])

@@ -14,6 +14,7 @@ from typing import Any
 
 from agtrace.adapters.patching import replace_builtin
 from agtrace.adapters.runtime.draws import asked_by_user, drawn
+from agtrace.adapters.runtime.handlers import note_interrupt
 from agtrace.tracer.effects import draw
 from agtrace.tracer.process import observing
 
@@ -62,7 +63,11 @@ def _sleep(original: Callable[[float], None], seconds: float, /) -> None:
     source = scope.run.source
     unrecorded = source.hurries and source.outcome(strand, "sleep") is None
     hurry = source.hurries and not (unrecorded and source.linger(strand))
-    original(min(seconds, 0) if hurry else seconds)
+    try:
+        original(min(seconds, 0) if hurry else seconds)
+    except KeyboardInterrupt as error:
+        note_interrupt(error)
+        raise
     if not strand.muted:
         scope.run.turn(strand, "sleep")
     return None

@@ -87,18 +87,28 @@ def _add_signal_handler(original: Method) -> Method:
     def add_signal_handler(self: Any, sig: int, callback: Method, *args: Any) -> None:
         original(self, sig, callback, *args)  # which refuses a wrong one in its own words
         scope = process.observing()
-        if scope is None or scope.run.closed or not is_users_frame(sys._getframe(1)):
+        is_own = sig in handlers.REQUESTS and is_users_frame(sys._getframe(1))
+        if scope is None or scope.run.closed or not is_own:
             return
+        run = scope.run
+
+        def awaits_turn() -> bool:
+            return _defer(self, step, args, None, asyncio.Handle(step, args, self))
 
         def handle(*args: Any) -> None:
-            if scope.run.replaying:
-                handlers.silence(sig)
+            awaits_turn()  # it may have come again
             callback(*args)
 
-        scope.run.strands[handle] = strand = scope.strand().spawn("signal")
-        step = _Step(handle, scope.run, handle, strand, "call signal")
-        original(self, sig, step, *args)
-        _defer(self, step, args, None, asyncio.Handle(step, args, self))
+        def on_real_signal(*args: Any) -> None:
+            if not (is_served and run.source.hurries):
+                step(*args)
+
+        run.strands[handle] = strand = scope.strand().spawn("signal")
+        step = _Step(handle, run, handle, strand, "call signal")
+        is_served = awaits_turn()
+        if is_served and handlers.is_child(run):
+            handlers.silenced[sig] = None
+        original(self, sig, on_real_signal, *args)
 
     return add_signal_handler
 
@@ -107,7 +117,7 @@ def _remove_signal_handler(original: Method) -> Method:
     def remove_signal_handler(self: Any, sig: int) -> Any:
         removed = original(self, sig)
         if sig in handlers.silenced:
-            handlers.silence(sig)
+            handlers.ignore(sig)
         return removed
 
     return remove_signal_handler

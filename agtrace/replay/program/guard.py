@@ -64,7 +64,7 @@ def install(replay: "ReplayProcess") -> None:
         elif event in _SIGNALS and arguments[1] and abs(arguments[0]) in children.started:
             # With no time spent on effects, a parent gets here long before its child is done.
             awaited = replay.cast.started_by(children.started[abs(arguments[0])])
-            roll.wait_for(replay.scratch, awaited)
+            roll.wait_for(replay.scratch, awaited, signals=True)
         elif event in _SIGNALS and arguments[1] and abs(arguments[0]) in stale_pids - {os.getpid()}:
             # The number was served from the recording, and may be a stranger's by now.
             because = "The program signals a process by an id that it had only when recorded."

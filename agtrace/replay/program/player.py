@@ -69,7 +69,7 @@ class Player(Source):
         self._pieces = Assembler(typed=True)
         self.comparer = Comparer(plan.foreign, role.process.pid or recording.info.opened.pid)
         self._exact = plan.shuffle is None
-        self._schedule = Schedule(self.script.cues(role.number), self._stalled)
+        self._schedule = Schedule(self.script.cues(role.number), self._stalled, self._rests)
         self.gate: Gate = (
             self._schedule if plan.shuffle is None else Shuffle(recording, plan.shuffle)
         )
@@ -206,7 +206,7 @@ class Player(Source):
 
     def _deliver_signals(self, strand: Strand) -> None:
         while self._was_signalled and (number := self._schedule.take(strand, handlers.SIGNAL)):
-            handlers.deliver(int(number))
+            handlers.deliver(self.run, int(number))
 
     def _was_killed_here(self, strand: Strand) -> bool:
         return self.role.was_killed and not self._schedule.next_event(strand.name)
@@ -356,6 +356,13 @@ class Player(Source):
             self.depart(explain.missing(expected, because))
         else:
             self._drop_schedule()
+
+    def _rests(self) -> None:
+        """Let a parent send its signal, if all that this process waits for is to be cancelled."""
+        verdict, expected = self.report.verdict, self._schedule.next_event()
+        if getattr(expected, "outcome", None) == "cancelled" and not verdict.awaits_signal:
+            verdict.awaits_signal = True
+            self.report.save()
 
     def _go_live_if_due(self, seq: int) -> None:
         if self.plan.live_from is not None and seq >= self.plan.live_from and not self.is_live:

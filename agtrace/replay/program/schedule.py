@@ -14,6 +14,7 @@ from agtrace.replay.program.script import Cue
 from agtrace.tracer.strands import SLEEP, Strand
 
 _NUDGE_AFTER = 0.025
+_RESTING_AFTER = 0.3
 _GIVE_UP_AFTER = 2.0
 _LONGEST_BATON = 0.5
 _LONGEST_NUDGING = 5.0
@@ -23,7 +24,12 @@ _LOOP_TURNS = ("call ", "timer ")
 class Schedule(Gate):
     """Lets each strand go only when its cue is the next of the whole run."""
 
-    def __init__(self, cues: Iterable[Cue], stalled: Callable[[Event, list[str]], None]) -> None:
+    def __init__(
+        self,
+        cues: Iterable[Cue],
+        stalled: Callable[[Event, list[str]], None],
+        rests: Callable[[], None],
+    ) -> None:
         super().__init__()
         self._cues = deque(cues)
         self._own: dict[str, deque[Cue]] = defaultdict(deque)
@@ -33,7 +39,7 @@ class Schedule(Gate):
         self._released: Cue | None = None
         self._out_of_turn: Counter[tuple[str, str]] = Counter()
         self._nudging_since: float | None = None
-        self._stalled = stalled
+        self._stalled, self._rests = stalled, rests
 
     def next_event(self, strand: str | None = None) -> Event | None:
         """Return the next event that is expected, of one strand or of any."""
@@ -167,6 +173,8 @@ class Schedule(Gate):
             self._baton = None
             self._changed.notify_all()
             return
+        if idle > _RESTING_AFTER:
+            self._rests()
         head = self._head()
         if head is None or idle < _NUDGE_AFTER or not (self._waiting or self._held()):
             return

@@ -65,7 +65,13 @@ def _judge(
     done = [] if _was_told(history, act, read, change[1]) else actions(history, act, read, again)
     late = [event for event in done if servers.precedes(write, event)]
     acted = next((event for event in late if _uses(event, change[0])), None)
-    keeps_looking = again or ledger.reads.last((read.state, read.act), read.path, read)
+    is_last_look = history.derived(_last_looks)[_look(read)] is read
+    # A flag, such as one to stop or pause, is also polled by an agent that is called again.
+    keeps_looking = (
+        again
+        or ledger.reads.last((read.state, read.act), read.path, read)
+        or (not is_last_look and all(map(_is_flag, change)))
+    )
     if servers.informs(read, write):  # the reader may have asked for the change
         if isinstance(acted, Return):
             acted = None
@@ -78,7 +84,7 @@ def _judge(
         acted = next(iter(late), None)
     if acted:
         return Stale("changed", "error", read, write, change, acted)
-    if keeps_looking or not done or history.derived(_last_looks)[_look(read)] is not read:
+    if keeps_looking or not done or not is_last_look:
         return None
     side_by_side = _started_together(history, read, write)
     if are_siblings(history, read, write) or (side_by_side and is_empty(read.value)):
@@ -93,10 +99,11 @@ def _is_signal(action: Event) -> bool:
     """Say whether an action only tells others how far its agent is, and so uses no value."""
     if isinstance(action, Write) and action.external and action.external.added:
         return True
-    return isinstance(action, Write | Handoff | Return) and all(
-        value in (None, True) or (isinstance(value, str) and value.isalpha())
-        for value in content(action)
-    )
+    return isinstance(action, Write | Handoff | Return) and all(map(_is_flag, content(action)))
+
+
+def _is_flag(value: Any) -> bool:
+    return is_empty(value) or value in (0, 1) or (isinstance(value, str) and value.isalpha())
 
 
 def _started_together(history: History, one: Event, other: Event) -> bool:
