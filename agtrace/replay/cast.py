@@ -13,6 +13,7 @@ from agtrace.recording import Recording
 from agtrace.replay import explain
 from agtrace.replay.program.script import STARTED_IN, Script
 from agtrace.replay.protocol import Divergence, Verdict
+from agtrace.tracer.implicit import is_teamwork
 
 _ONLY = Process(number=0, strand="0", ended=True)
 
@@ -31,6 +32,12 @@ class Role:
     @property
     def was_killed(self) -> bool:
         return bool(self.process.origin) and not self.process.ended
+
+    @property
+    def only_launches(self) -> bool:
+        """Whether it does no more than start workers and talk to a server, outside any agent."""
+        own = (event for event in self.recording.events if not getattr(event, "external", None))
+        return not self.process.origin and not any(map(is_teamwork, own))
 
 
 class Cast:

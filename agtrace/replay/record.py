@@ -55,6 +55,7 @@ def record(
             _write(scribe, closed)
         finally:
             kept, traced = ((scratch / fact).exists() for fact in (launch.KEPT, launch.TRACED))
+            kept = kept or (not traced and (scratch / launch.PREPARED).exists())
             if stored and not kept:
                 _discard(opened.run, folder)
         if not stored:

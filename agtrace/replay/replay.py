@@ -166,7 +166,7 @@ class Replayer:
         verdict = Verdict.of_all(verdicts)
         verdict.wrote = [file for file in verdict.wrote if _is_left_behind(file)]
         verdict.divergence = (
-            verdict.divergence or cast.unplayed(verdicts, code) or self._ending(code)
+            verdict.divergence or cast.unplayed(verdicts, code) or self._ending(code, verdict)
         )
         if new_run and verdict.began and not verdict.closed:
             Scribe(new_run, Masker(self.store.folder.key), lines.extend).write(
@@ -210,11 +210,12 @@ class Replayer:
             if call.call is not None:
                 raise AgtraceError(f"Event {seq} is inside the tool call {call.call}: set that.")
 
-    def _ending(self, code: int) -> Divergence | None:
+    def _ending(self, code: int, verdict: Verdict) -> Divergence | None:
         """Judge what only the outside of the process can see."""
         info = self.recording.info
         recorded = info.closed.exit_code if info.closed else None
-        if recorded is not None and recorded != code:
+        cut_short = verdict.stopped and info.joined  # a launcher, at its `trace`
+        if recorded is not None and recorded != code and not cut_short:
             message = f"The program's exit status was {recorded}, and is now {code}."
             return Divergence(message, path="exit_code", recorded=recorded, actual=code)
         if gap := next((e for e in self.recording.events if isinstance(e, Gap)), None):

@@ -28,7 +28,7 @@ class DormantRun(Run):
     def emit(self, event: Event, strand: Strand) -> int:
         with lock:
             # A test is watched whole. A process is not, or any framework call would be stored.
-            if not self.awake and not self.opened.implicit and _is_teamwork(event):
+            if not self.awake and not self.opened.implicit and is_teamwork(event):
                 self._process.wake(self)
             return super().emit(event, strand)
 
@@ -50,13 +50,15 @@ class GuestRun(Run):
         self.first_strand.follow(origin.causes)
         self._process, self._origin = process, origin.strand
         self._of_command = self.id == os.environ.get(launch.RUN_VARIABLE)
-        self._unkept = self._of_command
+        self._unkept, self._prepared = self._of_command, False
         self._early_turns: list[Turn] = []
 
     def emit(self, event: Event, strand: Strand) -> int:
-        if self._unkept and _is_teamwork(event):
-            self._unkept = False
-            launch.mark(launch.KEPT)
+        if self._unkept and is_teamwork(event):
+            self._unkept = not self._origin and bool(getattr(event, "external", None))
+            if not (self._unkept and self._prepared):
+                launch.mark(launch.PREPARED if self._unkept else launch.KEPT)
+            self._prepared = True
         if self.presence is None:
             self._arrive()
         return super().emit(event, strand)
@@ -93,6 +95,6 @@ class GuestRun(Run):
                 self._early_turns.clear()
 
 
-def _is_teamwork(event: Event) -> bool:
+def is_teamwork(event: Event) -> bool:
     """Say whether an event makes a run worth keeping. Any program reads clocks and the web."""
     return not isinstance(event, Draw | Http | Command | Return | Gap)

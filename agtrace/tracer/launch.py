@@ -24,6 +24,8 @@ MAIN_TICKET = "main"
 """For the first to start."""
 STARTED = "started"
 KEPT = "kept"
+PREPARED = "prepared"
+"""The command's own process used a server, which beside a `trace` is only its setup."""
 LOST = "lost"
 TRACED = "traced"
 

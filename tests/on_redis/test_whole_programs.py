@@ -167,3 +167,39 @@ def test_a_worker_that_stops_gracefully_replays(on_redis, worker):
         """
     printed = recorded(on_redis, COUNTER + dedent(WORKERS[worker]) + dedent(stop))
     assert printed == on_redis.assert_replays() == "2\n0\n"
+
+
+def test_seeding_around_a_trace_makes_no_second_run(on_redis):
+    program = """
+        db.set("count", 1)
+        with agtrace.trace("count"):
+            counter()
+        db.rpush("jobs", "STOP")
+        """
+    recorded(on_redis, COUNTER + dedent(program))
+    assert [run["name"] for run in on_redis.json("ls")] == ["count"]
+
+
+def test_a_worker_from_before_the_trace_joins_by_message_and_replays(on_redis):
+    program = """
+        import subprocess
+        coder = agtrace.agent(name="coder")(lambda task: db.rpush("done", task.payload.upper()))
+
+        @agtrace.agent
+        def planner():
+            db.rpush("jobs", agtrace.handoff("coder", "fix", instructions="Do").model_dump_json())
+            return db.blpop("done")[1]
+
+        if sys.argv[1:]:
+            while (job := db.blpop("jobs")[1]) != "STOP":
+                coder(agtrace.receive(job))
+        else:
+            db.flushdb()
+            worker = subprocess.Popen([sys.executable, "app.py", "coder"])
+            with agtrace.trace("team"):
+                print(planner())
+            db.rpush("jobs", "STOP"), worker.wait()
+        """
+    assert recorded(on_redis, program) == on_redis.assert_replays() == "FIX\n"
+    on_redis.write(HEAD + dedent(program).replace("upper", "title"))
+    assert not on_redis.json("replay", "last")["identical"]

@@ -60,6 +60,8 @@ class ReplayProcess(process.Process):
         recorded = self.recording.info.opened
         if self.importing:
             raise ImportedFarEnough
+        if recorded.launch == recorded.run and self.recording.info.joined and self.is_first:
+            self._leave_to_workers()
         one_of_many = recorded.entry or recorded.test
         is_another = self._is_child_of_run or (one_of_many and opened.name != recorded.name)
         if recorded.implicit or self.player or is_another:
@@ -115,6 +117,16 @@ class ReplayProcess(process.Process):
                 self._play(role, run.opened, self.report, run)
             else:
                 run.serve_from(_Outside(self), self._refuse_teamwork)
+
+    def _leave_to_workers(self) -> None:
+        """End a launcher at its `trace`, which its workers joined, and which replays by itself."""
+        if self.player is None or self.player.role.only_launches:
+            own = {self.player.role.number} if self.player else set()
+            roll.wait_for(self.scratch, self.cast.needed - own, self.cast.exiting)
+            if self.player:
+                self.report.reserve(self.player.role.number)
+                self.report.verdict.complete = True
+            self.report.stop(None)
 
     def _play(self, role: Role, opened: Opened, report: Report, run: Run | None = None) -> Run:
         recorded, joined = self.recording.info.opened, self.recording.info.joined
