@@ -330,3 +330,27 @@ def test_a_prompt_that_was_built_before_a_callee_changed_its_key_is_a_warning(bu
 
     found = verdicts(lambda: boss(shared({"topic": "large batteries"})))
     assert found == [("warning", "stale-read", "topic")] * built_first
+
+
+@pytest.mark.parametrize("reads_again", [False, True])
+def test_a_change_that_signals_put_between_a_read_and_its_use_is_a_doubt(reads_again):
+    def team():
+        state = shared({"rate": 1.05})
+        was_read, was_changed = threading.Event(), threading.Event()
+
+        @agent
+        def biller():
+            rate = state["rate"]
+            was_read.set()
+            was_changed.wait()
+            charge(state["rate"] if reads_again else rate)
+
+        @agent
+        def treasurer():
+            was_read.wait()
+            state["rate"] = 1.18
+            was_changed.set()
+
+        in_threads(biller, treasurer)
+
+    assert verdicts(team) == ([] if reads_again else [("warning", "stale-read", "rate")])

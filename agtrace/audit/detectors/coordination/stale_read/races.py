@@ -32,18 +32,19 @@ def raced_reads(history: History) -> Iterator[Stale]:
         if any(load.store and load.path == read.path for load in act.loads):
             continue
         for write in _unseen_writes(history, read):
-            if stale := _judge(history, act, read, write):
+            judge = _judge_signalled if history.order.before(read, write) else _judge
+            if stale := judge(history, act, read, write):
                 yield _temper(history, stale, read)
                 break
 
 
 def _unseen_writes(history: History, read: Read) -> Iterator[Write]:
-    """Yield the next few writes that a read missed, and that it did not itself lead to."""
+    """Yield the next few writes that a read missed, by acts that it did not itself lead to."""
     ledger = history.derived(Ledger)
     repeat = history.derived(_repeats).get(read.seq) if ledger.is_watched(read.state) else None
     since = history.by_seq.get(read.version or 0) if read.snapshot else read
     for write in islice(ledger.writes.after(read.state, read.path, since), NEARBY // 4):
-        if history.order.before(read, write):
+        if history.order.before(read, history.act_of(write) or write):
             continue
         if repeat and ledger.is_earlier(repeat, write):
             return  # the later read is judged in its turn
@@ -74,6 +75,18 @@ def _judge(history: History, act: Agent, read: Read, write: Write) -> Stale | No
     if are_siblings(history, read, write) and not _looks_again(history, read, write):
         return Stale("sibling", "error", read, write, change)
     return None
+
+
+def _judge_signalled(history: History, act: Agent, read: Read, write: Write) -> Stale | None:
+    """Judge a change that signals put between a read and its use, which may be the design."""
+    ledger = history.derived(Ledger)
+    change = change_to(ledger, read, write)
+    if change is None or not read.path or not ledger.is_watched(read.state) or read.live:
+        return None
+    done = actions(history, act, write, _next_read(ledger, read, write))
+    late = (event for event in done if history.order.before(write, event))
+    acted = next((event for event in late if shows(content(event), change[0])), None)
+    return Stale("changed", "warning", read, write, change, acted) if acted else None
 
 
 def _temper(history: History, stale: Stale, read: Read) -> Stale:
