@@ -83,7 +83,9 @@ def test_the_hosts_shown_are_accepted(project, monkeypatch):
 def test_each_command_and_option_shown_exists(page):
     commands = typer.main.get_command(app).commands
     text = page.read_text()
-    for line in re.findall(r"(?:^\$? ?|`|bin/)agtrace ([a-z]+(?: +[^`#\n]*)?)", text, re.MULTILINE):
+    for line in re.findall(
+        r"(?:^\$? ?|`|bin/)agtrace ([a-z]+(?: +[^`#&\n]*)?)", text, re.MULTILINE
+    ):
         name, *words = line.partition(" -- ")[0].replace("[", " ").replace("]", " ").split()
         if f"\nagtrace {line}" in text and line not in "".join(blocks(page, "sh")):
             continue  # a sentence that begins with the name

@@ -14,7 +14,7 @@ from agtrace.errors import AgtraceError
 from agtrace.events import FORMAT, Opened
 from agtrace.otel.aside import aside
 from agtrace.recording import read_recording
-from agtrace.tracer import process
+from agtrace.tracer import lifecycle
 from agtrace.tracer.run import Run, on_line
 
 LARGEST_RUN = 64 << 20
@@ -31,7 +31,7 @@ class _Sender:
 
     def install(self) -> None:
         on_line.append(self._keep)
-        process.on_close.append(self._send)
+        lifecycle.on_close.append(self._send)
         os.register_at_fork(after_in_child=self._lines.clear)
         # Registered after the provider's own shutdown, this runs before it.
         atexit.register(self._send_open_runs)

@@ -13,7 +13,7 @@ import pytest
 
 import agtrace.adapters  # noqa: F401  (hooks itself in when tracing starts)
 from agtrace.events import Opened
-from agtrace.tracer import faults, launch, process
+from agtrace.tracer import faults, launch, lifecycle, process
 from agtrace.tracer.run import Run
 from agtrace.tracer.scope import Scope
 
@@ -88,7 +88,7 @@ class Runs:
         if scope is None or scope is self._outside:
             return
         try:
-            process.close(scope, error=error)
+            lifecycle.close(scope, error=error)
         except Exception as fault:
             faults.warn(faults.describe(fault))
         if scope.run.awake:

@@ -24,7 +24,7 @@ from agtrace.events import (
 )
 from agtrace.recording.run import Recording
 from agtrace.recording.same_secrets import unify_masks
-from agtrace.timeline import interleave
+from agtrace.recording.timeline import interleave
 
 
 def weave(whole: Recording, parts: list[Recording]) -> None:

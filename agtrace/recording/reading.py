@@ -31,8 +31,8 @@ from agtrace.events import (
     Turn,
     Yield,
 )
-from agtrace.external import link_external
 from agtrace.progress import tracked
+from agtrace.recording.external import link_external
 from agtrace.recording.parts import weave
 from agtrace.recording.run import Recording, RunInfo, Statuses, join_infos, rank
 from agtrace.uncollected import uncollected

@@ -9,8 +9,8 @@ from agtrace.tracer.run import Run, lock
 from agtrace.tracer.strands import Strand
 
 if TYPE_CHECKING:
+    from agtrace.tracer.lifecycle import Process
     from agtrace.tracer.origin import Origin
-    from agtrace.tracer.process import Process
 
 _PRELUDE_BYTES = 1 << 22
 _EARLY_TURNS = 100_000

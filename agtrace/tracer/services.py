@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from agtrace.events import Joined, offset_of
-from agtrace.tracer import faults, launch, process
+from agtrace.tracer import faults, launch, lifecycle, process
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope, current
 from agtrace.tracer.strands import current_unit
@@ -109,7 +109,7 @@ def scope_for_trace(scope: Scope, trace: str) -> Scope:
             end()
         part = _open_part(Joined(trace=trace))
         process.start().wake(part.run)
-        _serving[unit] = part, weakref.finalize(unit, process.close, part)
+        _serving[unit] = part, weakref.finalize(unit, lifecycle.close, part)
     return part
 
 
@@ -135,7 +135,7 @@ def serving(headers: Mapping[str, str | None]) -> Iterator[None]:
     finally:
         caller.reset(tokens[0])
         current.reset(tokens[1])
-        process.close(part, error=failure)
+        lifecycle.close(part, error=failure)
 
 
 def _open_part(sender: Joined) -> Scope:

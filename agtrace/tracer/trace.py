@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, cast, overload
 
 from agtrace.events import Opened, Outcome
-from agtrace.tracer import faults, launch, process, services
+from agtrace.tracer import faults, launch, lifecycle, process, services
 from agtrace.tracer.arguments import Definition
 from agtrace.tracer.decorators import get_ready
 from agtrace.tracer.scope import Scope, current
@@ -38,7 +38,7 @@ class RunScope(Scope):
         self, outcome: Outcome, result: Any = None, error: Any = None, response: Any = None
     ) -> None:
         try:
-            process.close(self, result, error)
+            lifecycle.close(self, result, error)
         except Exception as fault:
             faults.warn(faults.describe(fault))
 

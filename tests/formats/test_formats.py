@@ -1,7 +1,8 @@
 """What an earlier release stored still opens, audits and replays.
 
 Each folder here is named after a format, and holds a store and an export that it wrote from
-`team.py`. The store has one run in its log and one still in a journal.
+`team.py`. The store has one run in its log and one still in a journal. From format 2 on,
+there is also an archive to which each of `services.py` added its part.
 """
 
 import shutil
@@ -38,3 +39,15 @@ def test_a_store(project, version):
 @formats
 def test_an_export(project, version):
     assert_usable(project, HERE / str(version) / "run.jsonl")
+
+
+@pytest.mark.parametrize("version", range(2, FORMAT + 1))
+def test_an_archive(project, version):
+    with tarfile.open(HERE / str(version) / "archive.tar.xz") as archive:
+        archive.extractall(project.path, filter="data")
+    [finding] = project.findings("--from", "archive")
+    assert (finding["kind"], finding["agents"]) == ("dropped-context", ["planner", "refunder"])
+    project.agtrace("export", "last", "--from", "archive", "-o", "run.jsonl")
+    shutil.copy(HERE / "services.py", project.path)
+    command = ("--alone", "--", project.python, "services.py")
+    assert project.json("replay", "run.jsonl", *command)["identical"]

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 import agtrace
 from agtrace.events import Read, State, Write
 from agtrace.recording import read_recording
-from agtrace.tracer import process
+from agtrace.tracer import lifecycle
 from agtrace.tracer.state.blocks import Block
 from agtrace.tracer.state.long_lists import LongList
 from agtrace.values.encode import encode
@@ -37,7 +37,7 @@ def item(n):
 def recorded(in_process, monkeypatch):
     """Return what gives the events so far, without a fold."""
     lines = []
-    monkeypatch.setattr(process.Process, "append", lambda self, line: lines.append(line.decode()))
+    monkeypatch.setattr(lifecycle.Process, "append", lambda self, line: lines.append(line.decode()))
     return lambda: read_recording(lines).events
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import agtrace
 from agtrace.events import State, Write
 from agtrace.recording import read_recording
-from agtrace.tracer import process
+from agtrace.tracer import lifecycle
 
 keys = st.sampled_from("abc")
 values = st.recursive(
@@ -75,7 +75,7 @@ def test_shared_state_equals_the_plain_object_and_the_log_rebuilds_it(start, ope
 
     lines = []
     with pytest.MonkeyPatch.context() as patch:  # folding each example would take too long
-        patch.setattr(process.Process, "append", lambda self, line: lines.append(line.decode()))
+        patch.setattr(lifecycle.Process, "append", lambda self, line: lines.append(line.decode()))
         with agtrace.trace():
             state = agtrace.shared(json.loads(json.dumps(start)))
             expected = operate(state)

@@ -23,7 +23,7 @@ from agtrace.replay.program.asides import AsideServer
 from agtrace.replay.program.player import Player
 from agtrace.replay.program.report import Report
 from agtrace.replay.protocol import RECORDING, TRIAL, Divergence, Plan
-from agtrace.tracer import launch, process, secrets
+from agtrace.tracer import launch, lifecycle, process, secrets
 from agtrace.tracer.effects import Effect
 from agtrace.tracer.folder import Folder
 from agtrace.tracer.journal import Journal
@@ -38,7 +38,7 @@ class ImportedFarEnough(BaseException):
     """Stops a script that is only being imported, at the point where it would begin a run."""
 
 
-class ReplayProcess(process.Process):
+class ReplayProcess(lifecycle.Process):
     """A process that plays one recorded run."""
 
     def __init__(self, scratch: Path) -> None:

@@ -10,7 +10,7 @@ from agtrace.audit.detectors.coordination.wording import both, quote, who
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
 from agtrace.events import PART, Agent, Handoff, Receive, Tool
-from agtrace.external.credit import leaves
+from agtrace.recording.external.credit import leaves
 
 
 def redeliveries(history: History) -> Iterator[Finding]:

@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from agtrace.events import PART, Access, Carry, Command, Event, Handoff, Receive, Return
-from agtrace.external.credit import credit_agents, receive_the_unreceived
-from agtrace.external.keys import Keys
-from agtrace.external.messages import Message, Messages
-from agtrace.external.servers import name_servers
-from agtrace.timeline import Guide, Want, interleave
+from agtrace.recording.external.credit import credit_agents, receive_the_unreceived
+from agtrace.recording.external.keys import Keys
+from agtrace.recording.external.messages import Message, Messages
+from agtrace.recording.external.servers import name_servers
+from agtrace.recording.timeline import Guide, Want, interleave
 
 
 def link_external(events: list[Event], joins: Mapping[int, Sequence[int]]) -> None:

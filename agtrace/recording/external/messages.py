@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 from agtrace.events import PART, Carry, Event, External, Handoff, Read, Receive, Write
-from agtrace.external.coming import Coming, identity
-from agtrace.timeline import Reason, Want
+from agtrace.recording.external.coming import Coming, identity
+from agtrace.recording.timeline import Reason, Want
 
 Message = Handoff | Receive | Carry
 

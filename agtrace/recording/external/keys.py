@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agtrace.events import PART, Access, Command, Event, External, Path, Read, Write
-from agtrace.external.coming import Coming, identity
-from agtrace.timeline import Reason, Want
+from agtrace.recording.external.coming import Coming, identity
+from agtrace.recording.timeline import Reason, Want
 
 Held = tuple[str, Path, Any]
 """A state, a path in it, and the identity of a value there."""
