@@ -12,6 +12,7 @@ from agtrace.adapters.runtime import waits
 from agtrace.tracer import launch, process
 from agtrace.tracer.origin import Origin, as_variable, origin_in
 from agtrace.tracer.process import observing
+from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.strands import Strand
 from agtrace.usercode import is_users_frame
@@ -29,6 +30,7 @@ class _Starting(threading.local):
 starting = _Starting()
 _environment = threading.RLock()
 _ENV_POSITION = 10
+_PATIENCE = 0.5
 
 
 def install(module: Any) -> None:
@@ -159,6 +161,8 @@ def _wait_async(original: Method) -> Method:
 
 def _exit(original: Method, /, *args: Any, **kwargs: Any) -> Any:
     try:
-        process.start().leave_all()
+        if lock.acquire(timeout=_PATIENCE):  # a watchdog must get out, whatever has hung
+            lock.release()
+            process.start().leave_all()
     finally:
         original(*args, **kwargs)
