@@ -344,10 +344,10 @@ def test_a_signal_that_a_program_sends_itself_is_handled_once_in_a_replay(projec
 
 def test_a_watchdog_ends_the_process_while_another_thread_hangs_in_the_tracer(project):
     project.write("""
-        import os, threading, time, agtrace
+        import _thread, os, select, time, agtrace
         agtrace.claim("n", 1)
-        threading.Thread(target=lambda: (threading.Event().wait(1), os._exit(7))).start()
+        _thread.start_new_thread(lambda: (select.select([], [], [], 1), os._exit(7)), ())
         with agtrace.tracer.run.lock:
-            time.sleep(600)
+            time.sleep(30)
     """)
-    project.record("app.py", status=7, timeout=60)
+    project.record("app.py", status=7)
