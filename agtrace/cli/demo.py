@@ -26,4 +26,4 @@ def demo() -> None:
         ("ui", "all five runs in the viewer"),
         ("run -- python app.py", "record a program of your own"),
     ):
-        say(f"  agtrace {command:<22}{purpose}")
+        say(f"  agtrace {command:<23}  {purpose}")

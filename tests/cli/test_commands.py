@@ -151,6 +151,7 @@ def test_the_demo_shows_the_four_faults_and_a_healthy_run_and_each_replays(proje
     printed = project.agtrace("demo").stdout
     assert all(text in printed for text in ("500", "800", "agtrace replay"))
     runs = {run["id"]: run["name"] for run in project.json("ls")}
+    assert printed.partition("agtrace replay ")[2].split()[0] in runs
     findings = project.json("check", status=1)["findings"]
     assert sorted((runs[f["run"]], f["kind"], f["severity"]) for f in findings) == [
         ("company-profile", "unresolved-conflict", "error"),
