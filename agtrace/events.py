@@ -470,6 +470,11 @@ class Opened(Record, kw_only=True):
     """How far the process's wall clock was ahead of its host's monotonic one."""
     pid: int = 0
 
+    @property
+    def is_command(self) -> bool:
+        """Whether this is the run of an `agtrace run` command itself."""
+        return self.launch == self.run
+
 
 class Joined(Record, kw_only=True):
     """This run is a part of another, which a message or a request from that has named."""

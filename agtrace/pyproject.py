@@ -15,6 +15,12 @@ def nearest(start: Path | None = None) -> Path | None:
     return next(filter(os.path.isfile, files), None)
 
 
+def nearest_table() -> dict[str, Any]:
+    """Return `[tool.agtrace]` of the project that the program runs in, unchecked."""
+    file = nearest()
+    return read_table(file) if file else {}
+
+
 def read_table(file: Path) -> dict[str, Any]:
     """Return `[tool.agtrace]` unchecked, with underscores for any hyphens in its own keys."""
     try:

@@ -4,6 +4,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import takewhile
 from os.path import basename
 
@@ -52,7 +53,7 @@ class Cast:
         for turn in recording.turns:
             self._turns[turn.follows // PART].append(turn)
         named = {p.number: p for p in recording.processes if p.number in self._events}
-        opener = 0 in self._events or recording.info.opened.launch != recording.info.opened.run
+        opener = 0 in self._events or not recording.info.opened.is_command
         self._processes = ({0: _ONLY} if opener else {}) | named
         self._by_origin: dict[str, list[Process]] = defaultdict(list)
         for process in self._processes.values():
@@ -65,7 +66,7 @@ class Cast:
         }
         self.has_channels = any(map(_is_channel, recording.events))
 
-    @property
+    @cached_property
     def needed(self) -> set[int]:
         """The processes that must play. A pool starts more or fewer, and those only import."""
         return {

@@ -92,9 +92,7 @@ class Replayer:
         parts = read_parts(lines, status=status)
         named = [part for part in parts if part.info.opened.run.startswith(reference)]
         chosen = (named or parts)[:1] if alone else parts
-        own = dict.fromkeys((part.info.opened.run for part in parts), lines)
-        if len(parts) > 1:
-            own = _by_part(lines)
+        own = _by_part(lines) if len(parts) > 1 else {parts[0].info.opened.run: lines}
         replayers = []
         for part in chosen:
             try:
@@ -182,7 +180,7 @@ class Replayer:
 
     def _environment(self, scratch: Path, new_run: str | None) -> dict[str, str]:
         opened = self.recording.info.opened
-        command_run = (new_run or opened.run) if opened.launch == opened.run else opened.launch
+        command_run = (new_run or opened.run) if opened.is_command else opened.launch
         environment = environment_for(self.store.folder, scratch, command_run)
         environment[launch.REPLAY_VARIABLE] = "1"
         environment.pop("AGTRACE_DISABLE", None)

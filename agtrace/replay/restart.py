@@ -29,13 +29,13 @@ def command_for(store: Store, recording: Recording) -> list[str]:
     # A secret that was an argument comes back as a stand-in, which the program then masks alike.
     command: list[str] = Masker(store.folder.key).unmask(list(opened.command))
     python = command[0] if command else sys.executable
-    runs = [] if opened.launch == opened.run else store.runs(process=opened.process)
+    runs = [] if opened.is_command else store.runs(process=opened.process)
     siblings = [p.opened for run in runs for p in run.parts if p.opened.process == opened.process]
     alone = all(other.run == opened.run and not other.ordinal for other in siblings)
     if opened.test and not opened.implicit and (alone or not opened.entry):
         return [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", opened.test]
     served = bool(recording.info.joined and (recording.info.joined.request or not command))
-    if command and (alone or opened.launch == opened.run) and not (opened.forked or served):
+    if command and (alone or opened.is_command) and not (opened.forked or served):
         return command
     if opened.entry and "<locals>" not in opened.entry:
         return [python, "-m", "agtrace.replay.program.entry"]

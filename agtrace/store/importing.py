@@ -103,7 +103,7 @@ def _make_local(records: ForeignRun, run: str, digest: str) -> None:
         opened.origin = opened.origin or opened.run
     # The file stands in for the process, so that the run joins no process or command here.
     opened.process = digest
-    opened.launch = run if opened.launch == opened.run else opened.launch and f"file-{digest}"
+    opened.launch = run if opened.is_command else opened.launch and f"file-{digest}"
     if opened.source == "recorded":
         opened.source = "export"
     for record in records:

@@ -240,8 +240,7 @@ class Masker:
 def _configured() -> tuple[list[bytes], list[re.Pattern[str]]]:
     """Return the field names and the patterns that `[tool.agtrace]` adds."""
     try:
-        file = pyproject.nearest()
-        table = pyproject.read_table(file) if file else {}
+        table = pyproject.nearest_table()
         fields, patterns = (_listed(table.get(key, ())) for key in _SETTINGS)
         return [name.lower().encode() for name in fields], list(map(re.compile, patterns))
     except (AgtraceError, OSError, re.error, TypeError, AttributeError) as error:

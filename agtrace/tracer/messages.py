@@ -67,7 +67,8 @@ def receive(message: "Handoff | Mapping[str, Any] | str | bytes") -> "Handoff":
     if scope := process.tracing():
         try:
             scope.settle()
-            if scope.act is None and (trace := services.trace_in(message.traceparent)):
+            is_worker = scope.run.joined and scope.act is None
+            if is_worker and (trace := services.trace_in(message.traceparent)):
                 outer, scope = scope, services.scope_for_trace(scope, trace)
                 if scope is not outer:
                     current.set(scope)

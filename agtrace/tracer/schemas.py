@@ -96,8 +96,7 @@ def _check(
 @cache
 def _configured_names() -> dict[str | None, tuple[str | None, str | None]]:
     try:
-        file = pyproject.nearest()
-        agents = pyproject.read_table(file)["agents"] if file else {}
+        agents = pyproject.nearest_table().get("agents", {})
         return {name: (table.get("state"), table.get("payload")) for name, table in agents.items()}
     except Exception:  # `agtrace check` validates the file, and says what is wrong with it
         return {}

@@ -42,7 +42,6 @@ def _matches(name: str, host: str, port: int | None) -> bool:
 @cache
 def _configured() -> tuple[str, ...]:
     with suppress(AgtraceError):  # `agtrace check` explains what is wrong with the file
-        file = pyproject.nearest()
-        named = pyproject.read_table(file).get("propagate_to") if file else None
+        named = pyproject.nearest_table().get("propagate_to")
         return tuple(map(str, named)) if isinstance(named, list) else ()
     return ()

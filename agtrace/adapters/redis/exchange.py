@@ -24,8 +24,10 @@ from agtrace.tracer.secrets import looks_generated
 from agtrace.tracer.wrapping import arrive, perform, perform_async
 
 _MEANINGS: dict[str, Callable[[Sent, Any], Iterator[Event]]] = {
-    **keys.MEANINGS,
-    **messages.MEANINGS,
+    name: meaning
+    for table in (keys.MEANINGS, messages.MEANINGS)
+    for names, meaning in table.items()
+    for name in names.split()
 }
 _GO_BETWEENS = sys.stdlib_module_names | {
     "agtrace", "anyio", "ddtrace", "fakeredis", "opentelemetry", "redis", "sentry_sdk", "wrapt",

@@ -157,35 +157,32 @@ def _unlock(sent: Sent, reply: Any) -> Iterator[Access]:
 
 
 MEANINGS: dict[str, Meaning] = {
-    name: meaning
-    for names, meaning in {
-        "GET GETEX GETDEL HGET": _get,
-        "HGETALL": _get_all,
-        "MGET HMGET": _get_several,
-        "SET GETSET": _set,
-        "SETEX PSETEX": _set_for_a_time,
-        "SETNX MSET MSETNX HSET HMSET HSETNX": _set_several,
-        "SADD": _add_members,
-        "EXISTS HEXISTS": _exists,
-        "DEL UNLINK HDEL": _remove,
-        "INCR INCRBY DECR DECRBY INCRBYFLOAT HINCRBY HINCRBYFLOAT": _count,
-        "SREM": _remove_members,
-        "SPOP": _pop_members,
-        "SISMEMBER": _has_member,
-        "LRANGE LINDEX LLEN SMEMBERS SCARD SSCAN HKEYS HLEN HSCAN STRLEN XRANGE XREVRANGE XLEN "
-        "ZRANGE ZREVRANGE ZRANGEBYSCORE ZREVRANGEBYSCORE ZSCORE ZCARD ZCOUNT JSON.GET": _look,
-        "APPEND SETRANGE SETBIT LTRIM LSET LINSERT ZADD ZINCRBY HSETEX HGETDEL SINTERSTORE "
-        "SUNIONSTORE SDIFFSTORE RESTORE JSON.SET JSON.MERGE JSON.ARRAPPEND JSON.NUMINCRBY": _alter(
-            lambda sent: [sent.key]
-        ),
-        "LREM XDEL XTRIM ZREM ZREMRANGEBYSCORE ZREMRANGEBYRANK ZPOPMIN ZPOPMAX JSON.DEL": _alter(
-            lambda sent: [sent.key], if_any=True
-        ),
-        "BZPOPMIN BZPOPMAX": _alter(lambda sent: sent.texts(0, -1), if_any=True),
-        "RENAME RENAMENX COPY SMOVE": _alter(lambda sent: sent.texts(0, 2), if_any=True),
-        "EVAL EVALSHA FCALL": _alter(lambda sent: sent.counted(1)),
-        "LOCK": _lock,
-        "UNLOCK": _unlock,
-    }.items()
-    for name in names.split()
+    "GET GETEX GETDEL HGET": _get,
+    "HGETALL": _get_all,
+    "MGET HMGET": _get_several,
+    "SET GETSET": _set,
+    "SETEX PSETEX": _set_for_a_time,
+    "SETNX MSET MSETNX HSET HMSET HSETNX": _set_several,
+    "SADD": _add_members,
+    "EXISTS HEXISTS": _exists,
+    "DEL UNLINK HDEL": _remove,
+    "INCR INCRBY DECR DECRBY INCRBYFLOAT HINCRBY HINCRBYFLOAT": _count,
+    "SREM": _remove_members,
+    "SPOP": _pop_members,
+    "SISMEMBER": _has_member,
+    "LRANGE LINDEX LLEN SMEMBERS SCARD SSCAN HKEYS HLEN HSCAN STRLEN XRANGE XREVRANGE XLEN "
+    "ZRANGE ZREVRANGE ZRANGEBYSCORE ZREVRANGEBYSCORE ZSCORE ZCARD ZCOUNT JSON.GET": _look,
+    "APPEND SETRANGE SETBIT LTRIM LSET LINSERT ZADD ZINCRBY HSETEX HGETDEL SINTERSTORE "
+    "SUNIONSTORE SDIFFSTORE RESTORE JSON.SET JSON.MERGE JSON.ARRAPPEND JSON.NUMINCRBY": _alter(
+        lambda sent: [sent.key]
+    ),
+    "LREM XDEL XTRIM ZREM ZREMRANGEBYSCORE ZREMRANGEBYRANK ZPOPMIN ZPOPMAX JSON.DEL": _alter(
+        lambda sent: [sent.key], if_any=True
+    ),
+    "BZPOPMIN BZPOPMAX": _alter(lambda sent: sent.texts(0, -1), if_any=True),
+    "RENAME RENAMENX COPY SMOVE": _alter(lambda sent: sent.texts(0, 2), if_any=True),
+    "EVAL EVALSHA FCALL": _alter(lambda sent: sent.counted(1)),
+    "LOCK": _lock,
+    "UNLOCK": _unlock,
 }
+"""Each key lists the commands that mean the same."""

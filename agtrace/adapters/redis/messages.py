@@ -133,17 +133,14 @@ def _claim(sent: Sent, reply: Any) -> Iterator[Event]:
 
 
 MEANINGS: dict[str, Meaning] = {
-    name: meaning
-    for names, meaning in {
-        "LPUSH RPUSH LPUSHX RPUSHX": _push,
-        "LPOP RPOP": _pop,
-        "BLPOP BRPOP LMPOP BLMPOP": _pop_from_any,
-        "LMOVE BLMOVE RPOPLPUSH BRPOPLPUSH": _move,
-        "PUBLISH SPUBLISH": _publish,
-        "LISTEN": _hear,
-        "XADD": _append,
-        "XREAD XREADGROUP": _read_streams,
-        "XCLAIM XAUTOCLAIM": _claim,
-    }.items()
-    for name in names.split()
+    "LPUSH RPUSH LPUSHX RPUSHX": _push,
+    "LPOP RPOP": _pop,
+    "BLPOP BRPOP LMPOP BLMPOP": _pop_from_any,
+    "LMOVE BLMOVE RPOPLPUSH BRPOPLPUSH": _move,
+    "PUBLISH SPUBLISH": _publish,
+    "LISTEN": _hear,
+    "XADD": _append,
+    "XREAD XREADGROUP": _read_streams,
+    "XCLAIM XAUTOCLAIM": _claim,
 }
+"""Each key lists the commands that mean the same."""

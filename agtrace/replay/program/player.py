@@ -85,7 +85,7 @@ class Player(Source):
         """The items that cannot be compared until they are released, each with its recording."""
         self._was_signalled = any(t.what.startswith(handlers.SIGNAL) for t in recording.turns)
         self._events_left = len(recording.events)
-        self._ended = recording.info.closed is None or opened.launch == opened.run
+        self._ended = recording.info.closed is None or opened.is_command
 
     def wait(self, strand: Strand, turn: str | None = None) -> None:
         self._deliver_signals(strand)

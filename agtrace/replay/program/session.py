@@ -60,7 +60,7 @@ class ReplayProcess(lifecycle.Process):
         recorded = self.recording.info.opened
         if self.importing:
             raise ImportedFarEnough
-        if recorded.launch == recorded.run and self.recording.info.joined and self.is_first:
+        if recorded.is_command and self.recording.info.joined and self.is_first:
             self._leave_to_workers()
         one_of_many = recorded.entry or recorded.test
         is_another = self._is_child_of_run or (one_of_many and opened.name != recorded.name)
