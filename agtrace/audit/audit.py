@@ -8,6 +8,7 @@ from agtrace.audit.coverage import blind_spots
 from agtrace.audit.detectors import context, coordination
 from agtrace.audit.finding import Finding
 from agtrace.audit.history import History
+from agtrace.audit.remembered import forget_most
 from agtrace.audit.settings import Settings
 from agtrace.progress import tracked
 from agtrace.recording import Recording
@@ -37,4 +38,5 @@ def audit(recording: Recording, settings: Settings | None = None) -> Audit:
     findings.sort(key=lambda finding: (finding.severity, finding.events))
     coverage = blind_spots(history)
     history.forget_derived()
+    forget_most()
     return Audit(history, findings, coverage, suppressed)

@@ -2,9 +2,9 @@
 
 import re
 from fnmatch import fnmatchcase
-from functools import lru_cache
 
 from agtrace.audit.history import History
+from agtrace.audit.remembered import remembered
 
 _ACTOR = "agent|node|speaker|step|stage|phase|worker|actor|role|player|turn|action|state"
 _MARKER = re.compile(
@@ -31,7 +31,7 @@ def is_progress_marker(history: History, key: str) -> bool:
     return _is_marker(key, history.settings.progress_keys)
 
 
-@lru_cache(maxsize=4096)
+@remembered(1 << 12)
 def _is_marker(key: str, configured: tuple[str, ...]) -> bool:
     parts = re.findall(r"[^.\[\]']+", key) or [key]
     names = (key, parts[0], parts[-1])

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from string import ascii_letters, digits
 from typing import Literal, cast
 from urllib.parse import unquote
 
 from msgspec import Struct
 
+from agtrace.audit.remembered import remembered
 from agtrace.audit.text.numbers import MONTH, NUMBER, SCALE, clock_times, days, number
 from agtrace.audit.text.words import content_words
 from agtrace.tracer.secrets import MASK
@@ -96,7 +96,7 @@ def may_hold_facts(text: str) -> bool:
     return _CUE.search(text) is not None
 
 
-@lru_cache(maxsize=1 << 14)
+@remembered(1 << 14)
 def facts_in(text: str) -> tuple[Fact, ...]:
     """Return the facts of a text in order, plain numbers included."""
     if not may_hold_facts(text):
@@ -113,7 +113,7 @@ def facts_in(text: str) -> tuple[Fact, ...]:
     return tuple(facts)
 
 
-@lru_cache(maxsize=1 << 10)
+@remembered(1 << 10)
 def _label(before: str) -> tuple[str, ...]:
     clause = _CLAUSE_END.match(before)
     return tuple(content_words(before[clause.end() :] if clause else before)[-3:])

@@ -1,13 +1,13 @@
 """Takes a recorded value apart into its named pieces."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import orjson
 from msgspec import Struct
 from msgspec.structs import replace
 
+from agtrace.audit.remembered import remembered
 from agtrace.audit.text.facts import Fact, Kind, facts_in, forms_of, readable
 from agtrace.audit.text.words import name_words, word_set
 from agtrace.values.growth import added_text, shared_start
@@ -103,7 +103,7 @@ def field_facts(field: Field, line: str) -> tuple[Fact, ...]:
     return facts_in(line)
 
 
-@lru_cache(maxsize=1 << 12)
+@remembered(1 << 12)
 def _named_facts(key: str, line: str) -> tuple[Fact, ...]:
     facts, words = facts_in(line), name_words(key)
     if not words or readable(line) != line:

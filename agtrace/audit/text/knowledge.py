@@ -3,7 +3,6 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
-from functools import lru_cache
 from math import inf
 from operator import attrgetter
 from typing import Any, Literal, TypeVar
@@ -12,6 +11,7 @@ from msgspec import Struct
 
 from agtrace import events as e
 from agtrace.audit.history import History
+from agtrace.audit.remembered import remembered
 from agtrace.audit.states import CurrentStates
 from agtrace.audit.text.fields import Field, Seen, fields
 from agtrace.audit.text.spelling import essence, line_terms, share_known, terms_of
@@ -260,7 +260,7 @@ def _arguments(act: e.Agent) -> Any:
     }
 
 
-@lru_cache(maxsize=1 << 12)
+@remembered(1 << 12)
 def _names(path: e.Path) -> tuple[str, str]:
     """Return the last key of a path, and the one above it."""
     *_, owner, key = "", "", *(part for part in path if isinstance(part, str))

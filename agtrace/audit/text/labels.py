@@ -1,9 +1,8 @@
 """Decides whether what an agent wants ("your order number") is what a fact is (ORD-48213)."""
 
-from functools import lru_cache
-
 from msgspec import Struct
 
+from agtrace.audit.remembered import remembered
 from agtrace.audit.text.facts import Fact, Kind
 from agtrace.audit.text.words import stem, word_set
 
@@ -57,7 +56,7 @@ class Wanted(Struct, frozen=True):
     """Whether a thing's name alone can stand for its id."""
 
     @staticmethod
-    @lru_cache(maxsize=1 << 12)
+    @remembered(1 << 12)
     def named(words: tuple[str, ...], kinds: tuple[Kind, ...] = ()) -> "Wanted":
         types = [_KINDS_BY_WORD[word] for word in words if word in _KINDS_BY_WORD]
         if ("email",) in types:  # an email address is no address
@@ -110,7 +109,7 @@ def topics_of(fact: Fact) -> set[str]:
     return topics | {f"{fact.series}-", fact.shape} if fact.kind == "id" else topics
 
 
-@lru_cache(maxsize=1 << 12)
+@remembered(1 << 12)
 def _telling(words: tuple[str, ...]) -> tuple[str, ...]:
     kept = [_SAME.get(w, w) for w in words if w not in _KINDS_BY_WORD and w not in _EMPHASIS]
     kept = [stem("customer") if word in _PEOPLE else word for word in kept]

@@ -2,8 +2,8 @@
 
 import re
 from decimal import Decimal
-from functools import lru_cache
 
+from agtrace.audit.remembered import remembered
 from agtrace.audit.text.words import word_set
 
 NUMBER = (
@@ -37,7 +37,7 @@ _GROUP_MARK = re.compile(r"[^\d.]")
 _LONGEST = 25
 
 
-@lru_cache(maxsize=1 << 12)
+@remembered(1 << 12)
 def number(digits: str, scale: str | None = None) -> str:
     """Return a match of `NUMBER`, times one of `SCALE`, as plain digits: 1.2k is "1200"."""
     if _DECIMAL_COMMA.search(digits):
@@ -60,7 +60,7 @@ def number_in_words(words: str) -> str:
     return str(total + group)
 
 
-@lru_cache(maxsize=1 << 12)
+@remembered(1 << 12)
 def days(date: str) -> tuple[str, ...]:
     """Return each `MM-DD` that a date can mean. The year is left out, as people often do."""
     parts = [int(part) for part in re.findall(r"\d+", date)]

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Container, Hashable
-from functools import lru_cache
 from typing import Any
 
+from agtrace.audit.remembered import remembered
 from agtrace.audit.text.facts import QUANTITY, Fact, facts_in, readable
 from agtrace.audit.text.fields import fields
 from agtrace.audit.text.numbers import (
@@ -60,7 +60,7 @@ def normalise(value: Any) -> Hashable:
     return _respelled(f"{value:f}" if isinstance(value, float) and value >= 1e16 else str(value))
 
 
-@lru_cache(maxsize=1 << 12)
+@remembered(1 << 12)
 def _respelled(text: str) -> str:
     text = readable(text)
     for fact in facts_in(text):
@@ -79,7 +79,7 @@ def terms_of(value: Any) -> set[str]:
     return terms
 
 
-@lru_cache(maxsize=1 << 12)
+@remembered(1 << 12)
 def line_terms(line: str) -> frozenset[str]:
     """Return the stems and facts of a text, read in every way: a doubt counts as a mention."""
     text = readable(line)
@@ -127,7 +127,7 @@ def words_between_facts(line: str) -> list[str]:
     return content_words(" ".join((*pieces, text[end:])))
 
 
-@lru_cache(maxsize=1 << 12)
+@remembered(1 << 12)
 def _line_essence(line: str) -> frozenset[tuple[str, ...]]:
     words, counts = words_between_facts(line), []
     if not NUMBER_WORDS.isdisjoint(words):

@@ -1,8 +1,9 @@
 """Words and sentences, reduced so that `orderIds` and "the order id" compare equal."""
 
 import re
-from functools import lru_cache
 from itertools import chain
+
+from agtrace.audit.remembered import remembered
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -10,7 +11,7 @@ def word_set(words: str) -> frozenset[str]:
     return frozenset(map(stem, words.split()))
 
 
-@lru_cache(maxsize=1 << 14)
+@remembered(1 << 14)
 def stem(word: str) -> str:
     """Return a word without its case or regular ending. The result need not be a word."""
     word = word.casefold().replace("centre", "center")
@@ -46,14 +47,14 @@ def content_words(text: str) -> list[str]:
     return list(chain.from_iterable(map(_stems, text.split())))
 
 
-@lru_cache(maxsize=1 << 16)
+@remembered(1 << 16)
 def _stems(token: str) -> tuple[str, ...]:
     """Texts seldom recur whole, but what stands between their spaces does."""
     words = map(str.casefold, _WORD.findall(token))
     return tuple([stem(word) for word in words if word not in FILLER])
 
 
-@lru_cache(maxsize=1 << 12)
+@remembered(1 << 12)
 def name_words(name: str) -> tuple[str, ...]:
     """Return the stems in a key or a parameter's name."""
     return tuple(content_words(re.sub(r"(?i)(?<=[_ ])no$", "number", name)))

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
+from agtrace.audit.remembered import remembered
 from agtrace.audit.text.facts import readable
 from agtrace.audit.text.labels import Wanted
 from agtrace.audit.text.words import FILLER, content_words, last_phrase, sentences, word_set
@@ -68,7 +68,7 @@ _SIGNING_OFF = re.compile(
 )
 
 
-@lru_cache(maxsize=1 << 10)
+@remembered(1 << 10)
 def asks(text: str) -> list[tuple[Wanted, str]]:
     """Return each thing that a text asks for, with the sentence."""
     found = []

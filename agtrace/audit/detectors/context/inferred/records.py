@@ -1,11 +1,11 @@
 """The values that an agent states as fields of a record."""
 
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from agtrace.audit.detectors.context.inferred.statement import NEUTRAL, PLACE, VERDICT, Statement
 from agtrace.audit.detectors.context.inferred.verdicts import VERDICT_NAMES, polarity
+from agtrace.audit.remembered import remembered
 from agtrace.audit.text.facts import facts_in
 from agtrace.audit.text.fields import Field
 from agtrace.audit.text.labels import VAGUE
@@ -52,7 +52,7 @@ def in_record(speech: Speech, field: Field) -> Statement | None:
     return Statement(speech, _subject(words), field.key, entity, field.value, shown)
 
 
-@lru_cache(maxsize=1 << 12)
+@remembered(1 << 12)
 def _subject(words: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted(set(words) - NEUTRAL)) or words
 
@@ -79,7 +79,7 @@ def entity_of(field: Field) -> frozenset[str]:
     return _entity(*names)
 
 
-@lru_cache(maxsize=1 << 10)
+@remembered(1 << 10)
 def _entity(*names: tuple[str, str]) -> frozenset[str]:
     return frozenset(
         PLACE * bool(_PLACES.intersection(name_words(key))) + term
@@ -88,7 +88,7 @@ def _entity(*names: tuple[str, str]) -> frozenset[str]:
     )
 
 
-@lru_cache(maxsize=1 << 10)
+@remembered(1 << 10)
 def _heading(speaker: str | None, owner: str) -> frozenset[str]:
     """Return the key that a record stands under, as in `acme.staff`, unless it is the speaker's."""
     own = {word[:5] for word in name_words(speaker or "")}

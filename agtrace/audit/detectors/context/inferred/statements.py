@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import islice
 
 from msgspec.structs import replace
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from agtrace.audit.detectors.context.inferred.prose import in_prose
 from agtrace.audit.detectors.context.inferred.records import entity_of, in_record
 from agtrace.audit.detectors.context.inferred.statement import Statement
+from agtrace.audit.remembered import remembered
 from agtrace.audit.text.fields import Seen, fields
 from agtrace.audit.text.speech import Speech
 
@@ -32,7 +32,7 @@ def statements(speech: Speech, seen: Seen) -> Iterator[Statement]:
                 yield replace(each, entity=each.entity | entity_of(field))
 
 
-@lru_cache(maxsize=1 << 12)
+@remembered(1 << 12)
 def _names(path: str) -> tuple[str, str]:
     """Return the last two names in a spelled path. A position in a list has no name."""
     names = [name for name in re.split(r"[.\[\]']+", path) if name and not name.isdigit()]

@@ -1,8 +1,8 @@
 """Recognises a yes or a no, in the words that reviewers use."""
 
 import re
-from functools import lru_cache
 
+from agtrace.audit.remembered import remembered
 from agtrace.audit.text.words import sentences, word_set
 
 VERDICT_NAMES = word_set("verdict decision recommendation vote ruling judgement judgment")
@@ -34,7 +34,7 @@ _DECLARED = re.compile(
 _HEDGED = re.compile(r"\?|\b(?:if|once|unless|until|whether|when|please|or)\b")
 
 
-@lru_cache(maxsize=1 << 12)
+@remembered(1 << 12)
 def polarity(text: str, is_labelled: bool) -> str | None:
     """Return "approve" or "reject" if the whole of a value is one. A bare yes needs a label."""
     match = re.fullmatch(_ANY if is_labelled else _PLAIN, text.casefold().strip(" .!"))

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +12,7 @@ from agtrace.audit.detectors.context.loop.report import loop_finding
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
 from agtrace.audit.markers import is_progress_marker
+from agtrace.audit.remembered import remembered
 from agtrace.audit.text.facts import facts_in
 from agtrace.audit.text.fields import Seen, fields, text_of
 from agtrace.audit.text.flow import Flow
@@ -89,7 +89,7 @@ def _message(history: History, speech: Speech, drafts: Seen) -> _Message | None:
     return _Message(speech, wordings, frozenset(particulars))
 
 
-@lru_cache(maxsize=1 << 8)
+@remembered(1 << 8)
 def _pairs(text: str) -> Pairs:
     return frozenset(pairwise(["", *_WORD.findall(text.casefold())]))
 
