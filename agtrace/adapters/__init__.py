@@ -7,7 +7,7 @@ The public names are for an adapter of your own: see docs/adapters.md.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from agtrace.adapters.imports import when_imported
+from agtrace.importlib_bootstrap import by_way_of_here
 from agtrace.tracer import process
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from agtrace.adapters.patching import patch
 
 __all__ = ["call_tool", "call_tool_async", "patch", "turn"]
+__path__: list[str] = by_way_of_here(__file__)
 
 _HOMES = {
     "call_tool": "frameworks.common",
@@ -78,6 +79,7 @@ ADAPTERS = {
 
 
 def install() -> None:
+    from agtrace.adapters.imports import when_imported
     from agtrace.adapters.rebind import rebind_early_imports
 
     for module, adapter in ADAPTERS.items():

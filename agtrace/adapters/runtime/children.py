@@ -29,7 +29,7 @@ class _Starting(threading.local):
 
 starting = _Starting()
 _environment = threading.RLock()
-_ENV_POSITION = 10
+_ENV_POSITION = 6
 _PATIENCE = 0.5
 
 
@@ -41,7 +41,8 @@ def install(module: Any) -> None:
             replace_builtin(os, name, _wait)
         os.register_at_fork(after_in_child=_environment._at_fork_reinit)  # type: ignore[attr-defined]
     elif module.__name__ == "subprocess":
-        patch(module.Popen, "__init__")(_popen)
+        # Not `__init__`, whose warnings look for the first frame outside their own file.
+        patch(module.Popen, "_execute_child")(_execute_child)
         patch(module.Popen, "wait")(then_catch_up)
         patch(module.Popen, "poll")(lambda original: polled(original, None, module.Popen.wait))
     else:
@@ -123,17 +124,17 @@ def polled(original: Method, unfinished: object, finish: Method) -> Method:
     return poll
 
 
-def _popen(original: Method) -> Method:
-    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
-        origin = new_origin("program")
-        given = kwargs.get("env") if len(args) <= _ENV_POSITION else None
+def _execute_child(original: Method) -> Method:
+    def execute_child(self: Any, *args: Any, **kwargs: Any) -> None:
+        origin, arguments = new_origin("program"), list(args)
+        given = args[_ENV_POSITION] if len(args) > _ENV_POSITION else None
         if origin and given and launch.ORIGIN_VARIABLE in given:
-            kwargs["env"] = {**given, launch.ORIGIN_VARIABLE: as_variable(origin)}
+            arguments[_ENV_POSITION] = {**given, launch.ORIGIN_VARIABLE: as_variable(origin)}
         with telling(origin):
-            original(self, *args, **kwargs)
+            original(self, *arguments, **kwargs)
         note_started(self.pid, origin)
 
-    return __init__
+    return execute_child
 
 
 def _system(original: Method, /, *args: Any, **kwargs: Any) -> Any:
