@@ -62,6 +62,7 @@ class Replayer:
 
     store: Store
     recording: Recording
+    cast: Cast
     lines: list[str]
     command: Sequence[str]
     cwd: str | None
@@ -117,9 +118,10 @@ class Replayer:
         foreign: bool,
         reference: str,
     ) -> "Replayer":
-        require_replayable(recording)
+        cast = Cast(recording)
+        require_replayable(recording, cast)
         if command:
-            return cls(store, recording, lines, command, None, foreign)
+            return cls(store, recording, cast, lines, command, None, foreign)
         if foreign:
             raise AgtraceError(
                 "A run from a file never chooses what is executed. Name the command: "
@@ -131,7 +133,7 @@ class Replayer:
                 f"The run started in {cwd}, which is gone. Name the command to run from here: "
                 f"agtrace replay {reference} -- python app.py"
             )
-        return cls(store, recording, lines, command_for(store, recording), cwd, foreign)
+        return cls(store, recording, cast, lines, command_for(store, recording), cwd, foreign)
 
     def replay(
         self, plan: Plan | None = None, stdout: Output = None, stderr: Output = None
@@ -154,8 +156,7 @@ class Replayer:
             code = execute(self.command, environment, self.cwd, stdout, stderr, timeout)
             if reason := why_untraced(scratch):
                 raise AgtraceError(f"Cannot replay: {reason}")
-            cast = Cast(self.recording)
-            roll.wait_for(scratch, cast.needed, cast.exiting)
+            roll.wait_for(scratch, self.cast.needed, self.cast.exiting)
             roll.end_others(scratch)
             verdicts = Verdict.load_all(scratch)
             lines = bytearray().join(
@@ -164,7 +165,7 @@ class Replayer:
         verdict = Verdict.of_all(verdicts)
         verdict.wrote = [file for file in verdict.wrote if _is_left_behind(file)]
         verdict.divergence = (
-            verdict.divergence or cast.unplayed(verdicts, code) or self._ending(code, verdict)
+            verdict.divergence or self.cast.unplayed(verdicts, code) or self._ending(code, verdict)
         )
         if new_run and verdict.began and not verdict.closed:
             Scribe(new_run, Masker(self.store.folder.key), lines.extend).write(

@@ -9,7 +9,7 @@ from agtrace.store import Store
 from agtrace.tracer.masking import Masker
 
 
-def require_replayable(recording: Recording) -> None:
+def require_replayable(recording: Recording, cast: Cast) -> None:
     info = recording.info
     if info.opened.source in ("transcript", "otel"):
         raise AgtraceError(
@@ -18,7 +18,7 @@ def require_replayable(recording: Recording) -> None:
         )
     if info.status == "running":
         raise AgtraceError(f"Run {info.id} is still running. Replay it when it has ended.")
-    if reason := Cast(recording).obstacle():
+    if reason := cast.obstacle():
         raise AgtraceError(f"Run {info.opened.run} cannot be replayed as a whole: {reason}")
     if recording.lost:
         raise AgtraceError(f"Run {info.id} cannot be replayed: {recording.lost} events are lost.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import Scope, current
@@ -38,6 +39,10 @@ class Spawned:
         """Put this finished work before whatever the calling strand does next."""
         if strand := self._scope.run.strands.get(current_unit()):
             strand.join(self.strand)
+
+
+jobs: WeakKeyDictionary[Any, Spawned] = WeakKeyDictionary()
+"""The work of each pool's future."""
 
 
 def spawn(label: str, scheduled: bool) -> Spawned | None:

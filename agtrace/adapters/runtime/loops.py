@@ -14,7 +14,7 @@ from typing import Any
 
 from agtrace.adapters.patching import patch
 from agtrace.adapters.runtime import handlers
-from agtrace.adapters.runtime.pools import jobs
+from agtrace.adapters.runtime.jobs import jobs
 from agtrace.adapters.runtime.tasks import Task, is_closed
 from agtrace.tracer import process
 from agtrace.tracer.effects import draw

@@ -8,17 +8,14 @@ from contextlib import suppress
 from functools import partial
 from types import FrameType
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from agtrace.adapters.patching import patch
 from agtrace.adapters.runtime import signals, waits
-from agtrace.adapters.runtime.jobs import Spawned, spawn
+from agtrace.adapters.runtime.jobs import jobs, spawn
 from agtrace.adapters.runtime.waits import GAVE_UP
 from agtrace.usercode import is_users_frame
 
 Method = Callable[..., Any]
-
-jobs: WeakKeyDictionary[Future[Any], Spawned] = WeakKeyDictionary()
 
 _GO_BETWEENS = ("concurrent.futures._base", "asyncio.base_events", "asyncio.threads")
 

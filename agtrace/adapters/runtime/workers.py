@@ -15,7 +15,7 @@ from agtrace.adapters.runtime import children
 from agtrace.adapters.runtime.channels import served
 from agtrace.adapters.runtime.children import new_origin, polled, then_catch_up
 from agtrace.adapters.runtime.draws import asked_by_user
-from agtrace.adapters.runtime.jobs import Spawned
+from agtrace.adapters.runtime.jobs import Spawned, jobs
 from agtrace.tracer import launch, process
 from agtrace.tracer.origin import Origin
 from agtrace.tracer.scope import current
@@ -150,14 +150,12 @@ def _next_unordered(original: Method) -> Method:
 
 
 def _submit(original: Method) -> Method:
-    from agtrace.adapters.runtime import pools  # which would import its subject too early
-
     def submit(self: Any, function: Method, /, *args: Any, **kwargs: Any) -> Any:
         scope = process.observing()
         if scope is None or (origin := new_origin("task")) is None:
             return original(self, function, *args, **kwargs)
         future = original(self, partial(_job, origin, function), *args, **kwargs)
-        pools.jobs[future] = job = _Remote(scope, "future", scheduled=False)
+        jobs[future] = job = _Remote(scope, "future", scheduled=False)
         future.add_done_callback(job.catch_up)  # before an event loop's, which goes on from it
         return future
 

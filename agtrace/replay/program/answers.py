@@ -88,14 +88,14 @@ class Served:
 
     async def _arrive_at_end(self) -> None:
         if self._ending is None:  # others may have gone on while it hung
-            await self._player.arrive_last()
+            await self._player.endings.arrive_last()
         await self._arrive(self._recorded_ending().outcome == "cancelled")
         self._player.gate.forget_cancellation(self._effect.strand())
 
     def _recorded_ending(self) -> Return:
         if self._ending is None:
-            self._player.recording_ends()
-            self._player.let_others_reach()
+            self._player.endings.recording_ends()
+            self._player.endings.let_others_reach()
             self._stop("The recording ends here: this call never returned.")
         return self._ending
 

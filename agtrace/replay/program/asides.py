@@ -3,30 +3,36 @@
 import threading
 from collections import defaultdict, deque
 from itertools import islice
-from typing import TYPE_CHECKING
+from types import ModuleType
 
 import msgspec
 
+from agtrace.adapters import redis
+from agtrace.adapters.redis import outside
 from agtrace.adapters.redis.outside import Reply
 from agtrace.events import Aside, Command
 from agtrace.replay.compare import Comparer
+from agtrace.replay.program.session import ReplayProcess, this_replay
 from agtrace.replay.protocol import Divergence
 from agtrace.summary import short_location
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope
 from agtrace.values.decode import Unfaithful, decode
 
-if TYPE_CHECKING:
-    from agtrace.replay.program.session import ReplayProcess
-
 _AHEAD = 50
 """How far from its recorded place a command is looked for, as threads may take other turns."""
+
+
+def install(module: ModuleType) -> None:
+    """Hook Redis at once, as setup may come before anything that starts the tracer."""
+    outside.stand_in = outside.stand_in or AsideServer(this_replay())
+    redis.install(module)
 
 
 class AsideServer:
     """The `StandIn` of one replay. Nothing that it answers is compared: only the run is."""
 
-    def __init__(self, replay: "ReplayProcess") -> None:
+    def __init__(self, replay: ReplayProcess) -> None:
         self._replay = replay
         self._comparer = Comparer(replay.plan.foreign, replay.recording.info.opened.pid)
         self._unused: dict[str, deque[Aside]] = defaultdict(deque)

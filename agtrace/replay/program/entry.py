@@ -11,15 +11,13 @@ from types import ModuleType
 from typing import Any
 
 from agtrace.events import Opened
-from agtrace.replay.program.session import ImportedFarEnough, ReplayProcess
+from agtrace.replay.program.session import ImportedFarEnough, this_replay
 from agtrace.replay.protocol import Divergence
-from agtrace.tracer import process
 from agtrace.values.decode import Unfaithful, decode
 
 
 def main() -> None:
-    replay = process.make_process()
-    assert isinstance(replay, ReplayProcess)
+    replay = this_replay()
     opened = replay.recording.info.opened
     sys.argv = [str(opened.entry_file)]
     replay.importing = True

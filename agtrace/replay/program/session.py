@@ -12,14 +12,12 @@ from weakref import WeakSet
 import msgspec
 
 from agtrace.adapters.imports import when_imported
-from agtrace.adapters.redis import outside
 from agtrace.adapters.runtime import channels
 from agtrace.events import AnyRecord, Draw, Event, Opened
 from agtrace.recording import read_parts
 from agtrace.replay import explain, roll
 from agtrace.replay.cast import Cast, Role
 from agtrace.replay.program import guard
-from agtrace.replay.program.asides import AsideServer
 from agtrace.replay.program.player import Player
 from agtrace.replay.program.report import Report
 from agtrace.replay.protocol import RECORDING, TRIAL, Divergence, Plan
@@ -197,6 +195,12 @@ def _is_helper(name: str) -> bool:
     return f"from multiprocessing.{name} import" in sys.orig_argv[-1]
 
 
+def this_replay() -> ReplayProcess:
+    replay = process.make_process()
+    assert isinstance(replay, ReplayProcess)
+    return replay
+
+
 def prepare() -> None:
     """Get ready to replay, before the program's first line."""
     if _is_helper("resource_tracker"):  # it must outlive the others, to clean up after them
@@ -206,17 +210,11 @@ def prepare() -> None:
     opened = replay.recording.info.opened
     if not replay.plan.may_go_live:
         _restore_environment(replay, opened)
-        _serve_asides(replay)
+        for module in ("redis", "redis.asyncio"):
+            when_imported(module, "agtrace.replay.program.asides")
     guard.install(replay)
     if opened.launch:  # hook in at the same moment as the recording did
         process.start()
-
-
-def _serve_asides(replay: ReplayProcess) -> None:
-    """Hook Redis at once, as setup may come before anything that starts the tracer."""
-    outside.stand_in = AsideServer(replay)
-    for module in ("redis", "redis.asyncio"):
-        when_imported(module, "agtrace.adapters.redis")
 
 
 def _restore_environment(replay: ReplayProcess, opened: Opened) -> None:
