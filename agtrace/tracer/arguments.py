@@ -14,8 +14,10 @@ from agtrace.tracer.scope import Scope
 from agtrace.tracer.state import plain
 from agtrace.tracer.state.code import Usage, usage_of
 from agtrace.tracer.state.place import IMMUTABLE, places, watched_root
-from agtrace.values.encode import Verbatim, encode
+from agtrace.values.encode import encode
+from agtrace.values.survey import Makeup
 from agtrace.values.tags import tagged
+from agtrace.values.unfold import Verbatim
 
 _MOST_DECORATOR_LINES = 40
 
@@ -76,10 +78,10 @@ def take(scope: Scope, arguments: dict[str, Any]) -> tuple[dict[str, Raw], dict[
             states[name] = root.state.enter(scope.outer or scope).name
             stored[name] = reference(states[name])
         else:
-            parts: list[Any] = []
-            text = encode(value, parts)
+            makeups: list[Makeup] = []
+            text = encode(value, makeups)
             stored[name] = Raw(text)
-            if state := plain.watch(scope, name, value, text, parts):
+            if state := plain.watch(scope, name, value, text, makeups):
                 states[name] = state
     return stored, states
 

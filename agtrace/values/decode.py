@@ -15,9 +15,9 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from agtrace.values.classes import class_name, is_model
-from agtrace.values.encode import STAND_INS, Verbatim
 from agtrace.values.special import SPECIAL
 from agtrace.values.tags import TAG, short_name
+from agtrace.values.unfold import STAND_INS, Verbatim
 
 _SIMPLE: dict[str, Callable[[Any], Any]] = {
     "tuple": tuple,

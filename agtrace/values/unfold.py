@@ -9,6 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
+from operator import attrgetter
 from typing import Any
 
 from agtrace.usercode import is_users_class
@@ -20,6 +21,9 @@ Node = dict[str, Any]
 
 LARGEST_ARRAY = 1_000_000
 
+STAND_INS: dict[type, Callable[[Any], Any]] = {}
+"""For a type that is recorded as something else, the function that returns that."""
+
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _CODE = (type, types.FunctionType, types.MethodType, types.ModuleType, types.BuiltinFunctionType)
 _BASES = (dict, list, tuple, set, frozenset, str, int, float, bytes)
@@ -30,6 +34,12 @@ _TEXTUAL = {
     "builtins:complex": "complex",
 }
 _own = object.__getattribute__
+_OF_A_MODEL = ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
+_parts_of_model = attrgetter(*_OF_A_MODEL)
+
+
+class Verbatim(dict[str, Any]):
+    """A tree that is in the stored form already."""
 
 
 @lru_cache(maxsize=1024)
@@ -46,10 +56,21 @@ def unfolder(kind: type) -> Callable[[Any], Node]:
         finally:
             inspection.active = was_active
 
+    # These are the commonest, and none of the program's code runs for them.
+    if kind is tuple:
+        return _tuple
     with suppress(Exception):
-        if _of_class(kind) is _model:  # the commonest, and none of the program's code runs
+        if _of_class(kind) is _model:
             return partial(_model, name)
     return guarded
+
+
+def is_only_data(kind: type) -> bool:
+    """Say whether a node shows all that such an object holds, and nothing happens as it dies."""
+    with suppress(Exception):
+        hides = getattr(_of_kind(kind), "func", None) in (_opaque, _array)
+        return not hides and not hasattr(kind, "__del__")
+    return False
 
 
 def _unknown(name: str) -> Node:
@@ -86,15 +107,22 @@ def _of_class(kind: type) -> Callable[[str, Any], Node]:
     return _opaque
 
 
+def _tuple(value: tuple[Any, ...]) -> Node:
+    return {TAG: "tuple", "value": [*value]}
+
+
 def _model(name: str, value: Any) -> Node:
     try:
-        fields, given = _own(value, "__dict__"), _own(value, "__pydantic_fields_set__")
-        if extra := _own(value, "__pydantic_extra__"):
+        if type(value).__getattribute__ is _own:  # type: ignore[comparison-overlap]
+            fields, given, extra, private = _parts_of_model(value)
+        else:
+            fields, given, extra, private = (_own(value, part) for part in _OF_A_MODEL)
+        if extra:
             fields = fields | extra
         node = {TAG: "model", "class": name, "value": fields}
         if len(given) != len(fields):
             node["unset"] = [field for field in fields if field not in given]
-        if private := _own(value, "__pydantic_private__"):
+        if private:
             node["private"] = private
     except Exception:  # it is still being made
         return _unknown(name)
@@ -169,7 +197,6 @@ def _printable(text: str) -> str:
 
 
 _STANDARD: dict[type, Callable[[Any], Node]] = {
-    tuple: lambda value: tagged("tuple", list(value)),
     set: lambda value: tagged("set", list(value)),
     frozenset: lambda value: tagged("frozenset", list(value)),
     deque: lambda value: tagged("deque", list(value), maxlen=value.maxlen),

@@ -15,12 +15,13 @@ import numpy
 import orjson
 import pydantic
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agtrace.values.decode import Unfaithful, decode
-from agtrace.values.encode import encode
+from agtrace.values.encode import encode, to_tree
 from agtrace.values.pieces import Assembler, Splitter
+from agtrace.values.survey import is_unchanged, written_directly
 from agtrace.values.tags import plain
 
 Point = collections.namedtuple("Point", "x y")
@@ -165,3 +166,62 @@ def test_a_growing_value_takes_linear_space_and_comes_back_whole(turn):
         return len(orjson.dumps(pieces))
 
     assert stored_bytes(300) < 16 * stored_bytes(30)
+
+
+@dataclasses.dataclass
+class Box:
+    inside: object
+
+
+class Note(pydantic.BaseModel, extra="allow"):
+    inside: object
+
+
+leaves = st.sampled_from([
+    None, 0, False, 0.0, 1, "a", "$type", math.nan, (), Colour.RED, b"x", dt.date.min, {2, 1},
+])  # fmt: skip
+WRAPPERS = [
+    list, tuple, Box, Frozen, collections.deque, lambda items: Point(items, items),
+    lambda items: dict(zip("ab", items, strict=False)), lambda items: Note(inside=items),
+    lambda items: Note(inside=1, more=items), lambda items: collections.OrderedDict(a=items),
+]  # fmt: skip
+wrapped = st.recursive(
+    leaves,
+    lambda inner: st.builds(lambda wrap, x: wrap(x), st.sampled_from(WRAPPERS), st.lists(inner)),
+    max_leaves=8,
+)
+
+
+@given(wrapped | anything)
+@settings(max_examples=400)
+def test_writing_directly_gives_what_the_walk_gives(value):
+    assert encode(value) == orjson.dumps(to_tree(value))
+
+
+@pytest.mark.parametrize("wrap", WRAPPERS)
+@pytest.mark.parametrize("outer", WRAPPERS)
+def test_a_change_at_any_depth_is_seen_and_no_change_is_proved_quickly(wrap, outer):
+    for before, after in [(0, False), (None, math.nan), ([], ()), ("a", "b"), ((1,), [1])]:
+        inner = [before, Colour.RED]
+        value, makeups = outer([wrap([inner])]), []
+        if text := written_directly(value, makeups):
+            assert is_unchanged(makeups[0], text)
+            inner[0] = after
+            assert not is_unchanged(makeups[0], text)
+
+
+@pytest.mark.parametrize("holder", [Box(0), Note(inside=0), Note(inside=1, more=0), Frozen(0)])
+def test_a_changed_field_is_seen(holder):
+    text = encode([holder], makeups := [])
+    name = "more" if hasattr(holder, "more") else "items" if type(holder) is Frozen else "inside"
+    (setattr if type(holder) is Note else object.__setattr__)(holder, name, False)
+    assert not is_unchanged(makeups[0], text)
+
+
+def test_nothing_with_a_finaliser_is_kept_alive(tmp_path):
+    holder = Box([(tmp_path / "out").open("w")])
+    holder.inside[0].write("flushed")
+    encode(holder, makeups := [])
+    with pytest.warns(ResourceWarning):
+        holder.inside = None
+    assert ((tmp_path / "out").read_text(), makeups) == ("flushed", [])

@@ -26,8 +26,9 @@ from agtrace.tracer.strands import Strand, current_unit
 from agtrace.tracer.trace import begin_run
 from agtrace.tracer.wrapping import arrive, perform, perform_async
 from agtrace.values.classes import class_name
-from agtrace.values.encode import Verbatim, encode, to_tree
+from agtrace.values.encode import encode, to_tree
 from agtrace.values.tags import tagged
+from agtrace.values.unfold import Verbatim
 
 T = TypeVar("T")
 

@@ -10,8 +10,9 @@ from typing import Any
 from agtrace.adapters.patching import patch
 from agtrace.tracer import launch, process
 from agtrace.values.classes import class_name, inspection
-from agtrace.values.encode import STAND_INS, Verbatim, to_tree
+from agtrace.values.encode import to_tree
 from agtrace.values.tags import tagged
+from agtrace.values.unfold import STAND_INS, Verbatim
 
 Method = Callable[..., Any]
 

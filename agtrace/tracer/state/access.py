@@ -15,8 +15,9 @@ from agtrace.tracer.state.place import IMMUTABLE, Place, places
 from agtrace.tracer.state.settling import catch_up, scope_of, settle_all, stop_comparing
 from agtrace.tracer.state.sites import INDIRECT, Site, Use, site_at
 from agtrace.tracer.strands import running
-from agtrace.values.encode import STAND_INS, encode
+from agtrace.values.encode import encode
 from agtrace.values.stretch import Text
+from agtrace.values.unfold import STAND_INS
 
 ABSENT: Any = object()
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from agtrace.usercode import is_users_class
 from agtrace.values.classes import class_name, is_model
-from agtrace.values.encode import MAX_DEPTH
+from agtrace.values.survey import MAX_DEPTH
 
 _ATOMS = {
     str, int, float, bool, type(None), bytes, complex, range,

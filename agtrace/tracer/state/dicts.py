@@ -10,7 +10,7 @@ from typing import Any
 from agtrace.tracer.state import access
 from agtrace.tracer.state.access import ABSENT
 from agtrace.tracer.state.place import Place, places
-from agtrace.values.encode import STAND_INS
+from agtrace.values.unfold import STAND_INS
 
 
 class WatchedDict(dict[Any, Any]):

@@ -8,7 +8,7 @@ from agtrace.tracer.state import access
 from agtrace.tracer.state.bytecode import BLIND_CHANGES
 from agtrace.tracer.state.collections import change_whole
 from agtrace.tracer.state.place import Place
-from agtrace.values.encode import STAND_INS
+from agtrace.values.unfold import STAND_INS
 
 _READERS = (
     "__add__", "__contains__", "__eq__", "__getitem__", "__iter__", "__mul__", "__ne__",

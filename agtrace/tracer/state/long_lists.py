@@ -10,8 +10,9 @@ from typing import Any
 
 from agtrace.tracer.state.blocks import Block, TooLarge
 from agtrace.tracer.state.changes import LONG_LIST
-from agtrace.values.encode import MAX_NODES, encode
+from agtrace.values.encode import encode
 from agtrace.values.stretch import Stretch, Tape
+from agtrace.values.survey import MAX_NODES
 
 _BLOCK = 64
 _LONG_TEXT = 4096

@@ -14,7 +14,8 @@ from agtrace.tracer.state.place import IMMUTABLE, Place, places
 from agtrace.tracer.state.tracked import Tracked, Versions
 from agtrace.usercode import is_users_class
 from agtrace.values.classes import attributes, is_model
-from agtrace.values.encode import encode, is_unchanged
+from agtrace.values.encode import encode
+from agtrace.values.survey import Makeup, is_unchanged
 
 _KEPT = 1024
 _SEARCHED = 64
@@ -26,12 +27,12 @@ class Argument(Tracked):
 
     follows_aliases = False
 
-    def __init__(self, name: str, obj: Any, text: bytes, parts: list[Any]) -> None:
+    def __init__(self, name: str, obj: Any, text: bytes, makeups: list[Makeup]) -> None:
         self.name = name
         self.versions: Versions | None = None
         self._writers = {}
         self.root = root = _Root(self, obj)
-        root.seen, root.parts = text, parts
+        root.seen, root.makeup = text, makeups[0] if makeups else None
 
     def enter(self, scope: Scope) -> Versions:
         if self.versions is None:
@@ -42,16 +43,16 @@ class Argument(Tracked):
 
 
 class _Root(Place):
-    __slots__ = ("parts",)
+    __slots__ = ("makeup",)
 
     state: Argument
-    parts: list[Any] | None
+    makeup: Makeup | None
     """What the first snapshot was made of, which shows quickly that nothing has changed."""
 
     def settle(self, scope: Scope, absent: bool = False) -> None:
-        if self.parts and is_unchanged(self.parts, self.seen):
+        if self.makeup and is_unchanged(self.makeup, self.seen):
             return
-        self.parts = None
+        self.makeup = None
         # A last look need not prepare for later ones, as that at a long list does.
         if (
             scope.ended
@@ -73,7 +74,9 @@ class _Root(Place):
             run.retire_state(oldest.state.name)
 
 
-def watch(scope: Scope, parameter: str, value: Any, text: bytes, parts: list[Any]) -> str | None:
+def watch(
+    scope: Scope, parameter: str, value: Any, text: bytes, makeups: list[Makeup]
+) -> str | None:
     """Have a call hold one of its arguments. Return the name of the state that this is."""
     kind: type = type(value)
     run = scope.run
@@ -87,7 +90,7 @@ def watch(scope: Scope, parameter: str, value: Any, text: bytes, parts: list[Any
                 part.hold(scope, scope.location)
             return None
         if known is None:
-            state = Argument(run.name_state(parameter), value, text, parts)
+            state = Argument(run.name_state(parameter), value, text, makeups)
             run.states[state.name] = state
             known = run.arguments[id(value)] = state.root
         elif text != known.seen:

@@ -4,7 +4,7 @@ from typing import Any
 
 from agent_framework import AgentResponse, AgentResponseUpdate, Content, Message
 
-from agtrace.values.encode import STAND_INS
+from agtrace.values.unfold import STAND_INS
 
 
 def simplified(value: Any) -> Any:

@@ -36,7 +36,7 @@ from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.state.access import unwrap
 from agtrace.tracer.state.payload import Payload
 from agtrace.tracer.wrapping import arrive, within
-from agtrace.values.encode import STAND_INS
+from agtrace.values.unfold import STAND_INS
 
 Method = Callable[..., Any]
 

@@ -32,7 +32,7 @@ from agtrace.tracer.process import observing
 from agtrace.tracer.scope import Scope, current, shield
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.wrapping import arrive
-from agtrace.values.encode import STAND_INS
+from agtrace.values.unfold import STAND_INS
 
 Method = Callable[..., Any]
 
