@@ -1,7 +1,6 @@
 """Audits many runs: here, on this machine's cores, or on a cluster."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain
@@ -14,7 +13,7 @@ from agtrace.progress import tracked
 from agtrace.recording import RunInfo
 from agtrace.store import Runs
 from agtrace.store.export import is_file, open_run
-from agtrace.store.parcels import PARCEL_EVENTS, Consignment, Parcel
+from agtrace.store.parcels import PARCEL_EVENTS, Consignment, Parcel, in_order
 
 _EVENTS_A_WORKER = 3 * PARCEL_EVENTS
 """With less than this to do, a process takes longer to start than it saves."""
@@ -107,11 +106,5 @@ def _cores() -> int:
 
 def _share_out(parcels: Iterable[Parcel], workers: Workers) -> Generator[list[Outcome], None, None]:
     """Yield each parcel's outcomes in order. Only a few are under way, so memory stays flat."""
-    waiting: deque[Callable[[], list[Outcome]]] = deque()
     with closing(workers):
-        for parcel in parcels:
-            waiting.append(workers.submit(parcel))
-            while len(waiting) > _PARCELS_AHEAD * workers.count():
-                yield waiting.popleft()()
-        while waiting:
-            yield waiting.popleft()()
+        yield from in_order(map(workers.submit, parcels), lambda: _PARCELS_AHEAD * workers.count())

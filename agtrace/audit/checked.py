@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from agtrace.audit.finding import Finding
-from agtrace.audit.verdict import Outcome, Verdict
+from agtrace.audit.finding import Finding, Severity
+from agtrace.audit.verdict import Outcome
 from agtrace.recording import RunInfo
 from agtrace.store.parcels import Unreadable
 
@@ -43,19 +43,15 @@ class BlindSpot(NamedTuple):
 
 
 @dataclass
-class Checked:
-    """It grows with the distinct findings, blind spots and names of runs, not with the runs."""
+class Tally:
+    """Whether a check passes. It keeps no finding, but for one of each kind and the accepted."""
 
     accepts: Callable[[Finding], bool] = lambda finding: False
     """Says which findings a baseline holds."""
     runs: int = 0
-    blind_spots: dict[str, BlindSpot] = field(default_factory=dict)
-    suppressed: set[str] = field(default_factory=set)
     accepted: dict[str, Finding] = field(default_factory=dict)
     unreadable: int = 0
-    faulty_names: set[str] = field(default_factory=set)
-    _groups: dict[str, Group] = field(default_factory=dict)
-    _newest: dict[str, tuple[float, list[Finding]]] = field(default_factory=dict)
+    _samples: dict[tuple[str, Severity], Finding] = field(default_factory=dict)
     _problems: list[str] = field(default_factory=list)
 
     def add(self, outcome: Outcome) -> Outcome:
@@ -65,8 +61,44 @@ class Checked:
             if self.unreadable <= _UNREADABLE_NAMED:
                 self._problems.append(outcome.message)
             return outcome
-        verdict, run = self._sift(outcome), outcome.run
         self.runs += 1
+        news = []
+        for finding in outcome.findings:
+            if not self.accepts(finding):
+                news.append(finding)
+                self._samples[finding.kind, finding.severity] = finding
+            elif finding.severity == "error" or finding.id not in self.accepted:
+                self.accepted[finding.id] = finding
+        return replace(outcome, findings=news)
+
+    def problems(self) -> list[str]:
+        """Return a sentence for each of the first runs and files that could not be checked."""
+        more = self.unreadable - len(self._problems)
+        rest = [f"{more:,} more could not be checked. --json lists them."] if more else []
+        return [*self._problems, *rest]
+
+    def failed(self, policy: Policy) -> bool:
+        return any(map(policy.fails, self._samples.values()))
+
+    def status(self, policy: Policy) -> int:
+        """Return the exit status. A check that left something out is neither a pass nor a fail."""
+        return 2 if self.unreadable else int(self.failed(policy))
+
+
+@dataclass
+class Checked(Tally):
+    """What a report needs that names each distinct finding, blind spot and name of a run once."""
+
+    blind_spots: dict[str, BlindSpot] = field(default_factory=dict)
+    suppressed: set[str] = field(default_factory=set)
+    faulty_names: set[str] = field(default_factory=set)
+    _groups: dict[str, Group] = field(default_factory=dict)
+    _newest: dict[str, tuple[float, list[Finding]]] = field(default_factory=dict)
+
+    def add(self, outcome: Outcome) -> Outcome:
+        if isinstance(verdict := super().add(outcome), Unreadable):
+            return verdict
+        run = verdict.run
         self.suppressed.update(finding.id for finding in verdict.suppressed)
         for finding in verdict.findings:
             self._add_finding(finding, run)
@@ -85,31 +117,9 @@ class Checked:
     def names(self) -> Collection[str]:
         return self._newest.keys()
 
-    def problems(self) -> list[str]:
-        """Return a sentence for each of the first runs and files that could not be checked."""
-        more = self.unreadable - len(self._problems)
-        rest = [f"{more:,} more could not be checked. --json lists them."] if more else []
-        return [*self._problems, *rest]
-
-    def failed(self, policy: Policy) -> bool:
-        return any(policy.fails(group.finding) for group in self._groups.values())
-
-    def status(self, policy: Policy) -> int:
-        """Return the exit status. A check that left something out is neither a pass nor a fail."""
-        return 2 if self.unreadable else int(self.failed(policy))
-
     def only_older_runs_fail(self, policy: Policy) -> bool:
         of_newest = (finding for _, findings in self._newest.values() for finding in findings)
         return self.failed(policy) and not any(map(policy.fails, of_newest))
-
-    def _sift(self, verdict: Verdict) -> Verdict:
-        news = []
-        for finding in verdict.findings:
-            if not self.accepts(finding):
-                news.append(finding)
-            elif finding.severity == "error" or finding.id not in self.accepted:
-                self.accepted[finding.id] = finding
-        return replace(verdict, findings=news)
 
     def _add_finding(self, finding: Finding, run: RunInfo) -> None:
         self.faulty_names.add(run.name)

@@ -11,7 +11,7 @@ from agtrace.cli.terminal import JsonOption, count, say
 from agtrace.errors import AgtraceError
 
 if TYPE_CHECKING:
-    from agtrace.audit.checked import Checked
+    from agtrace.audit.checked import Tally
 
 
 class Format(StrEnum):
@@ -53,7 +53,7 @@ def check(
 ) -> None:
     """Find where agents lost, missed or contradicted each other's work."""
     from agtrace.audit.check import check as check_runs
-    from agtrace.audit.checked import Checked, Policy
+    from agtrace.audit.checked import Checked, Policy, Tally
     from agtrace.audit.ci import baseline as baselines
     from agtrace.audit.ci.listing import Listing
     from agtrace.audit.configuration import load_settings, named_kinds
@@ -66,7 +66,8 @@ def check(
     settings = load_settings()
     policy = Policy(named_kinds(fail_on or (), settings), strict)
     known = baselines.read(baseline) if baseline else baselines.Baseline({})
-    checked = Checked((lambda _: True) if write_baseline else known.accepts)
+    accepts = (lambda _: True) if write_baseline else known.accepts
+    checked = Tally(accepts) if as_json else Checked(accepts)
     source = open_source(archive, since)
     with Listing() as listing:
         outcomes = check_runs(source, settings, runs or (), latest=latest, jobs=jobs, cluster=dask)
@@ -79,13 +80,13 @@ def check(
                 raise AgtraceError(f"{write_baseline} was not written, as it would be incomplete.")
             written = baselines.write(write_baseline, checked.accepted.values())
             say(f"Accepted {count(written, 'finding')} in {write_baseline}.", error=True)
-        if form:
+        if not isinstance(checked, Checked):
+            for block in listing.text(len(checked.accepted)):
+                typer.echo(block, nl=False)
+        elif form:
             from agtrace.audit.ci import formats
 
             typer.echo(formats.render(form, checked, policy, settings))
-        elif as_json:
-            for block in listing.text(len(checked.accepted)):
-                typer.echo(block, nl=False)
         else:
             say_report(checked, policy)
     raise typer.Exit(checked.status(policy))
@@ -109,7 +110,7 @@ def check_launch(launch_id: str) -> int:
     return checked.status(policy)
 
 
-def _say_problems(checked: "Checked") -> None:
+def _say_problems(checked: "Tally") -> None:
     """Say what could not be checked. If that is everything, there is no report to give."""
     for problem in checked.problems():
         say(f"agtrace: {problem}", error=True)

@@ -1,5 +1,6 @@
 """Runs in portions that any process can read by itself, so that work on them can be shared out."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
@@ -80,3 +81,14 @@ def portions(items: Iterable[T], size: Callable[[T], int], limit: int) -> Iterat
             group, total = [], 0
     if group:
         yield group
+
+
+def in_order(begun: Iterable[Callable[[], T]], ahead: Callable[[], int]) -> Iterator[T]:
+    """Yield the results of work that begins as it is taken, with only so much of it under way."""
+    waiting: deque[Callable[[], T]] = deque()
+    for result in begun:
+        waiting.append(result)
+        while len(waiting) > ahead():
+            yield waiting.popleft()()
+    while waiting:
+        yield waiting.popleft()()

@@ -1,5 +1,6 @@
 """What a store and an archive both answer."""
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,7 +21,7 @@ from agtrace.values.pieces import Assembler
 EVENTS_AT_ONCE = 50_000
 ALL = 2**62
 
-_FIRST = "(joined IS NOT NULL, name, id)"
+_NEWEST_FIRST = "began DESC, place DESC"
 _ID = re.compile(r"[0-9a-f]{32}")
 
 # A piece may continue or hold others, which are all in the same run.
@@ -80,17 +81,16 @@ class Runs(ABC):
     def runs(self, *, launch: str | None = None, process: str | None = None) -> list[RunInfo]:
         """Return the runs, newest first: all, or those of one `agtrace run` or one process."""
         if launch:
-            return self._select("id = $1 OR launch = $1", [launch])
-        return self._select("process = $1", [process]) if process else self._select("true", [])
+            return self._select("id = ?1 OR launch = ?1", [launch])
+        return self._select("process = ?1", [process]) if process else self._select("true", [])
 
     def find(self, reference: str) -> RunInfo:
         """Return the run that an id, a unique prefix or `last` names, or one of its parts."""
         if reference == "last":
             found = self._select("true", [], limit=1)
         else:
-            found = self._select(
-                "(starts_with(id, $1) OR starts_with(run, $1)) AND $1 <> ''", [reference], limit=6
-            )
+            begins_so = "1 IN (instr(id, ?1), instr(run, ?1)) AND ?1 <> ''"
+            found = self._select(begins_so, [reference.encode(errors="replace").decode()], limit=6)
         found = [run for run in found if run.id == reference] or found
         if len(found) > 1:
             ids = ", ".join(run.id for run in found[:5])
@@ -129,20 +129,32 @@ class Runs(ABC):
 
 
 def chosen(where: str, limit: int = ALL, latest: bool = False) -> str:
-    """Return SQL for the parts of the runs that have such a part, to follow a list of columns."""
-    newest = f"row_number() OVER (PARTITION BY arg_min(name, {_FIRST}) ORDER BY began DESC) = 1"
-    return f"""
-    FROM parts JOIN (
-        SELECT run, arg_min(started, {_FIRST}) AS began, max(rowid) AS place
+    """Return SQL for the parts of the runs that have such a part, to follow a list of columns.
+
+    This and each `where` are for both DuckDB, which has the log, and SQLite, an archive's index.
+    """
+    runs = f"""
+    SELECT * FROM (
+        SELECT run, name, started AS began, rowid AS place,
+               row_number() OVER (PARTITION BY run ORDER BY joined IS NOT NULL, name, id) AS rank
         FROM parts WHERE run IN (SELECT run FROM parts WHERE {where})
-        GROUP BY run {f"QUALIFY {newest}" * latest} ORDER BY began DESC, place DESC LIMIT {limit}
-    ) USING (run) ORDER BY began DESC, place DESC
+    ) WHERE rank = 1
+    """
+    if latest:
+        age = f"row_number() OVER (PARTITION BY name ORDER BY {_NEWEST_FIRST})"
+        runs = f"SELECT * FROM (SELECT *, {age} AS age FROM ({runs})) WHERE age = 1"
+    first = f"ORDER BY {_NEWEST_FIRST} LIMIT {limit}" if limit < ALL else ""
+    return f"""
+    FROM parts JOIN (SELECT run, began, place FROM ({runs}) {first}) USING (run)
+    ORDER BY {_NEWEST_FIRST}
     """
 
 
 def among(ids: Sequence[str] | None) -> tuple[str, list[Any]]:
     """Return the condition for these runs, or for all, and its parameters."""
-    return ("true", []) if ids is None else ("run IN $1", [["", *ids]])
+    if ids is None:
+        return "true", []
+    return "run IN (SELECT key FROM json_each(?1))", [json.dumps(dict.fromkeys(ids))]
 
 
 class StoredPieces(Assembler):

@@ -241,6 +241,7 @@ def test_an_open_archive_follows_the_batches_that_come_and_go(two_batches, folde
         (("check", "--from", ""), "name is empty"),
         (("archive", "app.py"), "app.py"),
         (("show", "zzz", "--from", "archive"), "There is no run 'zzz'"),
+        (("show", "\udcff", "--from", "archive"), "There is no run"),
         (("ls", "--since", "2020-01-01"), "needs --from"),
     ],
 )

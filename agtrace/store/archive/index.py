@@ -1,26 +1,55 @@
-"""Which parts an archive has, and where. Beyond a fixed amount of memory, it lives on disk."""
+"""Which parts an archive has, and where.
 
+The list is kept in a temporary SQLite file, which sorts any number of rows in the same small
+memory, and goes with the process however that ends. DuckDB needs hundreds of megabytes to do so.
+"""
+
+import sqlite3
 import threading
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, timedelta
-from tempfile import TemporaryDirectory
+from typing import Any
 
-import duckdb
 import pyarrow as pa
 
 from agtrace.errors import AgtraceError
 from agtrace.progress import tracked
 from agtrace.store.archive import layout
-from agtrace.store.archive.shelf import AT_ONCE, Shelf
-from agtrace.store.database import SETTINGS, first_line
-from agtrace.store.parcels import Unreadable, portions
+from agtrace.store.archive.shelf import Shelf
+from agtrace.store.parcels import Unreadable
 
-_MEMORY = "256MB"
-"""With one thread, since each needs a share of its own."""
+HOUR = 3600 * 10**6
+"""Times are in microseconds since 1970."""
+SEPARATOR = "//"
+"""Between the names in `batches`."""
+
 _MARGIN = timedelta(days=1)
 """How much earlier another host may date its part of the same run."""
+
+_PART = "run, id, name, events, bytes, started, process, launch, joined, batches, batch"
+_VERSION = f"{_PART}, revision, archived"
+_COLUMNS = _VERSION.split(", ")
+
+_TABLES = f"""
+PRAGMA temp_store = FILE;
+PRAGMA cache_size = -512;
+PRAGMA journal_mode = OFF;
+PRAGMA secure_delete = OFF;
+CREATE TABLE loaded (batch PRIMARY KEY, listing) WITHOUT ROWID;
+CREATE TABLE versions ({_VERSION});
+CREATE TABLE parts ({_PART});
+CREATE INDEX by_run ON parts (run);
+"""
+
+_NEWEST = f"""
+INSERT INTO parts SELECT {_PART} FROM versions WHERE {{recent}} AND rowid NOT IN (
+    SELECT place FROM (
+        SELECT rowid AS place, {layout.AGE} AS age FROM versions
+        WHERE id IN (SELECT id FROM versions GROUP BY id HAVING count(*) > 1)
+    ) WHERE age > 1
+) ORDER BY run, id
+"""
 
 
 class Index:
@@ -28,65 +57,86 @@ class Index:
 
     def __init__(self, shelf: Shelf, since: date | None) -> None:
         self._shelf, self._since = shelf, since
-        self._spill = TemporaryDirectory(prefix="agtrace-")
-        self._database = scratch_database(self._spill.name, memory_limit=_MEMORY, threads=1)
-        self._database.from_arrow(pa.Table.from_batches([], layout.BRIEF)).create("versions")
-        self._database.execute("CREATE TABLE parts AS FROM versions")
-        self._loaded: set[str] = set()
-        self._updating = threading.Lock()
+        self._database = sqlite3.connect("", check_same_thread=False)
+        self._database.executescript(_TABLES)
+        self._turn, self._writing = threading.Lock(), threading.Lock()
+        self._listing, self._has_grown = 0, False
         self.unreadable: list[Unreadable] = []
         self.generation = 0
 
-    @contextmanager
-    def cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        try:
-            with self._database.cursor() as cursor:
-                yield cursor
-        except duckdb.Error as error:
-            message = f"Cannot read the archive {self._shelf.shown}: {first_line(error)}"
-            raise AgtraceError(message) from None
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        with self._using():
+            return self._database.execute(sql, parameters).fetchall()
+
+    def stream(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Any]:
+        """Yield the rows of a query of any size. There must be no `update` meanwhile."""
+        with self._failing():
+            yield from self._database.execute(sql, parameters)
 
     def update(self) -> None:
         """Take in the batches that have come, and forget those that have gone."""
-        with self._updating, self.cursor() as cursor:
-            since = self._since or date.min
-            earliest = layout.partition(max(since, date.min + _MARGIN) - _MARGIN)
+        since = self._since or date.min
+        earliest = layout.partition(max(since, date.min + _MARGIN) - _MARGIN)
+        with self._using():
+            self._listing += 1
             listed = self._shelf.batches(lambda partition: partition >= earliest)
-            gone, before = self._loaded - {*listed}, len(self._loaded)
-            self._load(cursor, [batch for batch in listed if batch not in self._loaded])
-            if gone:
-                cursor.execute("DELETE FROM versions WHERE batch IN ?", [list(gone)])
-            elif len(self._loaded) == before:
-                return
-            self._loaded -= gone
-            recent = f"WHERE run IN (SELECT run FROM versions WHERE started >= DATE '{since}')"
-            cursor.execute(
-                "CREATE OR REPLACE TABLE parts AS "
-                f"FROM (FROM versions {layout.NEWEST}) {recent if self._since else ''}"
-            )
-            self.generation += 1
+            new = (batch for batch in listed if not self._is_loaded(batch))
+            problems = tracked(self._shelf.each(self._load, new), "Reading the index")
+            self.unreadable = list(filter(None, problems))
+            gone = self._database.execute("DELETE FROM loaded WHERE listing < ?", [self._listing])
+            if self._has_grown or gone.rowcount:
+                self._choose_parts()
 
-    def _load(self, cursor: duckdb.DuckDBPyConnection, batches: list[str]) -> None:
-        unreadable = []
-        with ThreadPoolExecutor(AT_ONCE) as threads:
-            for group in portions(tracked(batches, "Reading the index"), lambda _: 1, 2 * AT_ONCE):
-                tables = []
-                for batch, reading in [(b, threads.submit(self._shelf.brief, b)) for b in group]:
-                    try:
-                        tables.append(reading.result())
-                        self._loaded.add(batch)
-                    except AgtraceError as error:
-                        unreadable.append(Unreadable(f"{error} Its runs were left out."))
-                if tables:
-                    cursor.from_arrow(pa.concat_tables(tables)).insert_into("versions")
-        self.unreadable = unreadable
+    def _choose_parts(self) -> None:
+        recent = "true"
+        if self._since:
+            midnight = (self._since - date(1970, 1, 1)).days * 24 * HOUR
+            recent = f"run IN (SELECT run FROM versions WHERE started >= {midnight})"
+        self._database.execute("DELETE FROM versions WHERE batch NOT IN (SELECT batch FROM loaded)")
+        self._database.execute("DELETE FROM parts")
+        self._database.execute(_NEWEST.format(recent=recent))
+        self.generation, self._has_grown = self.generation + 1, False
+
+    def _is_loaded(self, batch: str) -> bool:
+        seen_again = "UPDATE loaded SET listing = ? WHERE batch = ?"
+        with self._writing:
+            return bool(self._database.execute(seen_again, [self._listing, batch]).rowcount)
+
+    def _load(self, batch: str) -> Unreadable | None:
+        insert = f"INSERT INTO versions VALUES ({', '.join('?' * len(_COLUMNS))})"
+        try:
+            for parts in self._shelf.parts(batch, _COLUMNS):
+                with self._writing:
+                    self._has_grown = True
+                    self._database.executemany(insert, _rows(parts))
+        except AgtraceError as error:
+            return Unreadable(f"{error} Its runs were left out.")
+        with self._writing:
+            self._database.execute("INSERT INTO loaded VALUES (?, ?)", [batch, self._listing])
+        return None
+
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        with self._turn, self._failing():
+            yield
+
+    @contextmanager
+    def _failing(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise AgtraceError(
+                f"Cannot list the runs of {self._shelf.shown} in the temporary folder: {error}. "
+                "TMPDIR names another."
+            ) from None
 
 
-def scratch_database(spill: str, **limits: str | int) -> duckdb.DuckDBPyConnection:
-    """Return an empty database. Like the log, it opens no file and downloads nothing."""
-    # A folder to spill to can only be named while files are still within reach.
-    database = duckdb.connect(
-        config={**SETTINGS, **limits, "temp_directory": spill, "enable_external_access": True}
-    )
-    database.execute("SET enable_external_access = false")
-    return database
+def _rows(parts: pa.RecordBatch) -> Iterable[tuple[Any, ...]]:
+    return zip(*map(_cells, parts.columns), strict=True)
+
+
+def _cells(column: pa.Array) -> Iterable[Any]:
+    if pa.types.is_timestamp(column.type):
+        column = column.view(pa.int64())
+    cells: list[Any] = column.to_pylist()
+    return map(SEPARATOR.join, cells) if pa.types.is_list(column.type) else cells

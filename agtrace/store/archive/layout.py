@@ -32,13 +32,8 @@ TABLES = {  # in the order of writing
     }),
 }  # fmt: skip
 
-BRIEF = pa.schema(field for field in TABLES["parts"] if field.name not in ("opened", "closed"))
-"""`parts` without its two large columns."""
-
-NEWEST = (
-    "QUALIFY row_number() OVER (PARTITION BY id ORDER BY revision DESC, archived DESC, batch) = 1"
-)
-"""Keeps one row of `parts` for each part: one that was archived as it grew has several."""
+AGE = "row_number() OVER (PARTITION BY id ORDER BY revision DESC, archived DESC, batch)"
+"""Is 1 for the row of `parts` that counts. A part that was archived as it grew has several."""
 
 
 def partition(day: date | str) -> str:

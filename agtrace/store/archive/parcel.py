@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from agtrace.errors import AgtraceError
 from agtrace.events import Piece
 from agtrace.recording import RunInfo, join_infos, read_record
-from agtrace.store.archive.shelf import AT_ONCE, Shelf
+from agtrace.store.archive.shelf import Shelf
 from agtrace.store.parcels import RunLines, Unreadable
 from agtrace.store.runs import part_info
 from agtrace.values.pieces import Assembler
@@ -84,20 +83,30 @@ class _Rows:
             for table in tables:
                 for batch in _holding(table, entry):
                     wanted[table, batch][entry.part] = entry.run
-        with ThreadPoolExecutor(AT_ONCE) as threads:
-            self._files = {
-                file: threads.submit(self._read, *file, parts) for file, parts in wanted.items()
-            }
+        self._files = dict(zip(wanted, shelf.each(self._attempt, wanted.items()), strict=True))
 
     def of(self, table: str, entry: Entry) -> list[Row]:
-        files = (self._files[table, batch].result() for batch in _holding(table, entry))
-        return [row for rows in files for row in rows.get(entry.part, ())]
+        rows: list[Row] = []
+        for batch in _holding(table, entry):
+            if isinstance(file := self._files[table, batch], str):
+                raise AgtraceError(file)
+            rows += file.get(entry.part, ())
+        return rows
 
     def head(self, entry: Entry) -> Row:
         """Return `opened`, `closed`, `status`, `events`, `joined` and `attachments`."""
         if not (rows := self.of("parts", entry)):
             raise _incomplete(entry)
         return rows[0]
+
+    def _attempt(
+        self, wanted: tuple[tuple[str, str], dict[str, str]]
+    ) -> dict[str, list[Row]] | str:
+        """Return the rows of each part in one file, or why it cannot be read."""
+        try:
+            return self._read(*wanted[0], wanted[1])
+        except AgtraceError as error:
+            return str(error)
 
     def _read(self, table: str, batch: str, parts: Mapping[str, str]) -> dict[str, list[Row]]:
         runs = sorted(parts.values())

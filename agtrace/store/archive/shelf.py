@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import parse_qsl, unquote
 
 import pyarrow as pa
@@ -16,8 +17,12 @@ import pyarrow.parquet as pq
 
 from agtrace.errors import AgtraceError
 from agtrace.store.archive import layout
+from agtrace.store.parcels import in_order
 
-AT_ONCE = 8
+T = TypeVar("T")
+R = TypeVar("R")
+
+_AT_ONCE = 8
 """How many files are asked for together, since an object store takes long to answer."""
 
 _URL = re.compile(
@@ -62,18 +67,24 @@ class Shelf:
         options = dict(parse_qsl(self.address.partition("?")[2]))
         return f"{options.get('endpoint_override', '')} {self._connect()[1]}"
 
-    def batches(self, wanted: Callable[[str], bool]) -> list[str]:
-        """Return the names of the complete batches in the partitions that are `wanted`."""
+    def each(self, read: Callable[[T], R], files: Iterable[T]) -> Iterator[R]:
+        """Yield what `read` makes of each, in order. Over a network, several are read at once."""
+        if self._is_local:  # threads would gain nothing, and each keeps the memory that it frees
+            yield from map(read, files)
+            return
+        with ThreadPoolExecutor(_AT_ONCE) as threads:
+            begun = (threads.submit(read, file).result for file in files)
+            yield from in_order(begun, lambda: _AT_ONCE)
+
+    def batches(self, wanted: Callable[[str], bool]) -> Iterator[str]:
+        """Yield the names of the complete batches in the partitions that are `wanted`."""
         with self._failing("Cannot read the archive", ""):
             partitions = [name for name in self._list("parts", folders=True) if wanted(name)]
-            with ThreadPoolExecutor(AT_ONCE) as threads:
-                listings = threads.map(self._list, (f"parts/{name}" for name in partitions))
-                return [
-                    f"{partition}/{name.removesuffix('.parquet')}"
-                    for partition, names in zip(partitions, listings, strict=True)
-                    for name in names
-                    if name.endswith(".parquet")
-                ]
+            listings = self.each(self._list, (f"parts/{name}" for name in partitions))
+            for partition, names in zip(partitions, listings, strict=True):
+                for name in names:
+                    if name.endswith(".parquet"):
+                        yield f"{partition}/{name.removesuffix('.parquet')}"
 
     @contextmanager
     def open(self, table: str, batch: str) -> Iterator[pq.ParquetFile]:
@@ -81,7 +92,9 @@ class Shelf:
         filesystem, root = self._connect()
         path = layout.file_of(table, batch)
         with self._failing("Cannot read", path), filesystem.open_input_file(root + path) as source:
-            file = pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=True)
+            file = pq.ParquetFile(
+                source, page_checksum_verification=True, pre_buffer=not self._is_local
+            )
             version = int((file.metadata.metadata or {}).get(layout.VERSION_KEY, 0))
             if version > layout.VERSION:
                 raise ValueError(
@@ -92,11 +105,11 @@ class Shelf:
                 raise ValueError("agtrace did not write it")
             yield file
 
-    def brief(self, batch: str) -> pa.Table:
-        """Return a batch's parts without their records."""
+    def parts(self, batch: str, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        """Yield some columns of a batch's parts, a row group at a time."""
         with self.open("parts", batch) as file:
-            parts = file.read(layout.BRIEF.names, use_threads=False)
-        return parts.replace_schema_metadata()
+            for number in range(file.num_row_groups):
+                yield from file.read_row_group(number, columns, use_threads=False).to_batches()
 
     def dataset(self, table: str, batches: list[str]) -> object:
         """Return the files of a table as one, for a query."""
@@ -112,19 +125,22 @@ class Shelf:
         filesystem, root = self._connect()
         path = layout.file_of(table, batch)
         folder, _, name = (root + path).rpartition("/")
-        is_local = filesystem.type_name == "local"
         with self._failing("Cannot write", path):
             if filesystem.type_name in _WHOLE_OR_NOTHING:
                 pa.fs.copy_files(str(source), root + path, destination_filesystem=filesystem)
                 return
-            if is_local:  # like the store, a new one is its owner's alone
+            if self._is_local:  # like the store, a new one is its owner's alone
                 Path(root).mkdir(mode=0o700, parents=True, exist_ok=True)
             filesystem.create_dir(folder)
             draft = f"{folder}/.{name}.new"
             pa.fs.copy_files(str(source), draft, destination_filesystem=filesystem)
-            if is_local:
+            if self._is_local:
                 sync(Path(draft))
             filesystem.move(draft, root + path)
+
+    @property
+    def _is_local(self) -> bool:
+        return bool(self._connect()[0].type_name == "local")
 
     def _list(self, folder: str, folders: bool = False) -> list[str]:
         filesystem, root = self._connect()

@@ -7,9 +7,8 @@ its files after itself, and reads only those: hosts never wait for each other, o
 import hmac
 import os
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -20,13 +19,18 @@ from agtrace.errors import AgtraceError
 from agtrace.progress import tracked
 from agtrace.store.archive import layout
 from agtrace.store.archive.outbox import Outbox, outbox
-from agtrace.store.archive.shelf import AT_ONCE, Shelf
+from agtrace.store.archive.shelf import Shelf
 from agtrace.store.database import connect
 from agtrace.store.parcels import portions
 from agtrace.store.store import Store
 
 BATCH_BYTES = 256 << 20
 """Of JSON lines, before compression. Sorting a batch takes about twice that in memory."""
+
+_KNOWN = pa.schema(
+    field for field in layout.TABLES["parts"] if field.name not in ("opened", "closed")
+)
+"""What is read of the parts that have been archived: all but their two large columns."""
 
 # A part only grows, so what is new in it is whatever came after the rows that were archived.
 # One that has since joined another run has new numbers, and is archived afresh, as is one of
@@ -48,7 +52,7 @@ WITH wanted AS (FROM parts WHERE {{column}} IN ?), intact AS (
 )
 SELECT own.*, coalesce(old.events, 0) AS old_events, coalesce(old.bytes, 0) AS old_bytes,
        coalesce(old.attachments, 0) AS old_attachments, old.batches AS old_batches
-FROM own LEFT JOIN (FROM intact {layout.NEWEST}) old USING (id, run)
+FROM own LEFT JOIN (FROM intact QUALIFY {layout.AGE} = 1) old USING (id, run)
 WHERE old.revision IS NULL OR own.revision > old.revision OR (own.revision = old.revision
       AND (own.status, own.ended) IS DISTINCT FROM (old.status, old.ended))
 """
@@ -122,13 +126,12 @@ def _archived(shelf: Shelf, writer: str, days: Collection[str]) -> pa.Table:
     partitions = set(map(layout.partition, days))
     own = [batch for batch in shelf.batches(partitions.__contains__) if f"/{writer}-" in batch]
     try:
-        with ThreadPoolExecutor(AT_ONCE) as threads:
-            tables = list(threads.map(shelf.brief, own))
+        files = list(shelf.each(lambda batch: list(shelf.parts(batch, _KNOWN.names)), own))
     except AgtraceError as error:
         raise AgtraceError(
             f"{error} If it is damaged, delete the three files of that name and archive again."
         ) from None
-    return pa.concat_tables([pa.Table.from_batches([], layout.BRIEF), *tables])
+    return pa.Table.from_batches(chain.from_iterable(files), _KNOWN)
 
 
 @contextmanager
