@@ -13,6 +13,8 @@ from agtrace.tracer.signs import Finder, finder
 _BATCH = 64
 _BATCHES = 8
 _CLUE = 16
+_FEW = 4
+_SEARCHES_WORTH_A_BUILD = 32
 _ESCAPED = re.compile(r'["\\\x00-\x1f]')
 
 
@@ -26,7 +28,7 @@ class Known:
     """Those of the environment, and the latest 512 or more of the others.
 
     Learning one costs next to nothing, since a program may meet a new one in every call. The newest
-    are sought one by one, and each full batch by an automaton that is never built again.
+    are sought one by one until no more come, and each full batch by an automaton that stays.
     """
 
     def __init__(self) -> None:
@@ -35,6 +37,9 @@ class Known:
         self._batches: deque[tuple[Finder, list[str]]] = deque(maxlen=_BATCHES)
         self._keys: deque[str] = deque(maxlen=_BATCH * _BATCHES)
         self._clues: list[tuple[bytes, str]] = []
+        self._searches = 0
+        """Since the clues last changed."""
+        self._finders: list[tuple[Finder, list[str]]] = []
         self.has_clues = False
 
     def __iter__(self) -> Iterator[str]:
@@ -51,10 +56,9 @@ class Known:
         elif secret not in self._of_environment and (clue := clue_to(secret)):
             self._newest.append(secret)
             self._clues.append((clue, secret))
-            self.has_clues = True
+            self._searches, self.has_clues = 0, True
             if len(self._newest) == _BATCH:
-                clues = [clue[-8:] for clue, _ in self._clues[-_BATCH:]]
-                self._batches.append((finder(clues), self._newest))
+                self._batches.append(_seeking(self._newest))
                 self._newest = []
                 self._list_clues()
 
@@ -67,13 +71,16 @@ class Known:
 
     def traces_in(self, data: bytes) -> list[tuple[int, list[str]]]:
         """Return each position that may be within a secret, with the secrets that it may be in."""
+        self._searches += 1
+        if self._searches == _SEARCHES_WORTH_A_BUILD and len(self._clues) > _FEW:
+            self._settle()
         found = []
         for clue, secret in self._clues:
             at = find(data, clue)
             while at >= 0:
                 found.append((at, [secret]))
                 at = find(data, clue, at + 1)
-        for find_clues, batch in self._batches:
+        for find_clues, batch in self._finders:
             for _, at, _ in find_clues(data):
                 found.append((at, batch))
         return found
@@ -89,8 +96,18 @@ class Known:
     def _list_clues(self) -> None:
         sought = [secret for secret in self._of_environment if not _has_shape(secret)]
         clues = [(clue_to(secret), secret) for secret in (*sought, *self._newest)]
-        self._clues = [pair for pair in clues if pair[0]]
-        self.has_clues = bool(self._clues or self._batches)
+        self._finders, self._clues = list(self._batches), [pair for pair in clues if pair[0]]
+        self._searches, self.has_clues = 0, bool(self._clues or self._batches)
+
+    def _settle(self) -> None:
+        """Seek the newest with an automaton too, until their batch is full."""
+        loose = [secret for _, secret in self._clues]
+        self._finders.append(_seeking(loose))
+        self._clues = self._clues[len(loose) :]
+
+
+def _seeking(batch: list[str]) -> tuple[Finder, list[str]]:
+    return finder([clue_to(secret)[-8:] for secret in batch]), batch
 
 
 def _has_shape(secret: str) -> bool:

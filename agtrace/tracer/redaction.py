@@ -1,6 +1,7 @@
 """Masks the line of one record, looking no further around each suspect position than it must."""
 
 import re
+from bisect import bisect_left
 from operator import itemgetter
 from typing import Any
 
@@ -34,14 +35,14 @@ class Redactor:
     def __init__(self, masker: Masker) -> None:
         self._masker = masker
         self._lessons = masker.lessons
-        self._fields: dict[bytes, bytes] = {}
-        """What short fields have become, since a program sends the same key with every call."""
+        self._known_as: dict[bytes, bytes] = {}
+        """What short fields and words have become. A program sends one key with every call."""
 
     def redact(self, record: Record, line: bytes, suspects: list[Suspect]) -> bytes:
         masker = self._masker
-        if self._lessons != masker.lessons or len(self._fields) > _REMEMBERED:
-            self._lessons, self._fields = masker.lessons, {}
-        masked = self._mask_fields(line, sorted(map(_position, suspects)))
+        if self._lessons != masker.lessons or len(self._known_as) > _REMEMBERED:
+            self._lessons, self._known_as = masker.lessons, {}
+        masked = self._mask_fields(line, suspects)
         # A secret may also stand earlier in the line than the field that gave it away.
         learnt = masker.lessons - self._lessons
         if masked and (not learnt or (learnt == 1 and find(masked, clue_to(masker.latest)) < 0)):
@@ -57,9 +58,10 @@ class Redactor:
                 fields[name] = self._masker.mask(fields[name], label if name == "value" else "")
         return fields
 
-    def _mask_fields(self, line: bytes, positions: list[int]) -> bytes | None:
-        """Mask the field or item at each position. Return None if it takes more to judge one."""
-        if positions[0] == ANYWHERE:
+    def _mask_fields(self, line: bytes, suspects: list[Suspect]) -> bytes | None:
+        """Mask the field or item of each suspect. Return None if it takes more to judge one."""
+        suspects.sort(key=_position)
+        if suspects[0][0] == ANYWHERE:
             return None
         bare = line  # in which every quote begins or ends a text
         if find(line, b'\\"') >= 0:
@@ -68,26 +70,38 @@ class Redactor:
             bare = bare.replace(b'\\"', b"__")
         parts: list[bytes] = []
         done = 0
-        for at in positions:
+        for first, (at, _) in enumerate(suspects):
             if at < done:
                 continue
             start, middle, end = _field_at(bare, at, count(bare, b'"', done, at) % 2)
             field = line[start:end]
-            if not (masked := self._fields.get(field)):
-                if not (masked := self._mask_field(line[start:middle], line[middle:end])):
+            if not (masked := self._known_as.get(field)):
+                within = suspects[first : bisect_left(suspects, end, first, key=_position)]
+                if not (masked := self._mask_field(line, start, middle, end, within)):
                     return None
                 if len(field) < _SHORT:
-                    self._fields[field] = masked
+                    self._known_as[field] = masked
             parts += line[done:start], masked
             done = end
         parts.append(line[done:])
         return b"".join(parts)
 
-    def _mask_field(self, key: bytes, literal: bytes) -> bytes | None:
+    def _mask_field(
+        self, line: bytes, start: int, middle: int, end: int, suspects: list[Suspect]
+    ) -> bytes | None:
         """Mask a text, number or constant under its key, which has its colon or is empty."""
+        key, literal = line[start:middle], line[middle:end]
         name = orjson.loads(key[:-1]) if key else ""
-        if not literal or self._masker.find(name):
+        only_keys = True
+        for at, rule in suspects:
+            only_keys &= rule is secrets.key_at
+            is_label = rule is secrets.labelled_at and name.isidentifier()
+            if at < middle and not is_label and self._masker.find(name):
+                return None
+        if not literal:
             return None
+        if only_keys and len(literal) > _SHORT and name not in _LEFT_ALONE:
+            return key + self._mask_words(literal, [at - middle for at, _ in suspects])
         value = orjson.loads(literal)
         if name in _NAMING and (type(value) is not str or secrets.may_name_secret(value)):
             return None
@@ -95,6 +109,23 @@ class Redactor:
         if masked == value:
             return key + literal
         return None if name in _LEFT_ALONE else key + orjson.dumps(masked)
+
+    def _mask_words(self, text: bytes, positions: list[int]) -> bytes:
+        """Mask the words at some positions of a quoted text. No key has a space in it."""
+        parts: list[bytes] = []
+        done = 0
+        for at in positions:
+            if at >= done:
+                start = text.rfind(b" ", 0, at) + 1 or 1
+                end = text.find(b" ", at) % len(text)  # or else the closing quote
+                word = text[start:end]
+                if not (masked := self._known_as.get(word)):
+                    masked = orjson.dumps(self._masker.mask_text(orjson.loads(b'"%b"' % word)))
+                    if len(word) < _SHORT:
+                        self._known_as[word] = masked
+                parts += text[done:start], masked[1:-1]
+                done = end
+        return b"".join([*parts, text[done:]])
 
 
 def _field_at(bare: bytes, at: int, is_text: int) -> tuple[int, int, int]:

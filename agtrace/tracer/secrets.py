@@ -48,6 +48,8 @@ _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 _NUMBER = r"[2-6](?:\d{13,18}|\d{3}[ -]\d{4}[ -]\d{4}[ -]\d{4}|\d{3}[ -]\d{6}[ -]\d{4,5})"
 CARD = rf"{_START}(?<!\d[.-]){_NUMBER}(?![A-Za-z0-9]|[.-]\d)"
 URL_PASSWORD = r"://[^\s/:@]{0,256}:([^\s/]{1,256})@"
+ENCODED = r"[\d=]|[a-z][A-Z]"
+"""What tells the credential after "Basic" from an ordinary word."""
 
 _CARD = re.compile(CARD)
 _KEY = re.compile(rf"{_START}(?:{'|'.join(map(''.join, KEY_SHAPES.items()))})")
@@ -61,7 +63,7 @@ _URL_KEY = re.compile(
     r"(?:(?<=[?&])(?:key|sig|signature)|(?<=[?&]x-amz-)signature)=([^\s&\"'\\]{12,})", re.I
 )
 _SCHEME = re.compile(r"\b(?:Bearer|Basic) +([\w.~+/=-]{8,})", re.I)
-_ENCODED = re.compile(r"[\d=]|[a-z][A-Z]")
+_ENCODED = re.compile(ENCODED)
 _ASSIGNED = re.compile(
     rf"""({"|".join(sorted(_NAMES | {"key"}))})\\?["']?\]?[ ]*(=|:|[ ]is[ ])[ ]*"""
     r"""(?:b?(\\?["'])(.{1,2048}?)\3|(?:Bearer[ ]|Basic[ ])?([^\s"'\\&,;)}<>]+))""",
@@ -133,7 +135,7 @@ def is_card(text: str) -> bool:
 
 def luhn_sum(number: bytes) -> int:
     bare = number.translate(None, b" -")
-    return sum(bare[::-2].translate(_DIGITS)) + sum(bare[-2::-2].translate(_DOUBLED))
+    return sum(bare[::-2].translate(_DIGITS) + bare[-2::-2].translate(_DOUBLED))
 
 
 def prefix_of(text: str) -> str:

@@ -36,6 +36,7 @@ def _label(pattern: str) -> _Sign:
 
 _ENDS = r"(?:\\?[\"']|\]? *[:=]| +is )"
 _AFTER_A_KIND = "|".join(f"(?<={kind}{gap})" for kind in secrets.KEY_KINDS for gap in ("", "[_ -]"))
+_SCHEME = rf"\w+ +(?=[\w.~+/=-]{{8}})[^ ]*?(?-i:{secrets.ENCODED})"
 _SIGNS = {
     **dict.fromkeys(
         ("cookie", "credential", "cvc", "cvv", "passphrase", "passw", "pwd"),
@@ -51,7 +52,7 @@ _SIGNS = {
         for prefix, rest in secrets.KEY_SHAPES.items()
     },
     "-begin ": _Sign(lambda text, at: secrets.private_key_at(text, at - 4), "(?<=----)"),
-    **dict.fromkeys(("bearer ", "basic "), _Sign(secrets.scheme_at, r"\w+ +[\w.~+/=-]{8}")),
+    **dict.fromkeys(("bearer ", "basic "), _Sign(secrets.scheme_at, _SCHEME)),
     "://": _Sign(secrets.url_password_at, secrets.URL_PASSWORD),
 }
 _CARD = _Sign(secrets.card_at, secrets.CARD)

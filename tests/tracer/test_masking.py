@@ -160,6 +160,7 @@ names = st.sampled_from([
 words = st.sampled_from([
     KEY, f"x{KEY}", "hunter2", "password=hunter2", "4111 1111 1111 1111", "4111111111111111", " ",
     "Bearer abc.def12", "://me:p4ssword@", '"', "\\", ":", "\n", "é", '"token": "t0ken-value"',
+    "long " * 110, "Basic information", "Basic dXNlcjpwYXNz",
 ])  # fmt: skip
 texts = names | st.lists(words, max_size=4).map("".join)
 trees = st.recursive(
@@ -193,3 +194,12 @@ def test_many_secrets_are_all_found_again():
         stored({"password": password}, masker=masker)
     for password in [*passwords[::37], KEY]:
         assert MASK.fullmatch(stored(f"x{password}", masker=masker)[1:])
+
+
+def test_secrets_are_found_however_long_ago_the_last_was_learnt():
+    masker = Masker(lambda: b"key")
+    passwords = [f"pass-{number:03}-word" for number in range(150)]
+    for number, password in enumerate(passwords):
+        stored({"password": password}, masker=masker)
+        for earlier in passwords[: number + 1] * 6 if number % 7 == 6 else ():
+            assert MASK.fullmatch(stored(earlier, masker=masker))
