@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import msgspec
@@ -18,6 +19,7 @@ LATEST_TIME = 2**33
 """In seconds since 1970: the year 2242. Anything later is damage, or in another unit."""
 
 _ID_LENGTH = 12
+_canonical = json.JSONEncoder(sort_keys=True, default=msgspec.structs.asdict).encode
 
 
 class Draft:
@@ -65,10 +67,13 @@ class Draft:
         return records
 
 
-def content_id(content: Any) -> str:
+def content_id(content: Iterable[Any]) -> str:
     """Return a run id that is equal for equal content, whatever the order of its keys."""
-    text = json.dumps(content, sort_keys=True, default=msgspec.structs.asdict)
-    return hashlib.sha256(text.encode()).hexdigest()[:_ID_LENGTH]
+    digest = hashlib.sha256()
+    for number, item in enumerate(content):
+        digest.update(f"{', ' if number else '['}{_canonical(item)}".encode())
+    digest.update(b"]")
+    return digest.hexdigest()[:_ID_LENGTH]
 
 
 def is_deeper(data: Any, levels: int) -> bool:

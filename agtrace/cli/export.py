@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from agtrace.cli.source import FromOption, reading
-from agtrace.cli.terminal import RunArgument, say
+from agtrace.cli.terminal import RunArgument
 
 
 class Format(StrEnum):
@@ -28,18 +28,15 @@ def export(
 ) -> None:
     """Write a run as one portable file."""
     from agtrace.store import Store
-    from agtrace.store.documents import why_too_large
-    from agtrace.store.export import export_text, open_run, write_export
+    from agtrace.store.export import export_chunks, open_run, write_export
 
     with reading(archive) as source:
         if format is Format.OTLP:
-            from agtrace.audit.spans import otlp_text
+            from agtrace.audit.spans import otlp_chunks
 
-            text = otlp_text(open_run(source, run), content)
+            chunks = otlp_chunks(open_run(source, run), content)
         elif content:
-            text = export_text(source, run)
+            chunks = export_chunks(source, run)
         else:
             raise typer.BadParameter("--no-content needs --format otlp.")
-        write_export(Store(), output, text)
-        if reason := why_too_large(text):
-            say(f"agtrace: Keep the store, since {output} cannot be imported: {reason}", error=True)
+        write_export(Store(), output, chunks)

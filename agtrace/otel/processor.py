@@ -12,8 +12,7 @@ from opentelemetry.trace import StatusCode
 
 from agtrace.adapters.foreign import ForeignRun
 from agtrace.adapters.otel.runs import trace_run
-from agtrace.adapters.otel.span import NEVER_ENDED, Span, SpanEvent
-from agtrace.adapters.otel.writing import SCOPE
+from agtrace.adapters.otel.span import NEVER_ENDED, SCOPE, Span, SpanEvent
 from agtrace.otel.aside import aside
 from agtrace.tracer import launch
 from agtrace.tracer.folder import Folder

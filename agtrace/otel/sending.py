@@ -7,8 +7,7 @@ from weakref import WeakKeyDictionary
 import msgspec
 from opentelemetry import trace
 
-from agtrace.adapters.otel.span import Span
-from agtrace.adapters.otel.writing import SCOPE, is_request
+from agtrace.adapters.otel.span import SCOPE, Span, is_request
 from agtrace.audit.spans import audited_spans
 from agtrace.errors import AgtraceError
 from agtrace.events import FORMAT, Opened
@@ -59,7 +58,7 @@ class _Sender:
             opened = Opened(run=run.id, format=FORMAT, name=run.opened.name, time=run.opened.time)
             whole = b"\n".join([msgspec.json.encode(opened), lines.rstrip()]).decode()
             recording = read_recording(whole.split("\n"), status="running")
-            _emit(self.tracer, audited_spans(recording, self.content))
+            _emit(self.tracer, list(audited_spans(recording, self.content)))
 
 
 _sender = _Sender()

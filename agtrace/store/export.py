@@ -1,6 +1,7 @@
 """One run as one portable file: its records, one a line, as a journal holds them."""
 
 import os
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import filterfalse, takewhile
 from os.path import isfile
@@ -16,17 +17,26 @@ from agtrace.store.store import Store
 
 
 def export_text(store: Runs, reference: str) -> str:
-    """Return a run as a file's text. It always has an end, so that a cut-off copy shows."""
+    return "".join(export_chunks(store, reference))
+
+
+def export_chunks(store: Runs, reference: str) -> Iterator[str]:
+    """Return the text of a run's file, a line at a time."""
+    return (f"{line}\n" for line in export_lines(store, reference))
+
+
+def export_lines(store: Runs, reference: str) -> list[str]:
+    """Return the lines of a run's file. It always has an end, so that a cut-off copy shows."""
     lines, _, _ = _all_lines(store, reference)
     for part in read_parts(lines):
         if not part.info.closed:
             last = part.events[-1] if part.events else part.info.opened
             cut_off = Closed(run=last.run, time=last.time, status="crashed")
             lines.append(msgspec.json.encode(cut_off).decode())
-    return "\n".join(lines) + "\n"
+    return lines
 
 
-def write_export(store: Store, file: Path, text: str) -> None:
+def write_export(store: Store, file: Path, chunks: Iterable[str]) -> None:
     """Write a file whole or not at all. Like the store, a new one is its owner's alone."""
     target = Path(os.path.realpath(file))
     own = Path(os.path.realpath(store.folder.path))
@@ -37,15 +47,16 @@ def write_export(store: Store, file: Path, text: str) -> None:
     draft = target.with_name(f".agtrace-{os.urandom(6).hex()}.new") if target.name else target
     try:
         if file.exists() and not file.is_file():  # such as /dev/stdout, which cannot be replaced
-            file.write_text(text, encoding="utf-8")
+            _write(file, chunks)
             return
         draft.touch(mode=0o600, exist_ok=False)
-        draft.write_text(text, encoding="utf-8")
+        _write(draft, chunks)
         draft.replace(target)
     except OSError as error:
+        raise AgtraceError(f"Cannot write {file}: {error.strerror}.") from None
+    finally:
         with suppress(OSError):
             draft.unlink()
-        raise AgtraceError(f"Cannot write {file}: {error.strerror}.") from None
 
 
 def open_run(store: Runs, reference: str) -> Recording:
@@ -68,6 +79,11 @@ def is_file(reference: str) -> bool:
     return "." in reference or "/" in reference or (reference != "last" and isfile(reference))
 
 
+def _write(file: Path, chunks: Iterable[str]) -> None:
+    with file.open("w", encoding="utf-8") as stream:
+        stream.writelines(chunks)
+
+
 def _all_lines(store: Runs, reference: str) -> tuple[list[str], Statuses, bool]:
     if is_file(reference):
         from agtrace.store.documents import naming, read_documents  # these load the adapters
@@ -85,6 +101,6 @@ def _is_ending(line: str) -> bool:
 
 
 def _is_cut_off(line: str) -> bool:
-    """Say whether an end is one that `export_text` gave."""
+    """Say whether an end is one that `export_lines` gave."""
     ending = msgspec.json.decode(line, type=Closed)
     return ending.status == "crashed" and ending.exit_code is None

@@ -20,9 +20,9 @@ from agtrace.events import Joined, Opened, Piece
 from agtrace.progress import tracked
 from agtrace.recording import RunInfo, read_record
 from agtrace.store.documents import naming, read_documents
-from agtrace.store.export import export_text
+from agtrace.store.export import export_lines
 from agtrace.store.store import Store
-from agtrace.store.vetting import is_export, vetted_lines
+from agtrace.store.vetting import opens_run, vetted_lines
 from agtrace.uncollected import uncollected
 from agtrace.values.pieces import Assembler
 
@@ -38,14 +38,19 @@ def import_files(store: Store, files: Sequence[Path]) -> list[RunInfo]:
     owners = _Owners(store)
     for file in tracked(files, "Reading files"):
         with naming(file, "import"):
-            documents = read_documents(file)
-            if is_export(documents):
-                runs += _exported_parts(vetted_lines(documents), owners)
-            else:
-                runs += translated_runs(documents, file.stem)
+            runs += _runs_in(file, owners)
     first = {run[0].run: run for run in reversed(runs)}
     stored = store.add(first[run[0].run] for run in runs)
     return [run for run, part in zip(stored, runs, strict=True) if run.opened.run == part[0].run]
+
+
+def _runs_in(file: Path, owners: "_Owners") -> list[ForeignRun]:
+    documents, so_far = read_documents(file), []
+    for document in documents:
+        so_far.append(document)
+        if opens_run(document):  # the rest is taken a record at a time, as there may be millions
+            return _exported_parts(vetted_lines(chain(so_far, documents)), owners)
+    return translated_runs(so_far, file.stem)
 
 
 def translated_runs(documents: list[Any], name: str) -> list[ForeignRun]:
@@ -77,7 +82,7 @@ class _Owners:
         stored = self._store.find(part)
         if stored.opened.source == "export" and stored.opened.process == digest:
             return True  # though masking here may have changed it since
-        return _is_same_run(export_text(self._store, stored.id).split("\n")[:-1], lines)
+        return _is_same_run(export_lines(self._store, stored.id), lines)
 
 
 def _exported_parts(lines: list[str], owners: _Owners) -> list[ForeignRun]:
@@ -134,8 +139,11 @@ def _is_same_run(one: list[str], other: list[str]) -> bool:
 
 def _digest(lines: list[str]) -> str:
     """Return an id for what a run holds, the same in every store and however it is formatted."""
-    records = [orjson.loads(line) for line in lines]
-    for record in records:
-        for field in ("sum", *_LOCAL) if record["kind"] == "opened" else ("sum",):
-            record.pop(field, None)
-    return content_id(records)
+    return content_id(map(_portable, lines))
+
+
+def _portable(line: str) -> Any:
+    record = orjson.loads(line)
+    for field in ("sum", *_LOCAL) if record["kind"] == "opened" else ("sum",):
+        record.pop(field, None)
+    return record

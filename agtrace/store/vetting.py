@@ -1,6 +1,7 @@
 """Checks that a file is a run that agtrace could have exported, so that readers need not."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any, NotRequired, TypedDict
 
 import msgspec
@@ -12,13 +13,9 @@ from agtrace.adapters.models.wire import Json, dig, listed
 from agtrace.errors import AgtraceError
 from agtrace.progress import tracked
 from agtrace.recording import Recording, newer_format, read_parts
-from agtrace.store.documents import DEEPEST, TOO_DEEP
+from agtrace.store.expansion import require_bounded
 from agtrace.values.growth import shared_start
-from agtrace.values.tags import TAG
 
-# A conversation is stored once and quoted by every request, so an honest run grows a great deal.
-_GROWTH, _ALWAYS_ALLOWED, _LARGEST_RUN = 1000, 32 << 20, 2 << 30
-_NODE_BYTES = 32
 _LARGEST_NUMBER = 2**62
 _PLACE = {"piece": 0, "opened": 1, "closed": 3}
 _VERSIONS = (e.Write, e.State)
@@ -63,20 +60,23 @@ _SHAPES: dict[type, dict[str, Any]] = {
 }
 
 
-def is_export(documents: list[Any]) -> bool:
-    return any(dig(record, "kind") == "opened" for record in _records(documents))
+def opens_run(document: Any) -> bool:
+    """Say whether this JSON value marks its file as an export."""
+    return any(dig(record, "kind") == "opened" for record in listed(document))
 
 
-def vetted_lines(documents: list[Any]) -> list[str]:
+def vetted_lines(documents: Iterable[Any]) -> list[str]:
     """Return the lines of the one run that a file holds, in the order that the store gives them."""
-    records = _records(documents)
-    _require_one_run(records)
-    records = sorted(_each_piece_once(records), key=lambda record: _PLACE.get(record["kind"], 2))
-    try:
-        lines = [orjson.dumps(record).decode() for record in records]
-    except TypeError as error:
-        raise AgtraceError(f"a record is damaged: {error}.") from None
-    _require_bounded(records, lines)
+    outline, sections = _Outline(), [list[str]() for _ in range(4)]
+    for number, record in enumerate(tracked(_records(documents), "Reading records"), 1):
+        if outline.admits(record, number):
+            try:
+                sections[_PLACE.get(record["kind"], 2)].append(orjson.dumps(record).decode())
+            except TypeError as error:
+                raise AgtraceError(f"a record is damaged: {error}.") from None
+    outline.require_one_run()
+    lines = [line for section in sections for line in section]
+    require_bounded(lines)
     for part in read_parts(lines):
         for record in (part.info.opened, *part.events, part.info.closed):
             if record and not 0 <= record.time <= LATEST_TIME:
@@ -86,82 +86,61 @@ def vetted_lines(documents: list[Any]) -> list[str]:
     return lines
 
 
-def _records(documents: list[Any]) -> list[Any]:
-    """Return the records, also where they were gathered into one list, as `jq -s` does."""
-    return listed(documents[0]) if len(documents) == 1 else documents
+def _records(documents: Iterable[Any]) -> Iterator[Any]:
+    """Yield the records, also where they were gathered into one list, as `jq -s` does."""
+    for document in documents:
+        yield from document if isinstance(document, list) else (document,)
 
 
-def _require_one_run(records: list[Any]) -> None:
-    if not is_export(records):
-        raise AgtraceError("it is not an exported run. `agtrace import` reads other formats.")
-    opened = next(record for record in records if dig(record, "kind") == "opened")
-    if type(opened.get("format")) is int and opened["format"] > e.FORMAT:
-        raise newer_format("it", opened["format"])
-    parts = [str(record.get("run")) for record in records if dig(record, "kind") == "opened"]
-    joins = [record for record in records if dig(record, "kind") == "joined"]
-    run_of = {part: part for part in parts}
-    run_of |= {str(record.get("run")): str(record.get("trace")) for record in reversed(joins)}
-    for number, record in enumerate(records, 1):
-        kind, part = dig(record, "kind"), str(dig(record, "run"))
-        if not isinstance(kind, str) or run_of.get(part) != run_of[parts[0]]:
-            raise AgtraceError(f"record {number} is not part of the run. A file holds one run.")
-    closed = [str(record.get("run")) for record in records if record["kind"] == "closed"]
-    if len(set(parts)) < len(parts) or len(set(closed)) < len(closed):
-        raise AgtraceError("it holds its run more than once.")
-    if set(parts) - set(closed):
-        raise AgtraceError("it is cut short: the record that ends the run is missing.")
+class _Outline:
+    """The parts in a file, noted as its records go by."""
+
+    def __init__(self) -> None:
+        self._first: dict[str | None, int] = {}
+        """The number of the first record of each part. None is for what is no record."""
+        self._opened: list[str] = []
+        self._closed: list[str] = []
+        self._joined: dict[str, str] = {}
+        self._pieces: set[str] = set()
+
+    def admits(self, record: Any, number: int) -> bool:
+        """Say whether a record is to be kept. Several processes may store the same piece."""
+        if not isinstance(record, dict) or not isinstance(kind := record.get("kind"), str):
+            self._first.setdefault(None, number)
+            return False
+        self._first.setdefault(part := str(record.get("run")), number)
+        if kind == "opened":
+            if type(record.get("format")) is int and record["format"] > e.FORMAT:
+                raise newer_format("it", record["format"])
+            self._opened.append(part)
+        elif kind == "closed":
+            self._closed.append(part)
+        elif kind == "joined":
+            self._joined.setdefault(part, str(record.get("trace")))
+        elif kind == "piece":
+            if (identity := str(record.get("id"))) in self._pieces:
+                return False
+            self._pieces.add(identity)
+        return True
+
+    def require_one_run(self) -> None:
+        opened, closed = self._opened, self._closed
+        if not opened:
+            raise AgtraceError("it is not an exported run. `agtrace import` reads other formats.")
+        run_of: dict[str | None, str] = {part: self._joined.get(part, part) for part in opened}
+        for part, number in self._first.items():
+            if run_of.get(part) != run_of[opened[0]]:
+                raise AgtraceError(f"record {number} is not part of the run. A file holds one run.")
+        if len(set(opened)) < len(opened) or len(set(closed)) < len(closed):
+            raise AgtraceError("it holds its run more than once.")
+        if set(opened) - set(closed):
+            raise AgtraceError("it is cut short: the record that ends the run is missing.")
 
 
-def _each_piece_once(records: list[Json]) -> Iterator[Json]:
-    """Leave out later copies of a piece. Several processes may store one, but it has one value."""
-    seen: set[str] = set()
-    for record in records:
-        if record["kind"] != "piece":
-            yield record
-        elif (identity := str(record.get("id"))) not in seen:
-            seen.add(identity)
-            yield record
-
-
-def _require_bounded(records: list[Json], lines: list[str]) -> None:
-    """Refuse pieces that quote each other until a small file fills the memory."""
-    pieces: dict[str, tuple[int, int]] = {}
-
-    def measure(tree: Any) -> tuple[int, int]:
-        """Return a value's size and depth once it is put together."""
-        if isinstance(tree, dict) and tree.get(TAG) == "piece":
-            return quoted(tree.get("value"))
-        if not isinstance(tree, dict | list):
-            return _NODE_BYTES + (len(tree) if isinstance(tree, str) else 0), 0
-        parts = list(map(measure, [*tree, *tree.values()] if isinstance(tree, dict) else tree))
-        depth = 1 + max((part[1] for part in parts), default=0)
-        return _NODE_BYTES + sum(part[0] for part in parts), depth
-
-    def quoted(identity: Any) -> tuple[int, int]:
-        if not isinstance(identity, str) or identity not in pieces:
-            raise AgtraceError("a part of a stored value is missing.")
-        return pieces[identity]
-
-    allowed, total = min(_ALWAYS_ALLOWED + _GROWTH * sum(map(len, lines)), _LARGEST_RUN), 0
-    for record, line in zip(tracked(records, "Checking records"), lines, strict=True):
-        if '"piece"' not in line:
-            continue  # it is no larger or deeper than in the file, which has limits of its own
-        if record["kind"] == "piece":
-            if dig(record, "value", TAG) == "piece":  # a chain of these would have no depth
-                raise AgtraceError("a part of a stored value is only a name for another.")
-            own = measure(record.get("value"))
-            base = (0, 0) if record.get("base") is None else quoted(record["base"])
-            weight, depth = own[0] + base[0], max(own[1], base[1])
-            pieces[str(record.get("id"))] = weight, depth
-        else:
-            weight, depth = measure(record)
-            total += weight
-        if depth > DEEPEST:
-            raise AgtraceError(TOO_DEEP)
-        if max(weight, total) > allowed:
-            raise AgtraceError(
-                f"its values would take more than {allowed >> 20} MB to put together."
-            )
+@cache
+def _references_of(kind: type[e.Event]) -> list[tuple[str, type | tuple[type, ...]]]:
+    own = {*kind.__struct_fields__} - ({"act"} if issubclass(kind, e.Agent) else set())
+    return [(field, causes) for field, causes in _REFERENCES.items() if field in own]
 
 
 def _require_references(recording: Recording) -> None:
@@ -173,16 +152,18 @@ def _require_references(recording: Recording) -> None:
             raise AgtraceError(f"an event cannot have the number {event.seq}.")
         if isinstance(event, e.Agent) and event.act != event.seq:
             raise AgtraceError(f"event {event.seq} begins an act, but belongs to another.")
-        for field, kind in _REFERENCES.items():
-            value = getattr(event, field, None)
-            if value in (None, ()) or (field == "act" and isinstance(event, e.Agent)):
+        for field, kind in _references_of(type(event)):
+            if (value := getattr(event, field)) is None:
                 continue
             for seq in value if isinstance(value, tuple) else (value,):
+                if isinstance(earlier.get(seq), kind):
+                    continue
                 absent = lost and seq not in recording.by_seq and abs(seq) < _LARGEST_NUMBER
                 joined = field == "after" and seq in recording.joins
                 elsewhere = seq // e.PART != event.seq // e.PART  # in another process
-                cause = (recording.by_seq if elsewhere else earlier).get(seq)
-                if not (absent or joined or isinstance(cause, kind)):
+                if not (
+                    absent or joined or (elsewhere and isinstance(recording.by_seq.get(seq), kind))
+                ):
                     raise AgtraceError(f"`{field}` of event {event.seq} cannot be {seq}.")
         earlier[event.seq] = event
 

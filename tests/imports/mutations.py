@@ -6,7 +6,7 @@ import json
 import msgspec
 
 from agtrace.audit.audit import audit
-from agtrace.audit.spans import audited_spans
+from agtrace.audit.spans import otlp_chunks
 from agtrace.audit.usage import usage_by_agent
 from agtrace.cli.runs import describe_run
 from agtrace.recording import describe, read_recording
@@ -46,5 +46,5 @@ def use(lines):
     json.dumps(shown, allow_nan=False)
     usage_by_agent(recording)
     json.dumps([finding.to_json() for finding in audit(recording).findings], default=str)
-    audited_spans(recording, content=True)
+    "".join(otlp_chunks(recording, content=True))
     return recording

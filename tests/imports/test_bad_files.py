@@ -10,6 +10,7 @@ from imports.mutations import WRONG, lines_of, places, replaced, use
 
 from agtrace.errors import AgtraceError
 from agtrace.store import documents
+from agtrace.store.expansion import require_bounded
 from agtrace.store.importing import translated_runs
 from agtrace.store.vetting import vetted_lines
 
@@ -35,7 +36,7 @@ def test_a_damaged_file_gets_a_message_that_names_it(imported, content, message)
         imported(content)
 
 
-def test_a_huge_file_is_refused_unread_and_the_others_with_it(project):
+def test_a_huge_file_is_refused_and_the_others_with_it(project):
     with (project.path / "huge.json").open("wb") as huge:
         huge.truncate(documents.LARGEST_FILE + 1)
     refused = project.agtrace("import", project.write(CHAT, "chat.json"), "huge.json", status=2)
@@ -71,6 +72,26 @@ def pieces(run, value_after):
 def test_pieces_cannot_blow_up_a_small_file(records, value_after, message):
     with pytest.raises(AgtraceError, match=message):
         vetted_lines([*pieces(records[0]["run"], value_after), *records])
+
+
+def quoting(run, text, times, addition):
+    """Return a text that grows by `addition` so many times, with a line that quotes each state."""
+    grown = [{"kind": "piece", "run": run, "id": "0", "value": text}]
+    for number in range(1, times):
+        piece = {"id": str(number), "base": str(number - 1), "value": addition}
+        quote = {"id": f"quote {number}", "value": [{"$type": "piece", "value": str(number)}]}
+        grown += [grown[0] | piece, grown[0] | quote]
+    return [json.dumps(record) for record in grown]
+
+
+def test_a_text_cannot_be_copied_until_the_memory_is_full():
+    with pytest.raises(AgtraceError, match="MB to put together"):
+        require_bounded(quoting("run", "x" * 10**6, 10_000, "y"))
+
+
+def test_a_conversation_may_be_quoted_by_any_number_of_requests():
+    turns = quoting("run", ["x"], 5000, [{"role": "user", "content": "x" * 1000}])
+    assert require_bounded(turns) is None  # 12 GB, were each request a copy
 
 
 @pytest.mark.parametrize(

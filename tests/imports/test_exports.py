@@ -6,11 +6,11 @@ import stat
 import pytest
 
 from agtrace.audit.audit import audit
-from agtrace.cli.export import export
+from agtrace.cli.export import Format, export
 from agtrace.errors import AgtraceError
 from agtrace.recording import describe
 from agtrace.store import Store, documents
-from agtrace.store.export import export_text, open_run, stored_lines, write_export
+from agtrace.store.export import export_chunks, export_text, open_run, stored_lines, write_export
 from agtrace.store.importing import import_files
 
 
@@ -52,7 +52,7 @@ def test_an_imported_run_replays_only_with_a_command(team, project):
 
 def test_a_run_that_comes_home_is_still_one_run(team, home, elsewhere, tmp_path):
     import_files(elsewhere, [team.path / "run.jsonl"])
-    write_export(elsewhere, tmp_path / "again.jsonl", export_text(elsewhere, "last"))
+    write_export(elsewhere, tmp_path / "again.jsonl", export_chunks(elsewhere, "last"))
     runs = import_files(home, [team.path / "run.jsonl", tmp_path / "again.jsonl"])
     assert runs == home.runs() * 2
     assert runs[0].opened.source == "recorded"
@@ -84,7 +84,7 @@ def test_a_piece_cannot_pass_itself_off_as_another_runs(team, records, elsewhere
 
 def test_a_transcript_stays_a_transcript(imported, store, elsewhere, tmp_path):
     (run,) = imported([{"name": "a", "content": "Exported."}])
-    write_export(store, tmp_path / "run.jsonl", export_text(store, run.info.id))
+    write_export(store, tmp_path / "run.jsonl", export_chunks(store, run.info.id))
     (copy,) = import_files(elsewhere, [tmp_path / "run.jsonl"])
     assert (copy.id, copy.opened.source) == (run.info.id, "transcript")
 
@@ -92,7 +92,7 @@ def test_a_transcript_stays_a_transcript(imported, store, elsewhere, tmp_path):
 def test_a_killed_run_is_still_a_killed_run(project, store):
     project.run("import os, agtrace; agtrace.agent(lambda: os._exit(9))()", status=9)
     home, file = Store(project.path / ".agtrace"), project.path / "run.jsonl"
-    write_export(home, file, export_text(home, "last"))
+    write_export(home, file, export_chunks(home, "last"))
     (copy,) = import_files(store, [file])
     assert copy.status == open_run(store, str(file)).info.status == "crashed"
     assert stored_lines(store, copy.id)[0][1:] == stored_lines(home, "last")[0][1:]
@@ -109,11 +109,31 @@ def test_an_export_is_its_owners_alone_and_holds_no_secret(team):
     assert "hunter2" not in file.read_text()
 
 
-def test_an_export_too_large_to_import_says_so(home, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("form", Format)
+def test_the_limits_on_other_files_keep_no_export_out(home, elsewhere, tmp_path, monkeypatch, form):
     monkeypatch.setenv("AGTRACE_DIR", str(home.folder.path))
     monkeypatch.setattr(documents, "MOST_ITEMS", 10)
-    export("last", tmp_path / "run.jsonl")
-    assert "cannot be imported: it holds more than 10 values" in capsys.readouterr().err
+    monkeypatch.setattr(documents, "LARGEST_FILE", 10)
+    export("last", tmp_path / "run.json", form)
+    assert [run.name for run in import_files(elsewhere, [tmp_path / "run.json"])] == ["trip"]
+
+
+def test_a_run_of_the_largest_and_most_repeated_values_comes_back(project, elsewhere):
+    project.run("""
+        import agtrace
+
+        deep = "bottom"
+        for _ in range(200):
+            deep = {(1, 2): ({"a": deep},)}
+        grid = [[[0] * 100] * 100] * 100
+        look = agtrace.tool(name="look")(lambda value: None)
+        with agtrace.trace("extremes"):
+            for value in (deep, grid, grid, grid):
+                look(value)
+    """)
+    project.agtrace("export", "last", "-o", "run.jsonl")
+    (copy,) = elsewhere.recordings(import_files(elsewhere, [project.path / "run.jsonl"]))
+    assert copy.events == Store(project.path / ".agtrace").recording("last").events
 
 
 def test_a_failed_export_leaves_the_old_file(team, tmp_path):
@@ -126,7 +146,7 @@ def test_a_failed_export_leaves_the_old_file(team, tmp_path):
 
 def test_an_export_goes_through_a_link_or_to_a_stream(team, home, tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "target")
-    write_export(home, tmp_path / "link", "text")
+    write_export(home, tmp_path / "link", ["text"])
     assert (tmp_path / "target").read_text() == "text"
     assert team.agtrace("export", "last", "-o", "/dev/stdout").stdout == export_text(home, "last")
 
@@ -134,5 +154,5 @@ def test_an_export_goes_through_a_link_or_to_a_stream(team, home, tmp_path):
 @pytest.mark.parametrize("name", ["log.duckdb", "mask.key", "journals/x.jsonl", ".", "no/x"])
 def test_an_export_never_damages_the_store(home, name):
     with pytest.raises(AgtraceError, match=r"part of the store|Cannot write"):
-        write_export(home, home.folder.path / name, "text")
+        write_export(home, home.folder.path / name, ["text"])
     assert len(home.runs()) == 1

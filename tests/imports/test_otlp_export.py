@@ -6,7 +6,7 @@ import pytest
 from imports import samples
 
 from agtrace.audit.order import Order
-from agtrace.audit.spans import otlp_text
+from agtrace.audit.spans import otlp_chunks
 from agtrace.events import Agent, Call
 from agtrace.store import Store
 from support.needs import need_module
@@ -21,6 +21,10 @@ def exported(team):
 @pytest.fixture(scope="module")
 def original(team):
     return Store(team.path / ".agtrace").recording("last")
+
+
+def otlp_text(run, content):
+    return "".join(otlp_chunks(run, content))
 
 
 def calls(run):

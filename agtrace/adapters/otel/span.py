@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from agtrace.adapters.foreign import is_deeper
 from agtrace.adapters.models.wire import Json
 
+SCOPE = "agtrace"
+"""The instrumentation scope of the spans that are made from a run."""
 NANOSECONDS = 10**9
 NEVER_ENDED = "never ended"
 """The error of a span that was still open when its program stopped."""
@@ -38,6 +40,14 @@ class Span:
     """Set, if only to an empty text, where the span's status is an error."""
     truncated: bool = False
     """True where the SDK dropped attributes or events that were past its limits."""
+
+
+def is_request(span: Span) -> bool:
+    return "gen_ai.request.model" in span.attributes
+
+
+def present(fields: Json) -> Json:
+    return {key: value for key, value in fields.items() if value is not None}
 
 
 def first(attributes: Json, *keys: str) -> Any:

@@ -1,12 +1,15 @@
-"""A run as spans in the GenAI conventions, and spans as OTLP JSON."""
+"""A run as spans in the GenAI conventions."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
+
+import msgspec
 
 from agtrace.adapters.models.wire import Json, as_text, dig, objects, tokens
 from agtrace.adapters.otel.runs import GOAL
-from agtrace.adapters.otel.span import NANOSECONDS, NEVER_ENDED, Span, SpanEvent
+from agtrace.adapters.otel.span import NANOSECONDS, NEVER_ENDED, Span, SpanEvent, present
 from agtrace.events import (
     Access,
     Agent,
@@ -24,16 +27,14 @@ from agtrace.events import (
 from agtrace.recording import Recording
 from agtrace.summary import summarise
 
-SCOPE = "agtrace"
 _ROOT = 0
 _NOTED = (Access, Handoff, Receive, Decide, Claim, Resolve, Gap)
 _FINDING = ("id", "kind", "severity", "agents", "location")
 _FINDING_CONTENT = ("subject", "message")
-_INTERNAL, _CLIENT, _ERROR = 1, 3, 2
 
 
-def spans_of(recording: Recording, findings: Iterable[Json], content: bool) -> list[Span]:
-    """Return a span for the run and for each agent, tool and model call in it, parents first.
+def spans_of(recording: Recording, findings: Iterable[Json], content: bool) -> Iterator[Span]:
+    """Yield a span for the run and for each agent, tool and model call in it, parents first.
 
     Other events and findings are span events. Without `content`, no value of the program is used.
     """
@@ -54,20 +55,13 @@ def spans_of(recording: Recording, findings: Iterable[Json], content: bool) -> l
     shown = _FINDING + _FINDING_CONTENT * content
     for finding in findings:
         span = holders.get(max(finding["events"], default=_ROOT), spans[_ROOT])
-        attributes = _present({f"agtrace.finding.{key}": finding[key] for key in shown})
+        attributes = present({f"agtrace.finding.{key}": finding[key] for key in shown})
         span.events.append(SpanEvent("agtrace.finding", attributes, span.end))
-    return list(spans.values())
-
-
-def is_request(span: Span) -> bool:
-    return "gen_ai.request.model" in span.attributes
-
-
-def otlp_document(spans: list[Span]) -> Json:
-    """Return the spans of one run as an OTLP/JSON export request."""
-    resource = {"attributes": _pairs({"service.name": spans[0].attributes["gen_ai.workflow.name"]})}
-    scope = {"scope": {"name": SCOPE}, "spans": list(map(_otlp_span, spans))}
-    return {"resourceSpans": [{"resource": resource, "scopeSpans": [scope]}]}
+    # Each request holds the whole conversation so far, so content is added as a span leaves.
+    said: dict[int, str] = {}
+    for seq, span in spans.items():
+        values = _content(recording.by_seq[seq], said) if content and seq != _ROOT else {}
+        yield replace(span, attributes=span.attributes | present(values))
 
 
 def _run_span(recording: Recording, content: bool) -> Span:
@@ -83,7 +77,7 @@ def _run_span(recording: Recording, content: bool) -> Span:
     trace = _hex(info.id, 32)
     return Span(
         trace, _hex(trace, 16), None, f"invoke_workflow {info.name}",
-        _nanoseconds(info.opened.time), _nanoseconds(end), _present(attributes),
+        _nanoseconds(info.opened.time), _nanoseconds(end), present(attributes),
         error={"error": "", "crashed": NEVER_ENDED}.get(info.status),
     )  # fmt: skip
 
@@ -92,30 +86,41 @@ def _call_span(call: Agent | Tool | Model, outer: Span, end: int, content: bool)
     attributes: Json = {"gen_ai.agent.name": call.agent, "agtrace.seq": call.seq}
     if isinstance(call, Agent):
         operation, name = "invoke_agent", call.agent
-        values = {"input.value": call.arguments, "output.value": call.result}
     elif isinstance(call, Tool):
         operation, name = "execute_tool", call.name
         attributes["gen_ai.tool.name"] = name
-        values = {
-            "gen_ai.tool.call.arguments": call.arguments,
-            "gen_ai.tool.call.result": call.result,
-        }
     else:
         operation, name = "chat", call.name
         attributes |= _model_attributes(call)
-        said = [call.result | {"role": "assistant"}] if isinstance(call.result, dict) else None
-        values = {
-            "gen_ai.input.messages": call.messages and list(map(_message, call.messages)),
-            "gen_ai.output.messages": said and [_message(said[0]) | _finish_reason(said[0])],
-        }
     attributes["gen_ai.operation.name"] = operation
-    if content:
-        attributes |= {key: _json(value) for key, value in values.items()}
     start = _nanoseconds(call.time)
     return Span(
         outer.trace, _hex(f"{outer.trace}{call.seq}", 16), outer.id, f"{operation} {name}",
-        start, max(start, end), _present(attributes), error=_error(call, content),
+        start, max(start, end), present(attributes), error=_error(call, content),
     )  # fmt: skip
+
+
+def _content(call: Event, said: dict[int, str]) -> Json:
+    """Return a call's values as attributes. `said` has the text of each message so far, by id."""
+    if isinstance(call, Agent):
+        return {"input.value": _json(call.arguments), "output.value": _json(call.result)}
+    if isinstance(call, Tool):
+        return {
+            "gen_ai.tool.call.arguments": _json(call.arguments),
+            "gen_ai.tool.call.result": _json(call.result),
+        }
+    assert isinstance(call, Model)
+    attributes = {}
+    if call.messages is not None:
+        texts = [
+            said.get(id(message)) or said.setdefault(id(message), _encode(_message(message)))
+            for message in call.messages
+        ]
+        attributes["gen_ai.input.messages"] = f"[{','.join(texts)}]"
+    if isinstance(call.result, dict):
+        reply = call.result | {"role": "assistant"}
+        attributes["gen_ai.output.messages"] = _encode([_message(reply) | _finish_reason(reply)])
+    return attributes
 
 
 def _model_attributes(call: Model) -> Json:
@@ -142,9 +147,7 @@ def _message(message: Json) -> Json:
         ]
     parts += [{"type": "tool_call", **call} for call in objects(message.get("tool_calls"))]
     name = message.get("name") if message.get("role") != "tool" else None
-    return _present(
-        {"role": message.get("role"), "name": name, "parts": list(map(_present, parts))}
-    )
+    return present({"role": message.get("role"), "name": name, "parts": list(map(present, parts))})
 
 
 def _finish_reason(said: Json) -> Json:
@@ -165,44 +168,15 @@ def _note(event: Event, content: bool) -> SpanEvent:
         "agtrace.key": str(event.path[0]) if isinstance(event, Access) and event.path else None,
         "agtrace.summary": summarise(event) if content else None,
     }
-    return SpanEvent(f"agtrace.{event.kind}", _present(attributes), _nanoseconds(event.time))
-
-
-def _otlp_span(span: Span) -> Json:
-    events = [
-        {"timeUnixNano": str(time), "name": name, "attributes": _pairs(attributes)}
-        for name, attributes, time in span.events
-    ]
-    return _present({
-        "traceId": span.trace,
-        "spanId": span.id,
-        "parentSpanId": span.parent,
-        "name": span.name,
-        "kind": _CLIENT if is_request(span) else _INTERNAL,
-        "startTimeUnixNano": str(span.start),
-        "endTimeUnixNano": str(span.end),
-        "attributes": _pairs(span.attributes),
-        "events": events,
-        "status": {} if span.error is None else {"code": _ERROR, "message": span.error},
-    })  # fmt: skip
-
-
-def _pairs(attributes: Json) -> list[Json]:
-    return [{"key": key, "value": _any_value(value)} for key, value in attributes.items()]
-
-
-def _any_value(value: str | int | list[str]) -> Json:
-    if isinstance(value, list):
-        return {"arrayValue": {"values": list(map(_any_value, value))}}
-    return {"stringValue": value} if isinstance(value, str) else {"intValue": str(value)}
-
-
-def _present(fields: Json) -> Json:
-    return {key: value for key, value in fields.items() if value is not None}
+    return SpanEvent(f"agtrace.{event.kind}", present(attributes), _nanoseconds(event.time))
 
 
 def _json(value: Any) -> str | None:
-    return None if value is None else as_text(value)
+    return value if value is None or isinstance(value, str) else _encode(value)
+
+
+def _encode(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 def _hex(seed: str, digits: int) -> str:
