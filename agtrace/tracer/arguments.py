@@ -15,7 +15,7 @@ from agtrace.tracer.state import plain
 from agtrace.tracer.state.code import Usage, usage_of
 from agtrace.tracer.state.place import IMMUTABLE, places, watched_root
 from agtrace.values.encode import encode
-from agtrace.values.survey import Makeup
+from agtrace.values.makeup import Makeup
 from agtrace.values.tags import tagged
 from agtrace.values.unfold import Verbatim
 

@@ -9,14 +9,20 @@ from typing import Any
 import orjson
 
 from agtrace.values.classes import inspection
-from agtrace.values.survey import MAX_DEPTH, MAX_NODES, Makeup, written_directly
+from agtrace.values.makeup import Makeup
+from agtrace.values.survey import MAX_DEPTH, MAX_NODES, in_order, written_directly
 from agtrace.values.tags import TAG, tagged
 from agtrace.values.unfold import STAND_INS, Verbatim, unfolder
 
+_only_text = frozenset({str}).issuperset
 
-def encode(value: Any, makeups: list[Makeup] | None = None) -> bytes:
-    """Return a value as tagged JSON. `makeups` may gain what `is_unchanged` needs."""
-    return written_directly(value, makeups) or orjson.dumps(to_tree(value))
+
+def encode(value: Any, makeups: list[Makeup] | None = None, lasting: bool = False) -> bytes:
+    """Return a value as tagged JSON.
+
+    `makeups` gains its makeup if that comes free, or if it is `lasting` enough to pay for itself.
+    """
+    return written_directly(value, makeups, lasting) or orjson.dumps(to_tree(value))
 
 
 def to_tree(value: Any) -> Any:
@@ -43,7 +49,9 @@ class _Walk:
         self._budget -= 1
         if kind is str:
             self._budget -= len(value) >> 8
-            return value if value.isascii() else _text(value)
+            if value.isascii() or _is_text(value):
+                return value
+            return tagged("str", value.encode("unicode_escape").decode())
         if kind is int or kind is float:
             return _number(value)
         if value is None or kind is bool:
@@ -70,9 +78,12 @@ class _Walk:
             cut = [tagged("cut", "too large")] * (len(items) > self._budget)
             return [self.tree(item, depth) for item in items] + cut
         if kind is dict:
-            pairs = list(value.items())
-            if all(type(key) is str and key != TAG and _text(key) is key for key, _ in pairs):
-                return {key: self.tree(item, depth) for key, item in pairs}
+            fields = value.copy()
+            if _only_text(map(type, fields)) and TAG not in fields and _is_text("".join(fields)):
+                for key, item in fields.items():
+                    fields[key] = self.tree(item, depth)
+                return fields
+            pairs = fields.items()
             return tagged("dict", [[self.tree(part, depth + 2) for part in pair] for pair in pairs])
         if kind is Verbatim:
             return dict(value)
@@ -80,7 +91,7 @@ class _Walk:
             return self.tree(stand_in(value), depth - 1)
         node = {key: self.tree(part, depth) for key, part in unfolder(kind)(value).items()}
         if kind in (set, frozenset) and type(node["value"]) is list:
-            node["value"] = sorted(node["value"], key=orjson.dumps)
+            node["value"] = in_order(node["value"])
         return node
 
 
@@ -93,10 +104,10 @@ def _number(value: Any) -> Any:
     return tagged("int", str(value) if value.bit_length() < 2000 else hex(value))
 
 
-def _text(value: str) -> Any:
-    if not value.isascii():
-        try:
-            value.encode()
-        except UnicodeEncodeError:
-            return tagged("str", value.encode("unicode_escape").decode())
-    return value
+def _is_text(value: str) -> bool:
+    """Say whether a string has no lone surrogate."""
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        return False
+    return True

@@ -5,8 +5,9 @@ conversation of n turns takes O(n) space.
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from functools import reduce
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import orjson
@@ -29,6 +30,7 @@ class Chain(NamedTuple):
 
     id: str
     digest: xxh3_128
+    length: int
 
 
 class Splitter:
@@ -37,40 +39,48 @@ class Splitter:
     def __init__(self, store: Callable[[str, Any, str | None], None]) -> None:
         self._store = store
         self._stored: set[str] = set()
+        self._lengths: set[int] = set()
+        """Those of the stored collections: only there can one end inside another."""
 
     def split(self, tree: Any) -> Any:
         if len(self._stored) > _REMEMBERED:
             self._stored.clear()
-        return self._split(tree, orjson.dumps(tree))
+            self._lengths.clear()
+        return self._part(tree)
 
     def extend(self, start: Chain | None, added: list[Any] | dict[str, Any]) -> Chain:
         """Store a list or a dict, given as what it has beyond a stored one."""
-        items = list(added.items()) if isinstance(added, dict) else added
-        texts = list(map(orjson.dumps, items))
+        is_list, before = type(added) is list, start.length if start else 0
+        items = added if isinstance(added, list) else list(added.items())
+        length = before + len(items)
+        ends = sorted(self._lengths.intersection(range(before + 1, length)))
+        cuts = [0, *(end - before for end in ends), len(items)]
         digest = start.digest.copy() if start else xxh3_128(type(added).__name__.encode())
-        prefixes = _prefix_ids(digest, texts)
+        prefixes = _prefix_ids(digest, (orjson.dumps(items[a:b])[1:-1] for a, b in pairwise(cuts)))
         known = self._longest_stored(prefixes)
 
         def rest() -> Any:
-            if items is added:
-                return list(map(self._split, items[known:], texts[known:]))
-            return {key: self._split(item, orjson.dumps(item)) for key, item in items[known:]}
+            if is_list:
+                return [self._part(item) for item in items[cuts[known] :]]
+            return {key: self._part(item) for key, item in items[cuts[known] :]}
 
+        self._lengths.add(length)
         base = prefixes[known - 1] if known else start.id if start else None
-        return Chain(self._keep(prefixes[-1], rest, base), digest)
+        return Chain(self._keep(prefixes[-1], rest, base), digest, length)
 
-    def _split(self, tree: Any, text: bytes) -> Any:
+    def _part(self, tree: Any) -> Any:
+        if type(tree) is str and len(tree) >= _WORTH_A_PIECE:
+            return tagged("piece", self._text(tree))
+        text = orjson.dumps(tree) if type(tree) is list or type(tree) is dict else b""
         if len(text) < _WORTH_A_PIECE or (type(tree) is dict and tree.get(TAG) == "piece"):
             return tree
         if type(tree) is list or (type(tree) is dict and len(tree) > MANY_KEYS and TAG not in tree):
             return tagged("piece", self.extend(None, tree).id)
-        if type(tree) is str:
-            return tagged("piece", self._text(tree))
 
         def fields() -> Any:
             if len(text) < 2 * _TEXT_BLOCK:  # such as one message
                 return tree
-            return {key: self._split(item, orjson.dumps(item)) for key, item in tree.items()}
+            return {key: self._part(item) for key, item in tree.items()}
 
         return tagged("piece", self._keep(xxh3_128_hexdigest(text), fields))
 
@@ -95,11 +105,11 @@ class Splitter:
         return identity
 
 
-def _prefix_ids(digest: xxh3_128, parts: Sequence[bytes]) -> list[str]:
+def _prefix_ids(digest: xxh3_128, parts: Iterable[bytes]) -> list[str]:
     ids = []
     for part in parts:
         digest.update(part)
-        digest.update(b"\0")
+        digest.update(b",")  # as between items, so that it does not matter where a part ends
         ids.append(digest.hexdigest())
     return ids
 

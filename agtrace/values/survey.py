@@ -4,7 +4,7 @@ orjson would flatten a tuple, write `nan` as null, and hang on a list that holds
 over. The look goes a level at a time, so that the collector's `get_referents` does most of it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import Enum
 from functools import lru_cache
 from gc import get_referents
@@ -14,14 +14,13 @@ import orjson
 from stringzilla import count
 
 from agtrace.values.classes import inspection
+from agtrace.values.makeup import Makeup, MakeupOfObjects
 from agtrace.values.tags import TAG, tagged
 from agtrace.values.unfold import STAND_INS, Node, Verbatim, is_only_data, unfolder
 
 MAX_NODES = 2_000_000
 MAX_DEPTH = 60
 
-Makeup = tuple[Any, list[Any], list[Any], int]
-"""A value, all that holds its parts, what those held, and how deep `_opened` must go in it."""
 Unfold = Callable[[Any], Node]
 
 _EXACT = frozenset({str, int, bool, type(None)})
@@ -37,13 +36,12 @@ _OURS_TO_WRITE = (
 )
 
 
-def written_directly(value: Any, makeups: list[Makeup] | None) -> bytes | None:
-    """Return a value as tagged JSON, or None if it needs more care. Add its makeup to `makeups`."""
+def written_directly(value: Any, makeups: list[Makeup] | None, lasting: bool) -> bytes | None:
+    """Do what `encode` does, or return None if the value needs more care."""
     holders: list[Any] = []
     held: list[Any] = []
-    objects: list[Any] = []
-    nodes: dict[int, Node] = {}
-    level, flattened_at = [value], 0
+    objects: _Objects | None = None
+    level = [value]
     try:
         for depth in _LEVELS:
             if len(level) > _WIDE and _only_exact(map(type, level)):
@@ -56,23 +54,11 @@ def written_directly(value: Any, makeups: list[Makeup] | None) -> bytes | None:
                         continue
                     if kind is dict or kind is list:
                         containers.append(part)
-                    elif kind is float:
-                        if part - part:  # it is not finite
-                            return None
-                    else:
-                        unfold, flattened, may_be_kept = _treatment(kind)
-                        if unfold is None or kind in STAND_INS:
-                            return None
-                        if flattened:
-                            flattened_at = depth
-                        if not may_be_kept:  # a file that the program drops must close at once
-                            makeups = None
-                        if (node := nodes.get(id(part))) is None:
-                            node = nodes[id(part)] = unfold(part)
-                        elif not flattened and type(node["value"]) not in _LEAVES:
-                            return None  # an object that is met twice may be part of a cycle
-                        objects.append(part)
-                        level += node.values()
+                    elif kind is not float:
+                        objects = objects or _Objects()
+                        level += objects.unfold(part, kind, depth).values()
+                    elif part - part:  # it is not finite
+                        return None
             if not containers:
                 break
             wide = len(containers) > _TOO_WIDE_AT_ONCE
@@ -81,54 +67,82 @@ def written_directly(value: Any, makeups: list[Makeup] | None) -> bytes | None:
             held += level
         else:
             return None
+        text = objects.write(value) if objects else orjson.dumps(value)
+    except (_NeedsCare, TypeError, LookupError, RuntimeError):
+        return None  # also a huge integer, a lone surrogate, an odd key, or another thread's change
+    finally:
         if objects:
-            text = _written(value, lambda part: nodes[id(part)], flattened_at)
-        else:
-            text = orjson.dumps(value)
-    except (TypeError, LookupError, RuntimeError):
-        return None  # a huge integer, a lone surrogate, a key that is no text, or another thread
-    if count(text, _TAG_KEY) != len(objects):
+            inspection.active = objects.was_inspecting
+    if count(text, _TAG_KEY) != (len(objects.met) if objects else 0):
         return None
     if makeups is not None:
-        if objects:  # whose fields are in a dict that they refer to
-            objects += get_referents(*objects)
-            holders += objects
-            held += get_referents(*objects)
-        makeups.append((value, holders, held, flattened_at))
+        if not objects:
+            makeups.append(Makeup(text, holders, held))
+        elif lasting and not objects.must_not_be_kept:
+            makeup = MakeupOfObjects(text, holders, objects.met)
+            if written_directly(value, None, False) == text:  # or another thread came between
+                makeups.append(makeup)
     return text
 
 
-def is_unchanged(makeup: Makeup, text: object) -> bool:
-    """Say quickly that a value is still as it was written. False proves nothing."""
-    value, holders, held, flattened_at = makeup
-    was_active, inspection.active = inspection.active, True
-    try:
-        # The same parts make it safe to write again. Only that tells 1 from True, and shows keys.
-        return get_referents(*holders) == held and _written(value, _unfold, flattened_at) == text
-    except Exception:  # something new is in it, with a strange `==`
-        return False
-    finally:
-        inspection.active = was_active
+def in_order(items: Iterable[Any]) -> list[Any]:
+    """Return the stored items of a set in an order that does not depend on the hash seed."""
+    # As bytes, each key would keep a buffer of 4 KB.
+    return sorted(items, key=lambda item: orjson.dumps(item).decode())
 
 
-def _written(value: Any, unfold: Unfold, flattened_at: int) -> bytes:
-    tree = _opened(value, unfold, flattened_at) if flattened_at else value
-    return orjson.dumps(tree, unfold, _OURS_TO_WRITE)
+class _NeedsCare(Exception):
+    """The value is one for the walk."""
 
 
-def _opened(part: Any, unfold: Unfold, levels: int) -> Any:
-    """Return a copy of a value's first levels with their objects unfolded."""
-    kind = type(part)
-    if kind is list or kind is dict:
-        if not (levels := levels - 1):
-            return part
-        if kind is list:
-            return [it if type(it) in _LEAVES else _opened(it, unfold, levels) for it in part]
-    fields = part.copy() if kind is dict else unfold(part).copy()
-    for key, item in fields.items():
-        if type(item) not in _LEAVES:
-            fields[key] = _opened(item, unfold, levels)
-    return fields
+class _Objects:
+    """The parts of one value that are not plain data, with their nodes."""
+
+    __slots__ = ("_flattened_at", "_nodes", "_repeats", "met", "must_not_be_kept", "was_inspecting")
+
+    def __init__(self) -> None:
+        self._nodes: dict[int, Node] = {}
+        self._flattened_at = self._repeats = 0
+        self.met: list[Any] = []
+        self.must_not_be_kept = False
+        """Whether one is more than data: a file that the program drops must close at once."""
+        self.was_inspecting, inspection.active = inspection.active, True
+
+    def unfold(self, part: Any, kind: type, depth: int) -> Node:
+        unfold, is_flattened, is_data = _treatment(kind)
+        if unfold is None or kind in STAND_INS:
+            raise _NeedsCare
+        if is_flattened:
+            self._flattened_at = depth
+        if not is_data:
+            self.must_not_be_kept = True
+        self.met.append(part)
+        if (node := self._nodes.get(id(part))) is None:
+            node = self._nodes[id(part)] = unfold(part)
+        elif not is_flattened and type(node["value"]) not in _LEAVES:
+            self._repeats += 1
+            if self._repeats > len(self._nodes):  # likely a cycle
+                raise _NeedsCare
+        return node
+
+    def write(self, value: Any) -> bytes:
+        nodes = self._nodes
+        tree = self._opened(value, self._flattened_at) if self._flattened_at else value
+        return orjson.dumps(tree, lambda part: nodes[id(part)], _OURS_TO_WRITE)
+
+    def _opened(self, part: Any, levels: int) -> Any:
+        """Return a copy of a value's first levels, with nodes in place of their objects."""
+        kind = type(part)
+        if kind is list or kind is dict:
+            if not (levels := levels - 1):
+                return part
+            if kind is list:
+                return [it if type(it) in _LEAVES else self._opened(it, levels) for it in part]
+        fields = (part if kind is dict else self._nodes[id(part)]).copy()
+        for key, item in fields.items():
+            if type(item) not in _LEAVES:
+                fields[key] = self._opened(item, levels)
+        return fields
 
 
 def _referents(containers: list[Any], seen: int) -> list[Any]:
@@ -136,15 +150,8 @@ def _referents(containers: list[Any], seen: int) -> list[Any]:
     for at in range(0, len(containers), _TOO_WIDE_AT_ONCE):
         found += get_referents(*containers[at : at + _TOO_WIDE_AT_ONCE])
         if seen + len(found) > MAX_NODES:
-            raise RuntimeError("too large")
+            raise _NeedsCare
     return found
-
-
-def _unfold(part: Any) -> Node:
-    kind: type = type(part)
-    unfold = _treatment(kind)[0]
-    assert unfold
-    return unfold(part)
 
 
 @lru_cache(maxsize=1024)
@@ -159,5 +166,5 @@ def _treatment(kind: Any) -> tuple[Unfold | None, bool, bool]:
 
 def _set_of_leaves(items: set[Any]) -> Node:
     if not _EXACT.issuperset(map(type, items)):
-        raise TypeError("its order depends on how its items are written")
-    return tagged(type(items).__name__, sorted(items, key=orjson.dumps))
+        raise _NeedsCare  # its order depends on how its items are written
+    return tagged(type(items).__name__, in_order(items))

@@ -13,7 +13,7 @@ from operator import attrgetter
 from typing import Any
 
 from agtrace.usercode import is_users_class
-from agtrace.values.classes import attributes, class_name, inspection, is_model
+from agtrace.values.classes import attributes, class_name, is_model
 from agtrace.values.special import SPECIAL
 from agtrace.values.tags import TAG, tagged
 
@@ -44,32 +44,32 @@ class Verbatim(dict[str, Any]):
 
 @lru_cache(maxsize=1024)
 def unfolder(kind: type) -> Callable[[Any], Node]:
-    """Return what makes a node whose parts are still the program's own objects. It never raises."""
+    """Return what makes a node whose parts are still the program's own objects.
+
+    It never raises. It may run the program's code, so call it with `inspection` active.
+    """
     name = class_name(kind)
+    try:
+        if _of_class(kind) is _model:  # the commonest, which needs no guard
+            return partial(_model, name)
+        unfold = _of_kind(kind, name)
+    except Exception:
+        return lambda _: _unknown(name)
 
     def guarded(value: Any) -> Node:
-        was_active, inspection.active = inspection.active, True
         try:
-            return _of_kind(kind)(value)
+            return unfold(value)
         except Exception:
             return _unknown(name)
-        finally:
-            inspection.active = was_active
 
-    # These are the commonest, and none of the program's code runs for them.
-    if kind is tuple:
-        return _tuple
-    with suppress(Exception):
-        if _of_class(kind) is _model:
-            return partial(_model, name)
     return guarded
 
 
 def is_only_data(kind: type) -> bool:
-    """Say whether a node shows all that such an object holds, and nothing happens as it dies."""
+    """Say whether such an object is all in what it refers to, and nothing happens as it dies."""
     with suppress(Exception):
-        hides = getattr(_of_kind(kind), "func", None) in (_opaque, _array)
-        return not hides and not hasattr(kind, "__del__")
+        hides = getattr(_of_kind(kind, class_name(kind)), "func", None) in (_opaque, _array)
+        return not (hides or kind is bytearray or hasattr(kind, "__del__"))
     return False
 
 
@@ -77,13 +77,11 @@ def _unknown(name: str) -> Node:
     return {TAG: "opaque", "class": name, "value": None}
 
 
-@lru_cache(maxsize=1024)
-def _of_kind(kind: type) -> Callable[[Any], Node]:
-    name = class_name(kind)
+def _of_kind(kind: type, name: str) -> Callable[[Any], Node]:
     if standard := _STANDARD.get(kind):
         return standard
     if tag := _TEXTUAL.get(name):
-        return lambda value: tagged(tag, str(value))
+        return lambda value: {TAG: tag, "value": str(value)}
     if name.startswith("pathlib"):
         return lambda value: tagged("path", str(value), name=kind.__name__)
     return partial(_of_class(kind), name)
@@ -105,10 +103,6 @@ def _of_class(kind: type) -> Callable[[str, Any], Node]:
     if dataclasses.is_dataclass(kind) or kind is types.SimpleNamespace or is_users_class(kind):
         return lambda name, value: {TAG: "object", "class": name, "value": attributes(value)}
     return _opaque
-
-
-def _tuple(value: tuple[Any, ...]) -> Node:
-    return {TAG: "tuple", "value": [*value]}
 
 
 def _model(name: str, value: Any) -> Node:
@@ -197,6 +191,7 @@ def _printable(text: str) -> str:
 
 
 _STANDARD: dict[type, Callable[[Any], Node]] = {
+    tuple: lambda value: {TAG: "tuple", "value": [*value]},
     set: lambda value: tagged("set", list(value)),
     frozenset: lambda value: tagged("frozenset", list(value)),
     deque: lambda value: tagged("deque", list(value), maxlen=value.maxlen),

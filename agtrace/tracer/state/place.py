@@ -122,6 +122,9 @@ class Place:
             return self.long.look(self.obj, closing)
         if type(self.obj) is list or (self.stand_in is self.obj and isinstance(self.obj, list)):
             return self.state.encode_list(self)
+        return self.encoded()
+
+    def encoded(self) -> bytes:
         return encode(self.obj)
 
     def is_out_of_reach(self) -> bool:

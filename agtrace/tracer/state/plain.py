@@ -15,10 +15,11 @@ from agtrace.tracer.state.tracked import Tracked, Versions
 from agtrace.usercode import is_users_class
 from agtrace.values.classes import attributes, is_model
 from agtrace.values.encode import encode
-from agtrace.values.survey import Makeup, is_unchanged
+from agtrace.values.makeup import Makeup
 
 _KEPT = 1024
 _SEARCHED = 64
+_QUIET_LOOKS = 2
 _only_builtin = (IMMUTABLE - {frozenset} | {dict, list}).issuperset
 
 
@@ -33,6 +34,7 @@ class Argument(Tracked):
         self._writers = {}
         self.root = root = _Root(self, obj)
         root.seen, root.makeup = text, makeups[0] if makeups else None
+        root.quiet_looks = 0
 
     def enter(self, scope: Scope) -> Versions:
         if self.versions is None:
@@ -43,27 +45,32 @@ class Argument(Tracked):
 
 
 class _Root(Place):
-    __slots__ = ("makeup",)
+    __slots__ = ("makeup", "quiet_looks")
 
     state: Argument
     makeup: Makeup | None
-    """What the first snapshot was made of, which shows quickly that nothing has changed."""
+    """That of the latest encoding, which shows quickly that nothing has changed."""
+    quiet_looks: int
+    """How many times running it was encoded to no purpose."""
+
+    def encoded(self) -> bytes:
+        makeups: list[Makeup] = []
+        text = encode(self.obj, makeups, lasting=self.quiet_looks >= _QUIET_LOOKS)
+        self.quiet_looks = self.quiet_looks + 1 if text == self.seen else 0
+        self.makeup = makeups[0] if makeups else None
+        return text
 
     def settle(self, scope: Scope, absent: bool = False) -> None:
-        if self.makeup and is_unchanged(self.makeup, self.seen):
+        if self.makeup and self.makeup.text is self.seen and self.makeup.is_unchanged():
             return
         self.makeup = None
         # A last look need not prepare for later ones, as that at a long list does.
-        if (
-            scope.ended
-            and not self.long
-            and type(self.obj) is list
-            and encode(self.obj) == self.seen
-        ):
-            return
-        super().settle(scope, absent)
+        is_last = scope.ended and len(self.holders) == 1 and not self.long
+        if not (is_last and encode(self.obj) == self.seen):
+            super().settle(scope, absent)
 
     def rest(self, run: Run) -> None:
+        self.makeup = None
         if self.state.versions is None:
             run.arguments.pop(id(self.obj), None)
             run.states.pop(self.state.name, None)

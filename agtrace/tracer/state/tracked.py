@@ -99,7 +99,7 @@ class Tracked:
 
     def encode_list(self, place: "Place") -> Text:
         """Return the encoding of a list. From now on, a long one is looked at for changes only."""
-        text = encode(place.obj)
+        text = place.encoded()
         if is_long(place.obj, text):
             place.long = LongList()
             return place.long.look(place.obj)
