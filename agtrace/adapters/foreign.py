@@ -61,9 +61,10 @@ class Draft:
             *self.events,
             Closed(time=ended, status=status),
         ]
+        messages: dict[int, tuple[Any, Any]] = {}
         for record in records:
             record.run = run
-            _make_storable(record)
+            _make_storable(record, messages)
         return records
 
 
@@ -87,11 +88,17 @@ def is_deeper(data: Any, levels: int) -> bool:
     return True
 
 
-def _make_storable(record: Record) -> None:
-    """Encode a record's values, and mend names that hold half of a surrogate pair."""
+def _make_storable(record: Record, messages: dict[int, tuple[Any, Any]]) -> None:
+    """Encode a record's values, and mend names that hold half of a surrogate pair.
+
+    A message that many requests share is encoded once, and kept in `messages` by its identity.
+    """
     for field in record.__struct_fields__:
         value = getattr(record, field)
-        if field in record.VALUES:
+        if field == "messages" and value:
+            messages |= {id(new): (new, to_tree(new)) for new in value if id(new) not in messages}
+            setattr(record, field, [messages[id(message)][1] for message in value])
+        elif field in record.VALUES:
             setattr(record, field, to_tree(value))
         elif isinstance(value, str) and not value.isascii():
             setattr(record, field, value.encode(errors="replace").decode())

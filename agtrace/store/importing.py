@@ -72,14 +72,17 @@ class _Owners:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._stored = cache(store.part_ids)
+        self._taken = cache(store.part_ids)
+        self._runs = cache(
+            lambda: {part.opened.run: run for run in store.runs() for part in run.parts}
+        )
         self._brought: dict[str, list[str]] = {}
 
     def grant(self, part: str, lines: list[str], digest: str) -> bool:
         """Say whether the run in these lines may keep the id of one of its parts."""
-        if part not in self._stored():
+        if part not in self._taken() or part not in self._runs():  # the first is quicker
             return _is_same_run(self._brought.setdefault(part, lines), lines)
-        stored = self._store.find(part)
+        stored = self._runs()[part]
         if stored.opened.source == "export" and stored.opened.process == digest:
             return True  # though masking here may have changed it since
         return _is_same_run(export_lines(self._store, stored.id), lines)

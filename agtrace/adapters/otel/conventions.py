@@ -4,7 +4,7 @@ from typing import Any
 
 from agtrace.adapters.models.messages import read_messages, result_of
 from agtrace.adapters.models.wire import as_text, dig
-from agtrace.adapters.otel.model_spans import model_call
+from agtrace.adapters.otel.model_spans import KnownMessages, model_call
 from agtrace.adapters.otel.span import NEVER_ENDED, Span, first, first_text, quoted
 from agtrace.events import Agent, Call, Handoff, Tool
 
@@ -27,7 +27,7 @@ _ADK_SUMMARY = "(merged tools)"
 _HANDOFF = "handoff to "
 
 
-def event_of(span: Span) -> Call | Handoff | None:
+def event_of(span: Span, known: KnownMessages) -> Call | Handoff | None:
     """Return what a span describes, with its result, or None if it is not about agents."""
     if to := _handed_to(span):
         return Handoff(to=to, via="transfer")
@@ -38,7 +38,7 @@ def event_of(span: Span) -> Call | Handoff | None:
         case "tool" if span.attributes.get("gen_ai.tool.name") != _ADK_SUMMARY:
             call = _tool(span)
         case "model":
-            call = model_call(span)
+            call = model_call(span, known)
             call.agent = first_text(span.attributes, "gen_ai.agent.name")
         case _:
             return None

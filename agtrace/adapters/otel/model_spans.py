@@ -3,8 +3,14 @@
 from typing import Any
 
 from agtrace.adapters.models import wire
-from agtrace.adapters.models.messages import is_parts, read_messages, result_of, system_messages
-from agtrace.adapters.models.wire import Json, dig, objects
+from agtrace.adapters.models.messages import (
+    is_parts,
+    read_message,
+    read_messages,
+    result_of,
+    system_messages,
+)
+from agtrace.adapters.models.wire import Json, dig, listed, objects
 from agtrace.adapters.otel.span import Span, first, first_text, indexed, quoted
 from agtrace.events import Model
 
@@ -25,13 +31,16 @@ _COUNTS = (
 _NAMES = ("gen_ai.request.model", "llm.model_name", "gen_ai.response.model")
 _ROLE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
+KnownMessages = dict[str, list[Json]]
+"""What has been read in one trace. Each request repeats the conversation so far."""
 
-def model_call(span: Span) -> Model:
+
+def model_call(span: Span, known: KnownMessages) -> Model:
     """Return the call. Its messages are None where the span does not hold all of them."""
     attributes = span.attributes
     for event in span.events:  # content may be on an event, under the same names
         attributes = event.attributes | attributes
-    asked = [] if span.truncated else read_messages(_input(span, attributes))
+    asked = [] if span.truncated else _read_once(_input(span, attributes), known)
     call = Model(name=first_text(attributes, *_NAMES) or span.name)
     if any(message["content"] or "tool_calls" in message for message in asked):
         system = dig(quoted(attributes.get("gcp.vertex.agent.llm_request")), "config")
@@ -43,6 +52,13 @@ def model_call(span: Span) -> Model:
     said, usage = read_messages(_output(span, attributes)), _usage(attributes)
     call.result = result_of(said, usage) if said or usage else None
     return call
+
+
+def _read_once(sent: Any, known: KnownMessages) -> list[Json]:
+    messages: list[Json] = []
+    for item in listed(sent):
+        messages += known.get(key := repr(item)) or known.setdefault(key, read_message(item))
+    return messages
 
 
 def _input(span: Span, attributes: Json) -> Any:

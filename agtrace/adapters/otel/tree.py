@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from operator import eq
 
 from agtrace.adapters.otel.conventions import event_of
+from agtrace.adapters.otel.model_spans import KnownMessages
 from agtrace.adapters.otel.span import Span
 from agtrace.events import Agent, Call, Handoff, Model, Tool
 
@@ -39,6 +40,7 @@ def _nest(spans: dict[str, Span], roots: list[Node]) -> list[Node]:
         below.setdefault(span.parent, []).append(span)
     nodes: list[Node] = []
     seen: set[str] = set()
+    known: KnownMessages = {}
     # True roots come first. What is left after them is in a cycle, which is cut anywhere.
     for top in (span for siblings in below.values() for span in siblings):
         waiting = [(top, roots, 0)]
@@ -47,7 +49,7 @@ def _nest(spans: dict[str, Span], roots: list[Node]) -> list[Node]:
             if span.id in seen:
                 continue
             seen.add(span.id)
-            if event := event_of(span):
+            if event := event_of(span, known):
                 earliest = max(span.start, earliest)
                 nodes.append(node := Node(event, earliest, max(span.end, earliest), top.id))
                 siblings.append(node)
