@@ -21,6 +21,7 @@ from agtrace.values.pieces import Assembler
 EVENTS_AT_ONCE = 50_000
 ALL = 2**62
 
+_EVERY = "true"
 _NEWEST_FIRST = "began DESC, place DESC"
 _ID = re.compile(r"[0-9a-f]{32}")
 
@@ -82,12 +83,12 @@ class Runs(ABC):
         """Return the runs, newest first: all, or those of one `agtrace run` or one process."""
         if launch:
             return self._select("id = ?1 OR launch = ?1", [launch])
-        return self._select("process = ?1", [process]) if process else self._select("true", [])
+        return self._select("process = ?1", [process]) if process else self._select(_EVERY, [])
 
     def find(self, reference: str) -> RunInfo:
         """Return the run that an id, a unique prefix or `last` names, or one of its parts."""
         if reference == "last":
-            found = self._select("true", [], limit=1)
+            found = self._select(_EVERY, [], limit=1)
         else:
             begins_so = "1 IN (instr(id, ?1), instr(run, ?1)) AND ?1 <> ''"
             found = self._select(begins_so, [reference.encode(errors="replace").decode()], limit=6)
@@ -133,11 +134,12 @@ def chosen(where: str, limit: int = ALL, latest: bool = False) -> str:
 
     This and each `where` are for both DuckDB, which has the log, and SQLite, an archive's index.
     """
+    whole = where if where == _EVERY else f"run IN (SELECT run FROM parts WHERE {where})"
     runs = f"""
     SELECT * FROM (
         SELECT run, name, started AS began, rowid AS place,
                row_number() OVER (PARTITION BY run ORDER BY joined IS NOT NULL, name, id) AS rank
-        FROM parts WHERE run IN (SELECT run FROM parts WHERE {where})
+        FROM parts WHERE {whole}
     ) WHERE rank = 1
     """
     if latest:
@@ -153,7 +155,7 @@ def chosen(where: str, limit: int = ALL, latest: bool = False) -> str:
 def among(ids: Sequence[str] | None) -> tuple[str, list[Any]]:
     """Return the condition for these runs, or for all, and its parameters."""
     if ids is None:
-        return "true", []
+        return _EVERY, []
     return "run IN (SELECT key FROM json_each(?1))", [json.dumps(dict.fromkeys(ids))]
 
 

@@ -1,6 +1,6 @@
 """Shares an archive's runs out into parcels, so that each needs little of few files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -10,6 +10,7 @@ from agtrace.store.archive.index import HOUR, SEPARATOR, Index
 from agtrace.store.archive.parcel import Entry, Shelved
 from agtrace.store.archive.shelf import Shelf
 from agtrace.store.parcels import PARCEL_EVENTS, Consignment, weight
+from agtrace.store.runs import among
 
 _EVENTS_A_BATCH = layout.ROW_GROUP["events"] // 2
 _LARGEST_PARCEL = 20 * PARCEL_EVENTS
@@ -28,8 +29,9 @@ SELECT run, neighbours, id, batches, events, bytes FROM (
 """
 
 
-def consign(shelf: Shelf, index: Index, where: str, parameters: list[Any]) -> Consignment:
-    """Return the runs whose parts meet a condition, which all of a run's do or none."""
+def consign(shelf: Shelf, index: Index, ids: Sequence[str] | None) -> Consignment:
+    """Return these runs, else all."""
+    where, parameters = among(ids)
     totals = f"SELECT count(DISTINCT run), sum(events) FROM parts WHERE {where}"
     [(runs, events)] = index.rows(totals, parameters)
     parts = index.stream(_IN_ORDER.format(where=where), parameters)

@@ -62,10 +62,11 @@ class Archive(Runs):
 
     def consignment(self, ids: Sequence[str] | None, latest: bool) -> Consignment:
         self.require_runs()
-        where, parameters = among(ids)
         if latest:
-            where = f"run IN (SELECT run {chosen(where, latest=True)})"
-        return consign(self._shelf, self._index, where, parameters)
+            where, parameters = among(ids)
+            newest = self._index.rows(f"SELECT run {chosen(where, latest=True)}", parameters)
+            ids = [run for (run,) in newest]
+        return consign(self._shelf, self._index, ids)
 
     def stamp(self) -> object:
         if monotonic() - self._updated > _FRESH_SECONDS:
