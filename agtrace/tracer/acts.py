@@ -15,6 +15,7 @@ from agtrace.tracer.schemas import Schemas
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.state.code import Usage
 from agtrace.tracer.state.place import places, watched_root
+from agtrace.tracer.state.plain import refer_to_state
 from agtrace.values.classes import is_model
 from agtrace.values.encode import encode
 
@@ -32,7 +33,7 @@ class Act(Scope):
     def stored_result(self, result: Any) -> Any:
         if id(result) in places and (root := watched_root(result)):
             return call_arguments.reference(root.state.enter(self).name)
-        return None if result is None else Raw(encode(result))
+        return None if result is None else Raw(encode(result, refer_to_state))
 
     def returned(self, event: Return, result: Any) -> None:
         if self.agent and _is_telling(result) and id(result) not in places:
@@ -105,7 +106,9 @@ def hand_over_results(
         if sender := run.results.get(xxh3_64_intdigest(stored[name])):
             senders.setdefault(sender, {})[name] = stored[name]
         elif type(value) in (list, tuple) and len(value) <= _WIDEST_GATHERING:
-            items = _items_of(stored[name] if type(value) is list else encode(list(value)))
+            items = _items_of(
+                stored[name] if type(value) is list else encode(list(value), refer_to_state)
+            )
             found = list(map(run.results.get, map(xxh3_64_intdigest, items)))
             for at, sender in enumerate(found) if any(found) else ():
                 if sender:

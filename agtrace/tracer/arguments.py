@@ -79,7 +79,7 @@ def take(scope: Scope, arguments: dict[str, Any]) -> tuple[dict[str, Raw], dict[
             stored[name] = reference(states[name])
         else:
             makeups: list[Makeup] = []
-            text = encode(value, makeups)
+            text = encode(value, plain.refer_to_state, makeups)
             stored[name] = Raw(text)
             if state := plain.watch(scope, name, value, text, makeups):
                 states[name] = state

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import orjson
+from msgspec import Raw
 
 from agtrace import usercode
 from agtrace.events import Call, Draw, Path, Tool
@@ -15,6 +16,7 @@ from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.state.code import Usage
 from agtrace.tracer.state.parts import path_to, place_of
 from agtrace.tracer.state.place import IMMUTABLE, places, watched_root
+from agtrace.tracer.state.plain import refer_to_state
 from agtrace.tracer.state.tracked import Tracked
 from agtrace.values.encode import encode, to_tree
 from agtrace.values.tags import tagged
@@ -52,7 +54,7 @@ class Effect(Scope):
                     return tagged("argument", orjson.loads(encode(result)), name=name)
             if self._touched and (where := self._find_in_state(result)):
                 return tagged("part", orjson.loads(encode(result)), **where)
-        return snapshot(result)
+        return None if result is None else Raw(encode(result, refer_to_state))
 
     def _find_in_state(self, result: Any) -> dict[str, Any] | None:
         """Say where a result lies in state that the tool touched. The caller then holds that."""

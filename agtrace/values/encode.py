@@ -10,26 +10,31 @@ import orjson
 
 from agtrace.values.classes import inspection
 from agtrace.values.makeup import Makeup
-from agtrace.values.survey import MAX_DEPTH, MAX_NODES, in_order, written_directly
+from agtrace.values.survey import MAX_DEPTH, MAX_NODES, Refer, in_order, written_directly
 from agtrace.values.tags import TAG, tagged
 from agtrace.values.unfold import STAND_INS, Verbatim, unfolder
 
 _only_text = frozenset({str}).issuperset
 
 
-def encode(value: Any, makeups: list[Makeup] | None = None, lasting: bool = False) -> bytes:
+def encode(
+    value: Any,
+    refer: Refer | None = None,
+    makeups: list[Makeup] | None = None,
+    lasting: bool = False,
+) -> bytes:
     """Return a value as tagged JSON.
 
     `makeups` gains its makeup if that comes free, or if it is `lasting` enough to pay for itself.
     """
-    return written_directly(value, makeups, lasting) or orjson.dumps(to_tree(value))
+    return written_directly(value, refer, makeups, lasting) or orjson.dumps(to_tree(value, refer))
 
 
-def to_tree(value: Any) -> Any:
+def to_tree(value: Any, refer: Refer | None = None) -> Any:
     """Return a value as the data that `encode` would write."""
     was_active, inspection.active = inspection.active, True
     try:
-        return _Walk().tree(value, 0)
+        return _Walk(refer).tree(value, 0)
     except RecursionError:  # the program itself is near the limit
         return tagged("cut", "too deep")
     finally:
@@ -39,7 +44,8 @@ def to_tree(value: Any) -> Any:
 class _Walk:
     """One careful pass over a value."""
 
-    def __init__(self) -> None:
+    def __init__(self, refer: Refer | None) -> None:
+        self._refer = refer
         self._budget = MAX_NODES
         self._open: set[int] = set()
         self._seen: dict[int, tuple[Any, Any, int]] = {}
@@ -87,6 +93,8 @@ class _Walk:
             return tagged("dict", [[self.tree(part, depth + 2) for part in pair] for pair in pairs])
         if kind is Verbatim:
             return dict(value)
+        if self._refer and (reference := self._refer(value)):
+            return reference
         if stand_in := STAND_INS.get(kind):
             return self.tree(stand_in(value), depth - 1)
         node = {key: self.tree(part, depth) for key, part in unfolder(kind)(value).items()}

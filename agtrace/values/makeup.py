@@ -43,7 +43,7 @@ class MakeupOfObjects(Makeup):
     def __init__(self, text: bytes, containers: list[Any], objects: list[Any]) -> None:
         fields = [part for part in get_referents(*objects) if type(part) is dict]
         holders = list({id(part): part for part in (*containers, *objects, *fields)}.values())
-        fenced = [_FENCE] * (2 * len(holders))
+        fenced: list[Any] = [_FENCE] * (2 * len(holders))
         fenced[::2] = holders
         super().__init__(text, fenced, get_referents(*fenced))
         self._dicts = [holder for holder in holders if issubclass(type(holder), dict)]

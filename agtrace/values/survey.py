@@ -22,6 +22,8 @@ MAX_NODES = 2_000_000
 MAX_DEPTH = 60
 
 Unfold = Callable[[Any], Node]
+Refer = Callable[[Any], Node | None]
+"""Returns what to store in place of an object, if it is recorded elsewhere."""
 
 _EXACT = frozenset({str, int, bool, type(None)})
 _LEAVES = _EXACT | {float}
@@ -36,7 +38,9 @@ _OURS_TO_WRITE = (
 )
 
 
-def written_directly(value: Any, makeups: list[Makeup] | None, lasting: bool) -> bytes | None:
+def written_directly(
+    value: Any, refer: Refer | None, makeups: list[Makeup] | None, lasting: bool
+) -> bytes | None:
     """Do what `encode` does, or return None if the value needs more care."""
     holders: list[Any] = []
     held: list[Any] = []
@@ -56,7 +60,7 @@ def written_directly(value: Any, makeups: list[Makeup] | None, lasting: bool) ->
                         containers.append(part)
                     elif kind is not float:
                         objects = objects or _Objects()
-                        level += objects.unfold(part, kind, depth).values()
+                        level += objects.unfold(part, kind, depth, refer).values()
                     elif part - part:  # it is not finite
                         return None
             if not containers:
@@ -80,7 +84,9 @@ def written_directly(value: Any, makeups: list[Makeup] | None, lasting: bool) ->
             makeups.append(Makeup(text, holders, held))
         elif lasting and not objects.must_not_be_kept:
             makeup = MakeupOfObjects(text, holders, objects.met)
-            if written_directly(value, None, False) == text:  # or another thread came between
+            if (
+                written_directly(value, refer, None, False) == text
+            ):  # or another thread came between
                 makeups.append(makeup)
     return text
 
@@ -108,21 +114,23 @@ class _Objects:
         """Whether one is more than data: a file that the program drops must close at once."""
         self.was_inspecting, inspection.active = inspection.active, True
 
-    def unfold(self, part: Any, kind: type, depth: int) -> Node:
+    def unfold(self, part: Any, kind: type, depth: int, refer: Refer | None) -> Node:
         unfold, is_flattened, is_data = _treatment(kind)
-        if unfold is None or kind in STAND_INS:
-            raise _NeedsCare
+        node = (refer and refer(part)) or self._nodes.get(id(part))
+        if node is None:
+            if unfold is None or kind in STAND_INS:
+                raise _NeedsCare
+            node = unfold(part)
+        elif not is_flattened and type(node["value"]) not in _LEAVES:
+            self._repeats += 1
+            if self._repeats > len(self._nodes):  # likely a cycle
+                raise _NeedsCare
         if is_flattened:
             self._flattened_at = depth
         if not is_data:
             self.must_not_be_kept = True
         self.met.append(part)
-        if (node := self._nodes.get(id(part))) is None:
-            node = self._nodes[id(part)] = unfold(part)
-        elif not is_flattened and type(node["value"]) not in _LEAVES:
-            self._repeats += 1
-            if self._repeats > len(self._nodes):  # likely a cycle
-                raise _NeedsCare
+        self._nodes[id(part)] = node
         return node
 
     def write(self, value: Any) -> bytes:

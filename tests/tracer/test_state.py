@@ -347,3 +347,51 @@ def test_replacing_or_clearing_a_list_is_one_write_of_the_whole_list():
     assert [key for _, key, _ in accesses(run)] == ["notes"] * 4
     found = {(finding.agents, finding.severity) for finding in agtrace.load(run).findings}
     assert found == {(("a", "b"), "warning"), (("c", "d"), "error")}
+
+
+class Member:
+    def __init__(self, state):
+        self.state, self.turns = state, 0
+
+
+@pytest.mark.parametrize("make", [lambda: {"owner": ""}, Plan, PlanModel])
+@pytest.mark.parametrize(
+    "hold", [Member, lambda s: {1: Member(s)}, lambda s: [Member(s) for _ in range(300)]]
+)
+def test_state_inside_an_argument_is_recorded_once(make, hold):
+    state = agtrace.shared(make())
+    look = agtrace.tool(lambda: None)
+
+    @agtrace.agent
+    def work(holder):
+        for owner in "abcd":
+            look()
+            state.update(owner=owner) if isinstance(state, dict) else setattr(state, "owner", owner)
+
+    with agtrace.trace() as run:
+        work(hold(state))
+
+    assert [(w.key, w.value) for w in events_of(run, "write")] == [("owner", x) for x in "abcd"]
+    assert "<shared state>" in str(events_of(run, "agent")[0].arguments)
+
+
+def test_a_tool_that_hands_on_state_inside_another_value_replays(project):
+    project.run("""
+        import agtrace
+
+        @agtrace.tool
+        def attach(holder):
+            holder["state"] = state
+            return {"same": state}
+
+        @agtrace.agent
+        def work(holder):
+            attach(holder)["same"]["n"] += 1
+            holder["state"]["n"] += 1
+
+        with agtrace.trace():
+            state = agtrace.shared({"n": 0})
+            work({})
+            print(state["n"])
+    """)
+    assert project.assert_replays().split()[0] == "2"

@@ -205,7 +205,7 @@ def test_a_change_at_any_depth_is_seen_and_no_change_is_proved_quickly(wrap, out
     for before, after in [(0, False), (None, math.nan), ([], ()), ("a", "b"), ((1,), [1])]:
         inner = [before, Colour.RED]
         value, makeups = outer([wrap([inner])]), []
-        if written_directly(value, makeups, lasting=True):
+        if written_directly(value, None, makeups, lasting=True):
             assert makeups[0].is_unchanged()
             inner[0] = after
             assert not makeups[0].is_unchanged()
@@ -213,7 +213,7 @@ def test_a_change_at_any_depth_is_seen_and_no_change_is_proved_quickly(wrap, out
 
 @pytest.mark.parametrize("holder", [Box(0), Note(inside=0), Note(inside=1, more=0), Frozen(0)])
 def test_a_changed_field_is_seen(holder):
-    encode([holder], makeups := [], lasting=True)
+    encode([holder], None, makeups := [], lasting=True)
     name = "more" if hasattr(holder, "more") else "items" if type(holder) is Frozen else "inside"
     (setattr if type(holder) is Note else object.__setattr__)(holder, name, False)
     assert not makeups[0].is_unchanged()
@@ -222,7 +222,7 @@ def test_a_changed_field_is_seen(holder):
 def test_nothing_with_a_finaliser_is_kept_alive(tmp_path):
     holder = Box([(tmp_path / "out").open("w")])
     holder.inside[0].write("flushed")
-    encode(holder, makeups := [], lasting=True)
+    encode(holder, None, makeups := [], lasting=True)
     with pytest.warns(ResourceWarning):
         holder.inside = None
     assert ((tmp_path / "out").read_text(), makeups) == ("flushed", [])
@@ -234,7 +234,7 @@ def test_nothing_with_a_finaliser_is_kept_alive(tmp_path):
 def test_an_item_that_moves_to_a_neighbour_is_seen(kind, take, put):
     for source, target in [(0, 1), (1, 0)]:
         value = [kind("ab"), kind("cd"), Colour.RED]
-        encode(value, makeups := [], lasting=True)
+        encode(value, None, makeups := [], lasting=True)
         value[target].insert(put, value[source][take])
         del value[source][take]
         assert not makeups[0].is_unchanged()
@@ -242,7 +242,7 @@ def test_an_item_that_moves_to_a_neighbour_is_seen(kind, take, put):
 
 @pytest.mark.parametrize("kind", [dict, collections.Counter])
 def test_a_renamed_key_is_seen(kind):
-    encode(value := Box(kind(draft=1)), makeups := [], lasting=True)
+    encode(value := Box(kind(draft=1)), None, makeups := [], lasting=True)
     value.inside["final"] = value.inside.pop("draft")
     assert not makeups[0].is_unchanged()
 

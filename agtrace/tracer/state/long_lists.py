@@ -12,7 +12,7 @@ from agtrace.tracer.state.blocks import Block, TooLarge
 from agtrace.tracer.state.changes import LONG_LIST
 from agtrace.values.encode import encode
 from agtrace.values.stretch import Stretch, Tape
-from agtrace.values.survey import MAX_NODES
+from agtrace.values.survey import MAX_NODES, Refer
 
 _BLOCK = 64
 _LONG_TEXT = 4096
@@ -29,7 +29,8 @@ def is_long(items: list[Any], text: bytes) -> bool:
 class LongList:
     """What one list held when it was last looked at."""
 
-    def __init__(self) -> None:
+    def __init__(self, refer: Refer | None = None) -> None:
+        self._refer = refer
         self.text = Stretch(Tape(b"["), 1)
         self.length = 0
         self.is_open = True
@@ -97,7 +98,7 @@ class LongList:
             block.survey(MAX_NODES - self._parts)
         except TooLarge:  # all the rest is encoded at once, within one budget
             block = Block(self.length, len(tape), _part(items, slice(self.length, None)), True)
-        tape += b"," * bool(self._blocks) + encode(block.items)[1:-1]
+        tape += b"," * bool(self._blocks) + encode(block.items, self._refer)[1:-1]
         self._merge_last()
         self._blocks.append(block)
         self._loose[block] = None
@@ -122,7 +123,7 @@ class LongList:
     def _reads_the_same(self, block: Block, items: list[Any]) -> bool:
         at, tape = self._find(block.start) + 1, self.text.tape
         end = self._blocks[at].offset if at < len(self._blocks) else len(tape)
-        return tape[block.offset + bool(block.start) : end] == encode(items)[1:-1]
+        return tape[block.offset + bool(block.start) : end] == encode(items, self._refer)[1:-1]
 
     def _forget_from(self, block: Block) -> None:
         at = self._find(block.start)

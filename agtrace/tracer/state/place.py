@@ -18,6 +18,7 @@ from agtrace.tracer.state.registry import Registry
 from agtrace.tracer.state.tracked import Tracked
 from agtrace.values.encode import encode
 from agtrace.values.stretch import Text
+from agtrace.values.survey import Refer
 
 IMMUTABLE = frozenset({str, int, float, bool, type(None), bytes, frozenset, complex, range})
 
@@ -123,6 +124,10 @@ class Place:
         if type(self.obj) is list or (self.stand_in is self.obj and isinstance(self.obj, list)):
             return self.state.encode_list(self)
         return self.encoded()
+
+    @property
+    def refer(self) -> Refer | None:
+        return None
 
     def encoded(self) -> bytes:
         return encode(self.obj)

@@ -8,14 +8,17 @@ from typing import Any
 from msgspec import Raw
 
 from agtrace.events import State
+from agtrace.tracer import process
 from agtrace.tracer.run import Run, lock
-from agtrace.tracer.scope import Scope
-from agtrace.tracer.state.place import IMMUTABLE, Place, places
+from agtrace.tracer.scope import Scope, current
+from agtrace.tracer.state.place import IMMUTABLE, Place, places, watched_root
 from agtrace.tracer.state.tracked import Tracked, Versions
 from agtrace.usercode import is_users_class
 from agtrace.values.classes import attributes, is_model
 from agtrace.values.encode import encode
 from agtrace.values.makeup import Makeup
+from agtrace.values.survey import Refer
+from agtrace.values.tags import tagged
 
 _KEPT = 1024
 _SEARCHED = 64
@@ -53,9 +56,14 @@ class _Root(Place):
     quiet_looks: int
     """How many times running it was encoded to no purpose."""
 
+    @property
+    def refer(self) -> Refer | None:
+        # An argument that the call itself has shared must not turn into its own name.
+        return None if id(self.obj) in places else refer_to_state
+
     def encoded(self) -> bytes:
         makeups: list[Makeup] = []
-        text = encode(self.obj, makeups, lasting=self.quiet_looks >= _QUIET_LOOKS)
+        text = encode(self.obj, self.refer, makeups, lasting=self.quiet_looks >= _QUIET_LOOKS)
         self.quiet_looks = self.quiet_looks + 1 if text == self.seen else 0
         self.makeup = makeups[0] if makeups else None
         return text
@@ -66,7 +74,7 @@ class _Root(Place):
         self.makeup = None
         # A last look need not prepare for later ones, as that at a long list does.
         is_last = scope.ended and len(self.holders) == 1 and not self.long
-        if not (is_last and encode(self.obj) == self.seen):
+        if not (is_last and encode(self.obj, self.refer) == self.seen):
             super().settle(scope, absent)
 
     def rest(self, run: Run) -> None:
@@ -105,6 +113,17 @@ def watch(
         scope.held[known] = None
         known.holders[scope] = [*scope.usage.stores.get(parameter, ())] if scope.usage else []
         return known.state.name
+
+
+def refer_to_state(part: Any) -> dict[str, Any] | None:
+    """Return what stands for watched state in an argument or a result, as on `self`."""
+    if (
+        id(part) in places
+        and (root := watched_root(part))
+        and (scope := current.get() or process.root())
+    ):
+        return tagged("state", root.state.enter(scope).name)
+    return None
 
 
 @lru_cache(maxsize=1024)

@@ -21,7 +21,7 @@ def reapply(scope: Scope, state: Tracked, write: Write, value: Any, key: Any) ->
         _change(state.root.obj, write, value, key)
     finally:
         inspection.active = False
-    text = None if write.deleted else encode(value)
+    text = None if write.deleted else encode(value, state.root.refer)
     state.write(scope, write.path, text, write.location, write.via, write.replaces is not None)
     for place in state.root.subtree():
         place.refresh()

@@ -101,7 +101,7 @@ class Tracked:
         """Return the encoding of a list. From now on, a long one is looked at for changes only."""
         text = place.encoded()
         if is_long(place.obj, text):
-            place.long = LongList()
+            place.long = LongList(place.refer)
             return place.long.look(place.obj)
         return text
 
