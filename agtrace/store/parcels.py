@@ -17,7 +17,7 @@ class RunLines(NamedTuple):
     """One run as it is stored."""
 
     run: str
-    lines: list[str]
+    lines: Iterable[str]
     status: Statuses
 
 

@@ -58,7 +58,7 @@ class Archive(Runs):
                 yield read_recording(run.lines, status=run.status)
 
     def lines(self, run: RunInfo) -> list[str]:
-        return next(self._read([run.id])).lines
+        return list(next(self._read([run.id])).lines)
 
     def consignment(self, ids: Sequence[str] | None, latest: bool) -> Consignment:
         self.require_runs()
