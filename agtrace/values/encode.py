@@ -17,17 +17,9 @@ from agtrace.values.unfold import STAND_INS, Verbatim, unfolder
 _only_text = frozenset({str}).issuperset
 
 
-def encode(
-    value: Any,
-    refer: Refer | None = None,
-    makeups: list[Makeup] | None = None,
-    lasting: bool = False,
-) -> bytes:
-    """Return a value as tagged JSON.
-
-    `makeups` gains its makeup if that comes free, or if it is `lasting` enough to pay for itself.
-    """
-    return written_directly(value, refer, makeups, lasting) or orjson.dumps(to_tree(value, refer))
+def encode(value: Any, refer: Refer | None = None, makeups: list[Makeup] | None = None) -> bytes:
+    """Return a value as tagged JSON. `makeups` gains its makeup, if it is plain data."""
+    return written_directly(value, refer, makeups) or orjson.dumps(to_tree(value, refer))
 
 
 def to_tree(value: Any, refer: Refer | None = None) -> Any:

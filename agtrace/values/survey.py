@@ -14,9 +14,9 @@ import orjson
 from stringzilla import count
 
 from agtrace.values.classes import inspection
-from agtrace.values.makeup import Makeup, MakeupOfObjects
+from agtrace.values.makeup import Makeup
 from agtrace.values.tags import TAG, tagged
-from agtrace.values.unfold import STAND_INS, Node, Verbatim, is_only_data, unfolder
+from agtrace.values.unfold import STAND_INS, Node, Verbatim, unfolder
 
 MAX_NODES = 2_000_000
 MAX_DEPTH = 60
@@ -38,9 +38,7 @@ _OURS_TO_WRITE = (
 )
 
 
-def written_directly(
-    value: Any, refer: Refer | None, makeups: list[Makeup] | None, lasting: bool
-) -> bytes | None:
+def written_directly(value: Any, refer: Refer | None, makeups: list[Makeup] | None) -> bytes | None:
     """Do what `encode` does, or return None if the value needs more care."""
     holders: list[Any] = []
     held: list[Any] = []
@@ -77,17 +75,10 @@ def written_directly(
     finally:
         if objects:
             inspection.active = objects.was_inspecting
-    if count(text, _TAG_KEY) != (len(objects.met) if objects else 0):
+    if count(text, _TAG_KEY) != (objects.met if objects else 0):
         return None
-    if makeups is not None:
-        if not objects:
-            makeups.append(Makeup(text, holders, held))
-        elif lasting and not objects.must_not_be_kept:
-            makeup = MakeupOfObjects(text, holders, objects.met)
-            if (
-                written_directly(value, refer, None, False) == text
-            ):  # or another thread came between
-                makeups.append(makeup)
+    if makeups is not None and not objects:
+        makeups.append(Makeup(text, holders, held))
     return text
 
 
@@ -104,18 +95,15 @@ class _NeedsCare(Exception):
 class _Objects:
     """The parts of one value that are not plain data, with their nodes."""
 
-    __slots__ = ("_flattened_at", "_nodes", "_repeats", "met", "must_not_be_kept", "was_inspecting")
+    __slots__ = ("_flattened_at", "_nodes", "_repeats", "met", "was_inspecting")
 
     def __init__(self) -> None:
         self._nodes: dict[int, Node] = {}
-        self._flattened_at = self._repeats = 0
-        self.met: list[Any] = []
-        self.must_not_be_kept = False
-        """Whether one is more than data: a file that the program drops must close at once."""
+        self._flattened_at = self._repeats = self.met = 0
         self.was_inspecting, inspection.active = inspection.active, True
 
     def unfold(self, part: Any, kind: type, depth: int, refer: Refer | None) -> Node:
-        unfold, is_flattened, is_data = _treatment(kind)
+        unfold, is_flattened = _treatment(kind)
         node = (refer and refer(part)) or self._nodes.get(id(part))
         if node is None:
             if unfold is None or kind in STAND_INS:
@@ -127,9 +115,7 @@ class _Objects:
                 raise _NeedsCare
         if is_flattened:
             self._flattened_at = depth
-        if not is_data:
-            self.must_not_be_kept = True
-        self.met.append(part)
+        self.met += 1
         self._nodes[id(part)] = node
         return node
 
@@ -163,13 +149,13 @@ def _referents(containers: list[Any], seen: int) -> list[Any]:
 
 
 @lru_cache(maxsize=1024)
-def _treatment(kind: Any) -> tuple[Unfold | None, bool, bool]:
-    """Return what unfolds such an object, whether orjson would flatten it, and if it is data."""
+def _treatment(kind: Any) -> tuple[Unfold | None, bool]:
+    """Return what unfolds such an object here, if anything, and whether orjson would flatten it."""
     if kind is Verbatim or issubclass(kind, BaseException):
-        return None, False, False
+        return None, False
     flattened = issubclass(kind, tuple | Enum) or kind.__name__ in ("UUID", "Fragment")
     unfold = _set_of_leaves if kind is set or kind is frozenset else unfolder(kind)
-    return unfold, flattened, is_only_data(kind)
+    return unfold, flattened
 
 
 def _set_of_leaves(items: set[Any]) -> Node:

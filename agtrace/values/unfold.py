@@ -7,7 +7,6 @@ import re
 import types
 from collections import defaultdict, deque
 from collections.abc import Callable
-from contextlib import suppress
 from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any
@@ -63,14 +62,6 @@ def unfolder(kind: type) -> Callable[[Any], Node]:
             return _unknown(name)
 
     return guarded
-
-
-def is_only_data(kind: type) -> bool:
-    """Say whether such an object is all in what it refers to, and nothing happens as it dies."""
-    with suppress(Exception):
-        hides = getattr(_of_kind(kind, class_name(kind)), "func", None) in (_opaque, _array)
-        return not (hides or kind is bytearray or hasattr(kind, "__del__"))
-    return False
 
 
 def _unknown(name: str) -> Node:

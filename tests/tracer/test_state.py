@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import heapq
 import inspect
+import itertools
 import json
 import pickle
 import pprint
@@ -395,3 +396,55 @@ def test_a_tool_that_hands_on_state_inside_another_value_replays(project):
             print(state["n"])
     """)
     assert project.assert_replays().split()[0] == "2"
+
+
+def _rename(holder):
+    holder.steps[0]["final"] = holder.steps[0].pop("draft")
+
+
+@pytest.mark.parametrize("kind", [Plan, Slotted, PlanModel])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda holder: setattr(holder, "owner", "someone"),
+        lambda holder: holder.steps[0].update(draft=True),
+        lambda holder: holder.steps[1].append(holder.steps[2].pop(0)),
+        lambda holder: holder.steps[2].append(holder.steps[1].pop(0)),
+        lambda holder: holder.steps[3][0].add(2),
+        _rename,
+    ],
+)
+def test_a_change_to_an_argument_that_has_long_been_quiet_is_seen_in_its_turn(kind, change):
+    look = agtrace.tool(lambda: None)
+
+    @agtrace.agent
+    def work(holder):
+        for turn in range(6):
+            look()
+            if turn == 4:
+                change(holder)
+
+    with agtrace.trace() as run:
+        work(kind(steps=[{"draft": 1}, ["a", "b"], ["c", "d"], ({1},)]))
+
+    kinds = [event.kind for event in agtrace.load(run).events if event.kind in ("tool", "write")]
+    assert [kind for kind, _ in itertools.groupby(kinds)] == ["tool", "write", "tool"]
+    assert kinds.index("write") == 5
+
+
+def test_what_a_call_drops_from_its_argument_is_finalised_at_once():
+    look, ended = agtrace.tool(lambda: None), []
+
+    class Connection:
+        def __del__(self):
+            ended.append(True)
+
+    @agtrace.agent
+    def work(holder):
+        for _ in range(5):
+            look()
+        holder.steps.clear()
+        return len(ended)
+
+    with agtrace.trace():
+        assert work(Plan(steps=[Connection()])) == 1

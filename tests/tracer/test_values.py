@@ -22,7 +22,6 @@ from hypothesis import strategies as st
 from agtrace.values.decode import Unfaithful, decode
 from agtrace.values.encode import encode, to_tree
 from agtrace.values.pieces import Assembler, Splitter
-from agtrace.values.survey import written_directly
 from agtrace.values.tags import plain
 
 Point = collections.namedtuple("Point", "x y")
@@ -197,54 +196,6 @@ wrapped = st.recursive(
 @settings(max_examples=400)
 def test_writing_directly_gives_what_the_walk_gives(value):
     assert encode(value) == orjson.dumps(to_tree(value))
-
-
-@pytest.mark.parametrize("wrap", WRAPPERS)
-@pytest.mark.parametrize("outer", WRAPPERS)
-def test_a_change_at_any_depth_is_seen_and_no_change_is_proved_quickly(wrap, outer):
-    for before, after in [(0, False), (None, math.nan), ([], ()), ("a", "b"), ((1,), [1])]:
-        inner = [before, Colour.RED]
-        value, makeups = outer([wrap([inner])]), []
-        if written_directly(value, None, makeups, lasting=True):
-            assert makeups[0].is_unchanged()
-            inner[0] = after
-            assert not makeups[0].is_unchanged()
-
-
-@pytest.mark.parametrize("holder", [Box(0), Note(inside=0), Note(inside=1, more=0), Frozen(0)])
-def test_a_changed_field_is_seen(holder):
-    encode([holder], None, makeups := [], lasting=True)
-    name = "more" if hasattr(holder, "more") else "items" if type(holder) is Frozen else "inside"
-    (setattr if type(holder) is Note else object.__setattr__)(holder, name, False)
-    assert not makeups[0].is_unchanged()
-
-
-def test_nothing_with_a_finaliser_is_kept_alive(tmp_path):
-    holder = Box([(tmp_path / "out").open("w")])
-    holder.inside[0].write("flushed")
-    encode(holder, None, makeups := [], lasting=True)
-    with pytest.warns(ResourceWarning):
-        holder.inside = None
-    assert ((tmp_path / "out").read_text(), makeups) == ("flushed", [])
-
-
-@pytest.mark.parametrize("kind", [list, collections.deque])
-@pytest.mark.parametrize("take", [0, -1])
-@pytest.mark.parametrize("put", [0, 9])
-def test_an_item_that_moves_to_a_neighbour_is_seen(kind, take, put):
-    for source, target in [(0, 1), (1, 0)]:
-        value = [kind("ab"), kind("cd"), Colour.RED]
-        encode(value, None, makeups := [], lasting=True)
-        value[target].insert(put, value[source][take])
-        del value[source][take]
-        assert not makeups[0].is_unchanged()
-
-
-@pytest.mark.parametrize("kind", [dict, collections.Counter])
-def test_a_renamed_key_is_seen(kind):
-    encode(value := Box(kind(draft=1)), None, makeups := [], lasting=True)
-    value.inside["final"] = value.inside.pop("draft")
-    assert not makeups[0].is_unchanged()
 
 
 @pytest.mark.parametrize("kind", [set, list])

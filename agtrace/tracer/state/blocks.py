@@ -114,6 +114,16 @@ class Block:
         self._groups[look] = group
 
 
+def surveyed(value: Any, budget: int) -> Block | None:
+    """Return a block of one value, if any change to that would show in it."""
+    block = Block(0, 0, [value])
+    try:
+        block.survey(budget)
+    except TooLarge:
+        return None
+    return None if block.opaque else block
+
+
 def _keys(dicts: list[Any]) -> list[Any]:
     return list(map(tuple, dicts))
 
@@ -143,4 +153,6 @@ def _can_follow(kind: type) -> bool:
         return True
     made_in_c = issubclass(kind, (*_SIZED, bytearray, BaseException))
     structured = is_model(kind) or dataclasses.is_dataclass(kind) or is_users_class(kind)
-    return structured and not made_in_c and not hasattr(kind, "get_secret_value")
+    # A block keeps the parts alive, which would put off a finaliser.
+    special = hasattr(kind, "get_secret_value") or hasattr(kind, "__del__")
+    return structured and not made_in_c and not special

@@ -3,7 +3,7 @@
 import dataclasses
 from functools import lru_cache
 from gc import get_referents
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Raw
 
@@ -11,6 +11,7 @@ from agtrace.events import State
 from agtrace.tracer import process
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope, current
+from agtrace.tracer.state.blocks import Block, surveyed
 from agtrace.tracer.state.place import IMMUTABLE, Place, places, watched_root
 from agtrace.tracer.state.tracked import Tracked, Versions
 from agtrace.usercode import is_users_class
@@ -47,11 +48,21 @@ class Argument(Tracked):
         return self.versions
 
 
+class _Surveyed(NamedTuple):
+    """Does for a value with objects in it what a `Makeup` does for plain data."""
+
+    text: bytes
+    block: Block
+
+    def is_unchanged(self) -> bool:
+        return self.block.matches(self.block.items)
+
+
 class _Root(Place):
     __slots__ = ("makeup", "quiet_looks")
 
     state: Argument
-    makeup: Makeup | None
+    makeup: Makeup | _Surveyed | None
     """That of the latest encoding, which shows quickly that nothing has changed."""
     quiet_looks: int
     """How many times running it was encoded to no purpose."""
@@ -62,10 +73,13 @@ class _Root(Place):
         return None if id(self.obj) in places else refer_to_state
 
     def encoded(self) -> bytes:
+        # Objects are slow to encode, but a survey of them pays only if they stay as they are.
+        is_quiet = self.quiet_looks == _QUIET_LOOKS
+        block = surveyed(self.obj, budget=len(self.seen or b"")) if is_quiet else None
         makeups: list[Makeup] = []
-        text = encode(self.obj, self.refer, makeups, lasting=self.quiet_looks >= _QUIET_LOOKS)
+        text = encode(self.obj, self.refer, makeups)
+        self.makeup = makeups[0] if makeups else _Surveyed(text, block) if block else None
         self.quiet_looks = self.quiet_looks + 1 if text == self.seen else 0
-        self.makeup = makeups[0] if makeups else None
         return text
 
     def settle(self, scope: Scope, absent: bool = False) -> None:
