@@ -29,11 +29,12 @@ class Audit:
 def audit(recording: Recording, settings: Settings | None = None) -> Audit:
     history = History(recording, settings)
     found: dict[str, Finding] = {}
-    detectors = (*coordination.DETECTORS, *context.DETECTORS, policy.own_findings)
-    for detector in tracked(detectors, "Running detectors"):
-        for finding in detector(history):
-            if finding.id not in found or finding.severity < found[finding.id].severity:
-                found[finding.id] = replace(finding, run=recording.info.id)
+    for group in (coordination.DETECTORS, (*context.DETECTORS, policy.own_findings)):
+        history.forget_derived()  # the groups have none in common
+        for detector in tracked(group, "Running detectors"):
+            for finding in detector(history):
+                if finding.id not in found or finding.severity < found[finding.id].severity:
+                    found[finding.id] = replace(finding, run=recording.info.id)
     findings, suppressed = policy.apply(root_causes(list(found.values())), history.settings)
     findings.sort(key=lambda finding: (finding.severity, finding.events))
     coverage = blind_spots(history)

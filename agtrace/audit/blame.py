@@ -8,7 +8,8 @@ from agtrace.audit.detectors.context.dropped import losses
 from agtrace.audit.history import History
 from agtrace.audit.text.fields import Field, Seen, fields, is_empty
 from agtrace.audit.text.flow import Flow
-from agtrace.audit.text.knowledge import Item, Knowledge, shown_as
+from agtrace.audit.text.items import Item, shown_as
+from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.spelling import essence, mentions, share_known
 from agtrace.audit.trees import ABSENT, part_at
 from agtrace.errors import AgtraceError
@@ -164,7 +165,7 @@ def _mentions(history: History, subject: str, by_key: bool) -> list[Step]:
         ):
             steps.append(Step(state, None, f"{state.state} began with", held.value))
     seen: dict[tuple[str | None, str], Seen] = {}
-    for item in history.derived(Knowledge).items:
+    for item in history.derived(Knowledge).items():
         found = list(filter(holds, item.fields(seen.setdefault((item.act.agent, item.way), {}))))
         if found and (not steps or _is_new(steps[-1], item, _action(history, item))):
             steps.append(Step(item.event, item.act.agent, _action(history, item), found[0].value))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 from agtrace.audit.order import Order
 from agtrace.audit.settings import Settings
@@ -11,6 +11,8 @@ from agtrace.events import Agent, Contract, Event
 from agtrace.recording import Recording
 
 E = TypeVar("E", bound=Event)
+F = TypeVar("F", bound=Event)
+G = TypeVar("G", bound=Event)
 T = TypeVar("T")
 
 _NO_CONTRACT = Contract()
@@ -42,7 +44,13 @@ class History:
         found: list[Any] = self._by_type.get(kind, [])
         return found
 
-    def among(self, *kinds: type[Event]) -> list[Event]:
+    @overload
+    def among(self, one: type[E], other: type[F], /) -> list[E | F]: ...
+    @overload
+    def among(self, one: type[E], other: type[F], third: type[G], /) -> list[E | F | G]: ...
+    @overload
+    def among(self, *kinds: type[Event]) -> list[Event]: ...
+    def among(self, *kinds: type[Event]) -> list[Any]:
         """Return the events of any of these types, in timeline order."""
         present = self._by_type.keys() & kinds
         if len(present) < 2:

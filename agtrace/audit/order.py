@@ -7,7 +7,7 @@ costs little even among a hundred thousand tasks.
 
 from collections import defaultdict, deque
 from itertools import count
-from operator import is_
+from operator import attrgetter, is_
 from typing import Any, TypeAlias
 
 from agtrace.events import Event
@@ -24,7 +24,10 @@ class Order:
     """Answers "did this cause that?" in a few steps, however long the run."""
 
     def __init__(self, recording: Recording) -> None:
-        self.position = {event.seq: at for at, event in enumerate(recording.events)}
+        events, by_seq = recording.events, recording.by_seq
+        # Most positions are also some event's number, which need not take memory twice.
+        places = (event.seq if (event := by_seq.get(at)) else at for at in range(len(events)))
+        self.position = dict(zip(map(attrgetter("seq"), events), places, strict=True))
         """Where each event stands in the timeline."""
         self._slot = _slots(recording, self.position)
         self._shift = max(max(self._slot.values(), default=0).bit_length() - 1, 0) // _BITS * _BITS
@@ -32,7 +35,7 @@ class Order:
         self._clock: list[Clock] = []
         self._including: dict[int, Clock] = {}
         latest: dict[str, Clock] = {}
-        for event in recording.events:
+        for event in events:
             clock = latest.get(event.strand)
             for cause in event.after:
                 latest[event.strand] = clock = _merge(clock, self._up_to(cause), self._shift)

@@ -10,6 +10,7 @@ from agtrace.events import Event
 from agtrace.recording import Recording, RunInfo, drained, read_recording
 from agtrace.store.parcels import Parcel, RunLines, Unreadable
 from agtrace.summary import glimpse
+from agtrace.uncollected import uncollected
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,7 @@ def given_up(parcel: Parcel) -> list[Outcome]:
     return [Unreadable(reason, run) for run in parcel.runs]
 
 
+@uncollected()  # until the run has been let go
 def _judge_lines(run: RunLines, settings: Settings) -> Outcome:
     try:
         return judge(read_recording(drained(run.lines), status=run.status), settings)

@@ -22,6 +22,7 @@ from agtrace.events import (
     State,
     offset_of,
 )
+from agtrace.recording.calls import hand_over, link_calls
 from agtrace.recording.run import Recording
 from agtrace.recording.same_secrets import unify_masks
 from agtrace.recording.timeline import interleave
@@ -51,9 +52,12 @@ def weave(whole: Recording, parts: list[Recording]) -> None:
         _hand_over(whole, request, part)
     if len(parts) > 1:
         unify_masks(whole.events, _crossings(whole))
-    whole.events[:] = interleave(
-        whole.events, whole.joins, lambda event: event.time - clocks.get(event.seq // PART, inf)
-    )
+
+    def moment(event: Event) -> float:
+        return event.time - clocks.get(event.seq // PART, inf)
+
+    link_calls(whole, moment)
+    whole.events[:] = interleave(whole.events, whole.joins, moment)
 
 
 def _renumber(part: Recording, offset: int) -> None:
@@ -132,12 +136,7 @@ def _hand_over(whole: Recording, request: Http, part: Recording) -> None:
     acts = [e for e in part.events if isinstance(e, Agent) and not (e.parent or e.handoffs)]
     # Neither side knew both ends, so neither could record these. They get a lane of their own.
     for seq, act in enumerate(acts, offset_of(part.info.opened.run) - PART + 1):
-        handoff = Handoff(to=str(act.agent), via="call", payload=request.body, after=(request.seq,))
-        handoff.seq, handoff.run, handoff.strand = seq, request.run, str(seq)
-        handoff.time = request.time
-        handoff.agent, handoff.act, handoff.location = request.agent, request.act, request.location
-        act.parent, act.handoffs, act.after = request.act, (seq,), (*act.after, seq)
-        whole.events.append(whole.by_seq.setdefault(seq, handoff))
+        hand_over(whole, seq, request, request.body, act)
 
 
 def _crossings(whole: Recording) -> Iterator[tuple[Event, Event]]:

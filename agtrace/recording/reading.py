@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from operator import attrgetter
-from typing import Any
 
 import msgspec
 
@@ -12,8 +11,6 @@ from agtrace.errors import AgtraceError
 from agtrace.events import (
     FORMAT,
     PART,
-    Access,
-    Agent,
     AnyRecord,
     Aside,
     Blocked,
@@ -35,11 +32,14 @@ from agtrace.progress import tracked
 from agtrace.recording.external import link_external
 from agtrace.recording.parts import weave
 from agtrace.recording.run import Recording, RunInfo, Statuses, join_infos, rank
+from agtrace.recording.sharing import share_what_recurs
 from agtrace.uncollected import uncollected
 from agtrace.values.pieces import Assembler
 from agtrace.values.tags import TAG
 
 _decode = msgspec.json.Decoder(AnyRecord).decode
+_BATCH = 1024
+"""Events whose copies are merged at a time. A shorter run is not worth it."""
 
 
 def read_recording(lines: Iterable[str], *, status: Statuses = "crashed") -> Recording:
@@ -55,8 +55,10 @@ def read_recording(lines: Iterable[str], *, status: Statuses = "crashed") -> Rec
     return replace(whole)  # without the indexes that were cached on the way
 
 
-def drained(lines: list[str]) -> Iterable[str]:
-    """Return lines to read once. Each then leaves the list, so that its memory is used again."""
+def drained(lines: Iterable[str]) -> Iterable[str]:
+    """Return lines to read once. Each then leaves its list, so that its memory is used again."""
+    if not isinstance(lines, list):
+        return lines
     lines.reverse()
     return tracked((lines.pop() for _ in range(len(lines))), "Reading records", len(lines))
 
@@ -72,23 +74,15 @@ def read_parts(
     pieces = Assembler(typed)
     events: dict[str, list[Event]] = defaultdict(list)
     others: dict[str, list[Record]] = defaultdict(list)
-    names: dict[Any, Any] = {}  # they recur, and copies would be a third of a long run's memory
-    share = names.setdefault
+    latest: list[Event] = []
     for line in lines:
         record = read_record(line, pieces)
         if isinstance(record, Event):
-            record.run = run = share(record.run, record.run)
-            record.agent = share(record.agent, record.agent)
-            record.strand = share(record.strand, record.strand)
-            record.location = share(record.location, record.location)
-            if isinstance(record, Access):
-                record.state = share(record.state, record.state)
-                record.key = share(record.key, record.key)
-                record.path = share(record.path, record.path)
-            elif isinstance(record, Agent):  # most acts of an agent hold the same of these
-                record.states = share((Agent, *record.states.items()), record.states)
-                record.loads = share(record.loads, record.loads)
-            events[run].append(record)
+            events[record.run].append(record)
+            latest.append(record)
+            if len(latest) == _BATCH:
+                share_what_recurs(latest)
+                latest.clear()
         elif isinstance(record, Piece):
             pieces.add(record.id, record.base, record.value)
         else:
@@ -143,7 +137,8 @@ def read_record(line: str, pieces: Assembler) -> Record:
         raise newer_format(f"Run {record.run}", record.format)
     if TAG in line:
         for name in record.VALUES:
-            setattr(record, name, pieces.expand(getattr(record, name)))
+            if value := getattr(record, name):
+                setattr(record, name, pieces.expand(value))
     return record
 
 

@@ -85,10 +85,12 @@ def _create(database: Path, copy: bool = False) -> None:
 
 
 def _open(database: Path, write: bool) -> duckdb.DuckDBPyConnection:
+    # Rows are added in order, so more threads would only hand them to each other.
+    settings = SETTINGS | {"threads": 1} if write else SETTINGS
     deadline = time.monotonic() + _PATIENCE
     while True:
         try:
-            return duckdb.connect(database, read_only=not write, config=SETTINGS)
+            return duckdb.connect(database, read_only=not write, config=settings)
         except duckdb.IOException as error:
             if "lock on file" not in str(error):
                 raise

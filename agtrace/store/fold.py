@@ -153,7 +153,9 @@ def _stage(connection: duckdb.DuckDBPyConnection, lines: Sequence[bytes]) -> Non
     ends = array("q", accumulate(map(len, lines), initial=0))
     buffers = [None, pyarrow.py_buffer(ends), pyarrow.py_buffer(b"".join(lines))]
     column = pyarrow.Array.from_buffers(pyarrow.large_string(), len(lines), buffers)
-    batch = pyarrow.RecordBatch.from_arrays([column], ["line"])
+    # Staging parses each line. As plain text, it would be parsed again on its way into the log.
+    line = pyarrow.field("line", column.type, metadata={"ARROW:extension:name": "arrow.json"})
+    batch = pyarrow.RecordBatch.from_arrays([column], schema=pyarrow.schema([line]))
     connection.register("batch", batch.__arrow_c_stream__())
     connection.execute(_STAGE.format(lines="FROM batch"))
     connection.unregister("batch")

@@ -1,10 +1,12 @@
 """The runs of one store."""
 
 import threading
+from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, partial
 from itertools import chain, groupby
 from operator import attrgetter, itemgetter
 from pathlib import Path
@@ -46,10 +48,10 @@ WITH wanted AS NOT MATERIALIZED (SELECT unnest($1::VARCHAR[]))
 SELECT run, if(kind = 'piece', 0, 3), rowid, data FROM attachments
 WHERE run IN (FROM wanted) AND ($2 OR kind <> 'turn')
 UNION ALL SELECT run, 1, rowid, opened FROM parts WHERE run IN (FROM wanted)
-UNION ALL SELECT run, 2, seq, data FROM events WHERE run IN (FROM wanted)
+UNION ALL SELECT run, 2, seq, data FROM events WHERE run IN (FROM wanted) AND $3
 UNION ALL SELECT run, 4, rowid, closed FROM parts WHERE run IN (FROM wanted) AND closed IS NOT NULL
 """
-_ROWS_AT_ONCE = 10_000
+_ROWS_AT_ONCE = 2048
 
 
 class Store(Runs):
@@ -72,9 +74,9 @@ class Store(Runs):
 
     def recordings(self, runs: Iterable[RunInfo]) -> Iterator[Recording]:
         for batch in batches(runs):
-            lines = self.lines_of(batch)
+            lines = self._to_read({run.id: run.events for run in batch}, turns=True)
             for run in batch:
-                yield read_recording(drained(lines.pop(run.id, [])), status=statuses_of(run))
+                yield read_recording(drained(lines.pop(run.id)), status=statuses_of(run))
 
     def part_ids(self) -> set[str]:
         rows = self._rows("SELECT id FROM parts", []) if self._exists() else []
@@ -167,22 +169,48 @@ class Store(Runs):
     def lines_of(self, runs: Sequence[RunInfo]) -> dict[str, list[str]]:
         return self._lines([run.id for run in runs])
 
-    def _lines(self, ids: list[str], turns: bool = True) -> dict[str, list[str]]:
-        found: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    def _lines(
+        self, ids: list[str], turns: bool = True, events: bool = True
+    ) -> dict[str, list[str]]:
+        places: dict[tuple[str, int], array[int]] = defaultdict(lambda: array("q"))
+        lines: dict[tuple[str, int], list[str]] = defaultdict(list)
         with self._connection() as connection:
-            cursor = connection.execute(_LINES, [ids, turns])
+            cursor = connection.execute(_LINES, [ids, turns, events])
             while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-                for run, section, place, line in rows:
-                    found[run].append(((section << 64) + place, line))
-        return {
-            run: [line for _, line in sorted(own, key=itemgetter(0))] for run, own in found.items()
-        }
+                for section, own in groupby(rows, itemgetter(0, 1)):
+                    *_, numbers, texts = zip(*own, strict=True)
+                    places[section].extend(numbers)
+                    lines[section] += texts
+        found: dict[str, list[str]] = defaultdict(list)
+        for section in sorted(lines):
+            order = sorted(range(len(lines[section])), key=places[section].__getitem__)
+            found[section[0]] += map(lines.pop(section).__getitem__, order)
+        return dict(found)
 
     def _parcels(self, runs: Iterable["_Listed"]) -> Iterator[Packed]:
         for batch in portions(runs, attrgetter("weight"), EVENTS_AT_ONCE):
-            lines = self._lines([run.id for run in batch], turns=False)  # no audit needs them
+            sizes = {run.id: run.weight for run in batch}
+            lines = self._to_read(sizes, turns=False)  # no audit needs them
             for own in portions(batch, attrgetter("weight"), PARCEL_EVENTS):
-                yield Packed([RunLines(run.id, lines.pop(run.id, []), run.status) for run in own])
+                yield Packed([RunLines(run.id, lines.pop(run.id), run.status) for run in own])
+
+    def _to_read(self, sizes: dict[str, int], turns: bool) -> dict[str, Iterable[str]]:
+        """Return the lines of some runs. Those of a long one stay in the log until needed."""
+        short = [run for run, size in sizes.items() if size <= EVENTS_AT_ONCE]
+        lines = self._lines(short, turns) if short else {}
+        return {
+            run: _Unfetched(partial(self._stream, run, turns), size)
+            if size > EVENTS_AT_ONCE
+            else lines.pop(run, [])
+            for run, size in sizes.items()
+        }
+
+    def _stream(self, run: str, turns: bool) -> Iterator[str]:
+        with self._connection() as connection:
+            yield from self._lines([run], turns, events=False).get(run, ())
+            cursor = connection.execute("SELECT data FROM events WHERE run = ?", [run])
+            while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+                yield from map(itemgetter(0), rows)
 
     def _rows(self, sql: str, parameters: list[Any]) -> list[tuple[Any, ...]]:
         with self._connection() as connection:
@@ -219,6 +247,20 @@ class Store(Runs):
             if is_due:
                 fold.fold(connection, self.folder)
             yield connection
+
+
+@dataclass(frozen=True)
+class _Unfetched:
+    """Lines that are never all in memory, unless they are sent to another process."""
+
+    fetch: Callable[[], Iterator[str]]
+    about: int
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(tracked(self.fetch(), "Reading records", self.about))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self.fetch()),)
 
 
 class _Listed(NamedTuple):

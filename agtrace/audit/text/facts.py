@@ -19,7 +19,9 @@ CURRENCY = r"(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|INR|CNY|SEK|NOK|DKK|PLN|BRL|MXN|
 _MONEY = rf"(?i:{CURRENCY}|(?:us\ )?dollars?|euros?|pounds?|yen|yuan|rupees?|francs?|pesos?|kr|zł)"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _FACT = re.compile(
-    rf"""(?P<link>\b(?:https?://|www\.)[^\s<>"'`)\]}}]*[^\s<>"'`)\]}}.,;:!?*])
+    # Most places are within a word, where no kind begins, and the first line rules them out.
+    rf"""(?:(?<!\w)(?!\s)|(?<=\dT)|(?=[$€£¥₹₩\#]))
+    (?:(?P<link>\b(?:https?://|www\.)[^\s<>"'`)\]}}]*[^\s<>"'`)\]}}.,;:!?*])
     |(?P<email>(?<![\w.+-])[\w.+-]{{1,64}}@[\w-]+(?:\.[\w-]+)+)
     |(?P<date>(?<![\w./-])(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?(?![\d-])
         |\d\d?(?P<mark>[-/.])\d\d?(?P=mark)\d{{4}}\b|\d\d?/\d\d?/\d\d\b
@@ -33,7 +35,7 @@ _FACT = re.compile(
     |(?P<id>\#\d{{3,}}\b|\b[A-Z]{{2,6}}[/.]\d{{2,}}(?:[/.-]\d+)*\b
         |(?<![\w-])(?=[\w-]{{0,40}}\d)(?=[\d_-]{{0,40}}[A-Za-z]|\d+-\d+-\d)
         (?!\d+(?:{SCALE}|-?[a-z]+(?:-[a-z]+)*\b(?!-)))[A-Za-z\d]+(?:[-_][A-Za-z\d]+)*)
-    |(?P<number>(?<![\w.+])(?:{NUMBER}){SCALE}?)""",
+    |(?P<number>(?<![\w.+])(?:{NUMBER}){SCALE}?))""",
     re.VERBOSE,
 )
 _CUE = re.compile(r"[\d@:wn](?:(?<=[\d@])|(?<=:)//|(?<=w)ww\.|(?<=n)oon)")

@@ -128,8 +128,9 @@ def _kind_by_key(fact: Fact, words: tuple[str, ...]) -> Kind:
 def _is_envelope(record: dict[str, Any]) -> bool:
     if "name" in record and ("arguments" in record or "args" in record):
         return True
-    marks = record.keys() & _ENVELOPE_MARKS
-    return bool(marks) and ("content" in record or "parts" in record or marks != {"role"})
+    if _ENVELOPE_MARKS.isdisjoint(record):
+        return False
+    return "content" in record or "parts" in record or record.keys() & _ENVELOPE_MARKS != {"role"}
 
 
 def _parse(text: str) -> Any:

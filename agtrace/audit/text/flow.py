@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from agtrace.audit.history import History
 from agtrace.audit.text.fields import Seen
-from agtrace.audit.text.knowledge import Knowledge
+from agtrace.audit.text.items import items_of_acts
 from agtrace.audit.text.spelling import essence, share_known, terms_of
 from agtrace.events import Agent, Event, Handoff, Read, Receive, Return, State, Write
 
@@ -62,6 +62,7 @@ class Flow:
             elif isinstance(event, Write) and event.state in plain:
                 last_writes[event.state] = event
         self._join_the_rest()
+        del self._pairs, self._seen
         self.routes = {(x.sender.agent, x.receiver.agent) for x in self.links if not x.assumed}
 
     def into(self, act: Agent) -> list[Link]:
@@ -141,7 +142,7 @@ class Flow:
         """Say whether an act was given another's result inside a larger value, such as a prompt."""
         if earlier.result is None or len(essence(earlier.result)) < 2:
             return False
-        items = self._history.derived(Knowledge).items_of(act, "got", "prompted")
+        items = (item for item in items_of_acts(self._history, [act]) if item.way != "gave")
         fresh = (field for item in items for field in item.fields(self._seen[act.agent]))
         new = [field.value for field in fresh if field.text]
         return share_known(earlier.result, terms_of(new)) == 1

@@ -7,7 +7,9 @@ from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.fields import Field, field_facts, fields
 from agtrace.audit.text.flow import Flow
-from agtrace.audit.text.knowledge import Item, Knowledge, Lexicon
+from agtrace.audit.text.items import Item
+from agtrace.audit.text.knowledge import Knowledge
+from agtrace.audit.text.lexicon import Lexicon
 from agtrace.events import Agent, Handoff, Http, Return, State, Tool
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from agtrace.audit.history import History
+from agtrace.audit.text.items import answers_by_caller
 from agtrace.audit.text.knowledge import Knowledge
 from agtrace.events import Agent, Event, Handoff, Model, Propose, Return, Write
 
@@ -74,6 +75,6 @@ def _is_relayed(history: History, act: Agent) -> bool:
         ):
             return True
     return any(
-        isinstance(item.event, Return) and item.event.act != act.seq and item.value == act.result
-        for item in history.derived(Knowledge).items_of(act, "got")
+        isinstance(answer, Return) and answer.act != act.seq and answer.result == act.result
+        for answer in history.derived(answers_by_caller).get(act.seq, ())
     )

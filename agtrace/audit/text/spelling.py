@@ -38,7 +38,7 @@ def same_value(one: Any, other: Any) -> bool:
     """Say whether two values differ in spelling at most: "$1,200" and "1200 dollars" do."""
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(same_value(one[k], other[k]) for k in one)
-    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+    if isinstance(one, (list, tuple)) and isinstance(other, (list, tuple)):
         return len(one) == len(other) and all(map(same_value, one, other))
     first, second = normalise(one), normalise(other)
     if first == second:
@@ -55,7 +55,7 @@ def normalise(value: Any) -> Hashable:
     """Return one spelling of a value, to compare or to use as a key."""
     if isinstance(value, dict):
         return frozenset((key, normalise(item)) for key, item in value.items())
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return tuple(map(normalise, value))
     return _respelled(f"{value:f}" if isinstance(value, float) and value >= 1e16 else str(value))
 

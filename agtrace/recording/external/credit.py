@@ -66,12 +66,12 @@ def credit_agents(events: list[Event]) -> None:
             ended[event.strand] = acts[event.of]
         elif isinstance(event, Handoff):
             act = ended.get(event.strand) if event.external and event.act is None else None
-            if act and _is_made_of(leaves(event.payload), leaves(act.result)):
+            if act and is_made_of(leaves(event.payload), leaves(act.result)):
                 event.agent, event.act = act.agent, act.seq
             senders[event.id] = event.agent
         elif isinstance(event, Write) and event.external and event.act is None:
             act = ended.get(event.strand)
-            if act and _is_made_of(leaves(event.value), leaves(act.result)):
+            if act and is_made_of(leaves(event.value), leaves(act.result)):
                 event.agent = act.agent
         elif isinstance(event, Receive) and event.external:
             event.sender = senders.get(event.id)
@@ -79,7 +79,7 @@ def credit_agents(events: list[Event]) -> None:
                 unclaimed[event.seq // PART].add(event)
 
 
-def _is_made_of(one: set[Hashable], other: set[Hashable]) -> bool:
+def is_made_of(one: set[Hashable], other: set[Hashable]) -> bool:
     """Say whether two values have at least half of the smaller in common."""
     return 2 * len(one & other) >= min(len(one), len(other)) > 0
 
@@ -102,7 +102,7 @@ class _Unclaimed:
         given = leaves(act.arguments) if self._deliveries else set()
         latest = {next(reversed(seqs)) for leaf in given if (seqs := self._holding.get(leaf))}
         best = max(latest, key=lambda seq: (len(self._deliveries[seq][1] & given), seq), default=0)
-        if not best or not _is_made_of(self._deliveries[best][1], given):
+        if not best or not is_made_of(self._deliveries[best][1], given):
             return None
         delivery, own = self._deliveries.pop(best)
         for leaf in own:

@@ -11,7 +11,7 @@ from agtrace.audit.history import History
 from agtrace.audit.markers import is_progress_marker
 from agtrace.audit.states import CurrentStates
 from agtrace.audit.text.fields import fields
-from agtrace.audit.text.knowledge import content_of
+from agtrace.audit.text.items import content_of
 from agtrace.events import Handoff, State, Write
 
 _CHARACTERS_A_TOKEN = 4

@@ -77,9 +77,9 @@ def actions(history: History, act: Agent, since: Event, until: Event | None = No
 
 
 def is_action(event: Event) -> bool:
-    if isinstance(event, Return | Yield):
+    if isinstance(event, (Return, Yield)):
         return event.of == event.act and getattr(event, "outcome", None) != "cancelled"
-    return isinstance(event, Write | Propose | Handoff | Tool | Model | Http | Claim | Decide)
+    return isinstance(event, (Write, Propose, Handoff, Tool, Model, Http, Claim, Decide))
 
 
 def content(event: Event) -> list[Any]:

@@ -62,7 +62,7 @@ def _inputs(history: History) -> dict[str | None, dict[str, int]]:
     found: dict[str | None, dict[str, int]] = defaultdict(dict)
     by_message = {delivery.act for delivery in history.of(Receive)}
     for at, event in enumerate(history.events):
-        if isinstance(event, Agent | Read) and event.act not in by_message:
+        if isinstance(event, (Agent, Read)) and event.act not in by_message:
             for path, part in islice(parts(content(event)), 2 * NEARBY):
                 if 0 < len(path) <= 3:
                     found[event.agent][fingerprint(part)] = at

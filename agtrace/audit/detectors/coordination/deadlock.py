@@ -99,7 +99,7 @@ def _standstill(history: History, waits: Waits) -> Severity | None:
 
 
 def _was_woken(event: Event) -> bool:
-    return bool(event.after) and not isinstance(event, Agent | Return)
+    return bool(event.after) and not isinstance(event, (Agent, Return))
 
 
 def _act(history: History, seq: int) -> Agent:

@@ -27,7 +27,7 @@ def _breaches(history: History, act: Agent, contract: Contract) -> Iterator[Find
     plain_states = {act.states[name] for name in arguments}
     routing = False
     for event in history.events_of(act):
-        if not isinstance(event, Read | Write | Propose) or getattr(event, "message", None):
+        if not isinstance(event, (Read, Write, Propose)) or getattr(event, "message", None):
             continue
         if not ledger.is_watched(event.state) and event.state not in plain_states:
             continue

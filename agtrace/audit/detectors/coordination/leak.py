@@ -40,7 +40,7 @@ def _between_runs(history: History) -> Iterator[Finding]:
         if not is_empty(_inherited_value(state, key))
     }
     for event in history.events if left else ():
-        if not isinstance(event, Read | Write) or not event.agent:
+        if not isinstance(event, (Read, Write)) or not event.agent:
             continue
         keys = [spell(event.path[:1])] if event.path else [key for _, key in left]
         for key in keys:
@@ -121,9 +121,9 @@ def _secrets_used(history: History) -> dict[str | None, set[str]]:
     """Return the secrets that each agent looked up or sent out."""
     used: dict[str | None, set[str]] = {}
     for event in history.events:
-        if not isinstance(event, Agent | Receive | State):
+        if not isinstance(event, (Agent, Receive, State)):
             found = {mask[0] for mask in MASK.finditer(fingerprint(content(event)))}
-            found |= {_CREDENTIALS} if isinstance(event, Http | Model) else set()
+            found |= {_CREDENTIALS} if isinstance(event, (Http, Model)) else set()
             if isinstance(event, Read) and event.message and not event.path:
                 found |= {mask[0] for mask in MASK.finditer(_payload(history, event.message))}
             used.setdefault(event.agent, set()).update(found)

@@ -22,21 +22,19 @@ class Mail:
         """For each tool call and message, the deliveries that its act was working on."""
         batches: dict[int | None, list[Receive]] = {}
         worked: set[int | None] = set()
-        for event in history.events:
+        for act in history.of(Agent):
+            for seq in act.handoffs:
+                self._called[seq].append(act)
+        for event in history.among(Receive, Tool, Handoff) if history.of(Receive) else ():
             if isinstance(event, Receive):
                 self._received[event.id].append(event)
                 if event.act in worked:
                     self._next.update((earlier.seq, event) for earlier in batches.pop(event.act))
                     worked.remove(event.act)
                 batches.setdefault(event.act, []).append(event)
-            elif isinstance(event, Agent):
-                for seq in event.handoffs:
-                    self._called[seq].append(event)
-            elif isinstance(event, Tool | Handoff):
-                acts = (act.seq for act in lineage(history, event) if act.seq in batches)
-                if (act := next(acts, None)) is not None:
-                    self.in_hand[event.seq] = batches[act]
-                    worked.add(act)
+            elif holder := next((a for a in lineage(history, event) if a.seq in batches), None):
+                self.in_hand[event.seq] = batches[holder.seq]
+                worked.add(holder.seq)
 
     def deliveries(self, sent: Handoff) -> Sequence[Receive | Agent]:
         return self._received.get(sent.id) or self._called.get(sent.seq, ())

@@ -38,7 +38,7 @@ def _violation(history: History, violation: Violation) -> Finding:
     source = _origin(history, carrier)
     sender = carrier.sender if isinstance(carrier, Receive) else source.agent
     gave = f"{who(carrier)} wrote"
-    if isinstance(carrier, Receive | Agent):
+    if isinstance(carrier, (Receive, Agent)):
         gave = f"{who(carrier)} was given"
         gave = f"{sender} gave {who(carrier)}" if sender not in (None, carrier.agent) else gave
     value = "no value" if violation.value is None else quote(violation.value)
@@ -74,7 +74,7 @@ def _type_changes(history: History) -> Iterator[Finding]:
         if "opaque" in (earlier.via, write.via):
             continue
         before = value_at(earlier, write.path)
-        if write.external and not any(isinstance(v, list | dict) for v in (before, write.value)):
+        if write.external and not any(isinstance(v, (list, dict)) for v in (before, write.value)):
             continue  # to Redis, a number is text too
         old, new = _TYPES.get(type(before)), _TYPES.get(type(write.value))
         if old and new and old != new and before != "" and earlier.agent and write.agent:

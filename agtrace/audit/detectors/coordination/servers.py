@@ -65,9 +65,9 @@ class Servers:
 
     def changed_outside(self) -> Iterator[str]:
         """Yield the keys that were read with a value which no write of the run explains."""
-        ledger = self._history.derived(Ledger)
         for read in self.reads:
             if read.version is None and not read.missing and not is_partial(read):
+                ledger = self._history.derived(Ledger)
                 first = next(ledger.writes.after(read.state, read.path), None)
                 if first and self.precedes(first, read):
                     yield read.key
@@ -137,7 +137,7 @@ def words_of(name: str) -> list[str]:
 
 def is_moment(value: Any) -> bool:
     """Say whether a value is a clock's reading."""
-    return not isinstance(value, list | dict) and bool(_MOMENT.fullmatch(str(value)))
+    return not isinstance(value, (list, dict)) and bool(_MOMENT.fullmatch(str(value)))
 
 
 def is_partial(read: Read) -> bool:

@@ -15,7 +15,7 @@ _sorted_json = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
 
 
 def is_empty(value: Any) -> bool:
-    return value is None or value is ABSENT or (isinstance(value, str | list | dict) and not value)
+    return value is None or value is ABSENT or (isinstance(value, (str, list, dict)) and not value)
 
 
 def is_number(value: Any) -> bool:
@@ -29,7 +29,7 @@ def is_telling(value: Any) -> bool:
     return (
         len(value) >= 6
         if isinstance(value, str)
-        else isinstance(value, list | dict) and bool(value)
+        else isinstance(value, (list, dict)) and bool(value)
     )
 
 
@@ -58,7 +58,7 @@ def keeps(new: Any, old: Any) -> bool:
         return all(keeps(new.get(key), part) for key, part in old.items()) or old in new.values()
     if isinstance(new, str):
         return isinstance(old, str) and _mentions(new, old)
-    return isinstance(new, list | dict) and holds(new, old)
+    return isinstance(new, (list, dict)) and holds(new, old)
 
 
 def vanished(old: Any, new: Any) -> list[Any]:
@@ -122,7 +122,7 @@ def holds(whole: Any, value: Any) -> bool:
 
 def shows(whole: Any, value: Any) -> bool:
     """Say whether something particular to a value turns up in another."""
-    leaves = (part for _, part in parts(value) if not isinstance(part, list | dict))
+    leaves = (part for _, part in parts(value) if not isinstance(part, (list, dict)))
     return (is_telling(value) and holds(whole, value)) or any(
         holds(whole, leaf) for leaf in islice(filter(is_telling, leaves), 4) if leaf is not value
     )

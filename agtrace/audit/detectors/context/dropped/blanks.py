@@ -29,6 +29,8 @@ _IN_PROSE = re.compile(
     rf"|(?i:{_MARKS}))(?!\w)|[(\"'](?i:{_WORD})[)\"']"
     r"|(?:unknown|n/a|tbd)(?=[.,;!]|$| (?:has|was|is|for|to|on)\b)))"
 )
+_CUE = re.compile(rf"{_WORD}|[\[<{{]|\?\?|___|###|xxx|0000")
+"""Far quicker to seek: any placeholder in prose has a word, a slot's bracket or marks."""
 _NOT_A_NAME = re.compile(rf"(?i)\b(?:insert|enter|here|{_WORD})\b")
 
 
@@ -39,7 +41,7 @@ def is_placeholder(value: Any) -> bool:
 
 def blanks(text: str) -> Iterator[tuple[Wanted, str]]:
     """Yield what each placeholder in a text stands for, with the words before it."""
-    for blank in _IN_PROSE.finditer(text):
+    for blank in _IN_PROSE.finditer(text) if _CUE.search(text.casefold()) else ():
         before = text[max(0, blank.start() - 50) : blank.start()].rpartition("\n")[2]
         name = name_words(_NOT_A_NAME.sub("", blank[0])) if blank["slot"] else ()
         if not Wanted.named(name).words:

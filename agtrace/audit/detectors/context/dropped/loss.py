@@ -9,7 +9,8 @@ from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.fields import fields
 from agtrace.audit.text.flow import Flow, Route
-from agtrace.audit.text.knowledge import Item, Knowledge, shown_as
+from agtrace.audit.text.items import Item, shown_as
+from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.spelling import mentions, terms_of
 from agtrace.audit.text.words import name_words
 from agtrace.events import Agent, Handoff, Model, Return, Tool

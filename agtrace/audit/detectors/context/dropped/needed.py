@@ -24,7 +24,8 @@ from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact, Kind
 from agtrace.audit.text.fields import field_facts
 from agtrace.audit.text.flow import Route
-from agtrace.audit.text.knowledge import Item, Knowledge, Way, shown_as
+from agtrace.audit.text.items import Item, Way, shown_as
+from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.spelling import is_known
 from agtrace.audit.text.words import name_words
 from agtrace.events import Access, Agent, Command, Draw, Model, Return, Write

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -13,11 +12,11 @@ from agtrace.audit.detectors.context.dropped.blanks import blanks, is_placeholde
 from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact, facts_in
 from agtrace.audit.text.fields import Field, Seen, field_facts, fields, is_empty
-from agtrace.audit.text.knowledge import Item, Knowledge
+from agtrace.audit.text.items import Item
+from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.labels import Wanted
 from agtrace.audit.text.words import name_words, sentences
 from agtrace.events import Agent, Event, Handoff, Model, Propose, Return, Tool, Write
-from agtrace.progress import tracked
 
 _MINTING = re.compile(
     r"(?i)(?<![a-z])(?:new|creat|open|generat|assign|regist|mint|rais|filed|logged)"
@@ -49,13 +48,7 @@ def needs(history: History) -> Iterator[Need]:
     first_said_by: dict[object, str | None] = {}
     first_stated: dict[str, int] = {}
     requested: set[str] = set()
-    knowledge = history.derived(Knowledge)
-    for item in tracked(knowledge.items, "Reading what agents said"):
-        said = said_in[item.act.seq]
-        if knowledge.is_last(item):
-            del said_in[item.act.seq]
-        if item.value is None and not item.key:
-            continue
+    for item in history.derived(Knowledge).items():
         speaker = item.act.agent if item.way == "gave" else None
         for event, tool, pieces in _utterances(history, item, requested, seen):
             for field in pieces:
@@ -63,20 +56,23 @@ def needs(history: History) -> Iterator[Need]:
                 wording = text if " " in text else (field.key, text)
                 if wording not in first_said_by:
                     first_said_by[wording] = speaker
-                    for fact in chain.from_iterable(map(facts_in, text.splitlines())):
-                        first_stated.setdefault(fact.identity, item.position)
+                    for line in text.splitlines():
+                        for fact in facts_in(line):
+                            first_stated.setdefault(fact.identity, item.position)
                 # Passing on another's words, or clearing a key, shows no need.
                 is_own = speaker is not None and first_said_by[wording] == speaker
                 if not tool and (not is_own or _clears(history, item, field)):
                     continue
-                if (saying := (tool, field.key, text)) not in said:
+                if (saying := (tool, field.key, text)) not in (said := said_in[item.act.seq]):
                     said.add(saying)
                     yield from _signs(item, event, tool, field, first_stated)
+        if item.act.seq in said_in and item.event is history.events_of(item.act)[-1]:
+            del said_in[item.act.seq]
 
 
 def _clears(history: History, item: Item, field: Field) -> bool:
     return is_empty(field.value) and any(
-        isinstance(event, Write | Propose) and event.path[-1:] == (field.key,)
+        isinstance(event, (Write, Propose)) and event.path[-1:] == (field.key,)
         for event in history.events_of(item.act)[-_LAST_EVENTS:]
     )
 
@@ -86,6 +82,8 @@ def _utterances(
 ) -> list[tuple[Event, str | None, Iterator[Field]]]:
     """Return each answer and tool call in an item, credited to the model where one chose it."""
     event = item.event
+    if item.value is None and not item.key:
+        return []
     if item.way == "gave":
         call = history.by_seq.get(event.of) if isinstance(event, Return) else None
         if isinstance(call, Model) and isinstance(item.value, dict):
@@ -97,7 +95,7 @@ def _utterances(
             return [] if event.name in requested else [(event, event.name, item.fields())]
         if isinstance(event, Handoff) and event.via == "call":
             return []
-    return [(event, None, item.fields(seen))]
+    return [(event, None, fields(item.value, item.key, item.owner, seen))]
 
 
 def _signs(

@@ -8,7 +8,9 @@ from agtrace.audit.finding import Exhibit
 from agtrace.audit.history import History
 from agtrace.audit.text.fields import text_of
 from agtrace.audit.text.flow import Flow, Link
-from agtrace.audit.text.knowledge import Knowledge, Lexicon, content_of
+from agtrace.audit.text.items import content_of
+from agtrace.audit.text.knowledge import Knowledge
+from agtrace.audit.text.lexicon import Lexicon
 from agtrace.audit.text.request import request_of
 from agtrace.audit.text.spelling import essence, mentions, share_known
 from agtrace.audit.text.words import name_words

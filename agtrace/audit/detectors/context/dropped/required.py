@@ -10,7 +10,8 @@ from agtrace.audit.history import History
 from agtrace.audit.states import CurrentStates
 from agtrace.audit.text.fields import field_facts, is_empty, text_of
 from agtrace.audit.text.flow import Flow, Route
-from agtrace.audit.text.knowledge import Knowledge, content_of
+from agtrace.audit.text.items import content_of
+from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.labels import Wanted
 from agtrace.audit.text.words import name_words
 from agtrace.events import Agent, Handoff, Read, Receive, State, Write

@@ -16,13 +16,13 @@ from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.fields import Field, Seen, field_facts, is_empty
 from agtrace.audit.text.flow import Flow, Route
-from agtrace.audit.text.knowledge import Item, Knowledge
+from agtrace.audit.text.items import Item
+from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.labels import VAGUE, Wanted, topics_of
 from agtrace.audit.text.names import named_values
 from agtrace.audit.text.spelling import is_known, normalise
 from agtrace.audit.text.words import name_words, word_set
 from agtrace.events import Agent, Event, Model, Write
-from agtrace.progress import tracked
 
 _NEAREST = 16
 _IDENTIFYING = word_set("id number name email sku key reference")
@@ -82,7 +82,7 @@ class Sightings:
 
     def _fields(self) -> Iterator[tuple[Item, Field]]:
         seen: Seen = {}
-        for item in tracked(self._items, "Indexing facts"):
+        for item in self._items():
             # The examples in a tool's description are nobody's knowledge.
             if not isinstance(item.event, Model) or item.value is item.event.messages:
                 yield from zip(repeat(item), item.fields(seen))
@@ -114,7 +114,7 @@ def route_from_knower(history: History, act: Agent, need: Event, fact: Fact) -> 
         if link.sender.agent == act.agent:
             continue
         # A write is seen when its act has done; a caller knows what it knew at the call.
-        moment = link.arrived if isinstance(link.sent, Write | Agent) else link.sent
+        moment = link.arrived if isinstance(link.sent, (Write, Agent)) else link.sent
         position = knowledge.position[moment.seq]
         # The agent is asked first, since each of its acts may hold the whole conversation.
         knowers = knowledge.of_agent(link.sender.agent), knowledge.of_act(link.sender)

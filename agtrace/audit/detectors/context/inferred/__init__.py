@@ -14,7 +14,8 @@ from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
 from agtrace.audit.markers import is_progress_marker
 from agtrace.audit.text.fields import Seen, fields, text_of
-from agtrace.audit.text.knowledge import Knowledge, shown_as
+from agtrace.audit.text.items import shown_as
+from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.request import request_of
 from agtrace.audit.text.speech import Speech, speeches
 from agtrace.audit.text.spelling import mentions, normalise, same_value, share_known

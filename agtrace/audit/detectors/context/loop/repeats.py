@@ -1,7 +1,7 @@
 """One agent sends nearly the same message again and again."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
@@ -16,7 +16,8 @@ from agtrace.audit.remembered import remembered
 from agtrace.audit.text.facts import facts_in
 from agtrace.audit.text.fields import Seen, fields, text_of
 from agtrace.audit.text.flow import Flow
-from agtrace.audit.text.knowledge import Knowledge, shown_as
+from agtrace.audit.text.items import shown_as
+from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.speech import Speech, speeches
 from agtrace.audit.text.words import name_words, word_set
 from agtrace.events import Handoff
@@ -48,7 +49,11 @@ def repeated_messages(history: History) -> Iterator[Finding]:
     groups: dict[tuple[str | None, str | None], list[list[_Message]]] = defaultdict(list)
     repeated: list[list[_Message]] = []
     drafts: dict[str | None, Seen] = defaultdict(dict)
+    times = Counter((speech.act.agent, speech.to) for speech in history.derived(speeches))
+    talkative = {agent for (agent, _), count in times.items() if count >= settings.loop_repeats}
     for speech in history.derived(speeches):
+        if speech.act.agent not in talkative:
+            continue
         if not (message := _message(history, speech, drafts[speech.act.agent])):
             continue
         recent = groups[speech.act.agent, speech.to]

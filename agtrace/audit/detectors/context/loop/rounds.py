@@ -60,15 +60,19 @@ def _rounds(history: History, links: list[Link], hops: set[Hop]) -> Counter[Hop]
     position = history.order.position
     behind: dict[int, list[tuple[int, dict[Hop, int]]]] = defaultdict(list)
     most: Counter[Hop] = Counter()
+    last_from = {link.sender.seq: link for link in links}
     for link in links:
         sender = behind.get(link.sender.seq, [])
+        if last_from[link.sender.seq] is link:  # no chain will pass through this act again
+            del last_from[link.sender.seq]
+            behind.pop(link.sender.seq, None)
         moment = position[(link.arrived if isinstance(link.sent, Write) else link.sent).seq]
         known = bisect_right(sender, moment, key=itemgetter(0))
         chain = sender[known - 1][1] if known else {}
         if (hop := (link.sender.agent, link.receiver.agent)) in hops:
             chain = {**chain, hop: chain.get(hop, 0) + 1}
             most[hop] = max(most[hop], chain[hop])
-        if chain:
+        if chain and link.receiver.seq in last_from:
             receiver = behind[link.receiver.seq]
             earlier = receiver[-1][1].items() if receiver else ()
             longer = {hop: count for hop, count in earlier if count > chain.get(hop, 0)}

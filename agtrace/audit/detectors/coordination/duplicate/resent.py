@@ -60,7 +60,7 @@ def _is_a_retry(history: History, first: Handoff, second: Handoff) -> bool:
         first.strand == second.strand
         and len(between) < 8 * NEARBY
         and not any(
-            isinstance(event, Write | Tool | Model) and event.strand == first.strand
+            isinstance(event, (Write, Tool, Model)) and event.strand == first.strand
             for event in map(history.by_seq.get, between)
         )
     )

@@ -85,9 +85,9 @@ def _only_takes(clash: Clash) -> bool:
 
 def _ignores(history: History, load: Read, lost: Write, write: Write, clash: Clash) -> bool:
     """Say whether a write looks built on the value that its act began with."""
-    if isinstance(clash.old, list | dict) and not _only_takes(clash):
+    if isinstance(clash.old, (list, dict)) and not _only_takes(clash):
         return bool(vanished(clash.own, clash.new)) and keeps(clash.new, load.value)
-    if isinstance(clash.old, list | dict) or is_empty(clash.new):
+    if isinstance(clash.old, (list, dict)) or is_empty(clash.new):
         return False
     if is_number(clash.old) and is_number(clash.new):
         act = history.act_of(write)

@@ -36,11 +36,19 @@ from agtrace.events import Path, Read, Receive, Write
 def judge_watched(history: History, lost: Write, write: Write) -> Loss | None:
     ledger = history.derived(Ledger)
     read = _own_read(history, write, deeper(lost, write))
+    if not read and lost.agent == write.agent and not history.order.concurrent(lost, write):
+        return None  # an agent may replace its own earlier work
     if read and ledger.saw(read, lost) and read.seq not in history.derived(copies_through):
         return None
     clash = clash_of(ledger, lost, write)
-    if clash is None or was_told(history, lost, write, clash):
-        return None
+    loss = clash and _judge(history, read, lost, write, clash)
+    return loss if loss and not was_told(history, lost, write, loss.clash) else None
+
+
+def _judge(
+    history: History, read: Read | None, lost: Write, write: Write, clash: Clash
+) -> Loss | None:
+    ledger = history.derived(Ledger)
     if _through_alias(history, write, read):
         # It held the object itself, so it may have looked at any moment.
         racing = isinstance(clash.old, str) and history.order.concurrent(lost, write)
@@ -73,7 +81,7 @@ def _lost_update(
             return None
         if ordered and (is_empty(new) or not keeps(new, seen)):
             severity = "warning"
-    elif new == old and read.missing and isinstance(new, str | dict):
+    elif new == old and read.missing and isinstance(new, (str, dict)):
         severity = "warning"  # two acts filled one cache entry: work was wasted, but none lost
     if lost.via == "guess":
         severity = "warning"

@@ -50,14 +50,14 @@ def _copies(history: History) -> Iterator[_Copy]:
     for event in history.among(Read, Write, Handoff) if senders else ():
         if event.act not in senders:
             continue
-        if isinstance(event, Read | Write) and event.path and not getattr(event, "message", None):
+        if isinstance(event, (Read, Write)) and event.path and not getattr(event, "message", None):
             by_name[event.act, event.path[-1]] = event
-            if not isinstance(event.value, list | dict) and is_telling(event.value):
+            if not isinstance(event.value, (list, dict)) and is_telling(event.value):
                 by_value[event.act][event.value] = event
         elif isinstance(event, Handoff) and event.payload is not None:
             for path, part in islice(parts(event.payload), 8 * NEARBY):
                 source = by_name.get((event.act, path[-1])) if path else None
-                if (not source or source.value != part) and not isinstance(part, list | dict):
+                if (not source or source.value != part) and not isinstance(part, (list, dict)):
                     source = by_value[event.act].get(part)
                 latest = source and by_name[event.act, source.path[-1]]
                 if source and latest and latest.value == part and not is_empty(part):

@@ -99,7 +99,7 @@ def _is_signal(action: Event) -> bool:
     """Say whether an action only tells others how far its agent is, and so uses no value."""
     if isinstance(action, Write) and action.external and action.external.added:
         return True
-    return isinstance(action, Write | Handoff | Return) and all(map(_is_flag, content(action)))
+    return isinstance(action, (Write, Handoff, Return)) and all(map(_is_flag, content(action)))
 
 
 def _is_flag(value: Any) -> bool:

@@ -16,7 +16,7 @@ def stale_prompts(history: History) -> Iterator[Stale]:
     ledger = history.derived(Ledger)
     callers = {call.act for call in (*history.of(Model), *history.of(Tool))}
     for read in ledger.all_reads:
-        if read.act not in callers or isinstance(read.value, list | dict):
+        if read.act not in callers or isinstance(read.value, (list, dict)):
             continue
         act = history.act_of(read)
         if not act or not is_telling(read.value) or not ledger.is_watched(read.state):
