@@ -104,7 +104,6 @@ def count(state: Any, n: int) -> None:
 
 @program
 def append_to_a_list_that_is_the_whole_state(steps: int) -> None:
-    """C code can change such a list unseen, so it is compared at every call."""
     state = agtrace.shared([])
     for n in range(steps):
         state.append(fetch(n))

@@ -2,7 +2,10 @@
 
 import copy
 import dataclasses
+import heapq
 import weakref
+from functools import reduce
+from operator import getitem
 from random import Random
 
 import orjson
@@ -124,7 +127,7 @@ def mark(part, n):
 
 
 def compiled(source):
-    names = {"item": item, "mark": mark, "pause": agtrace.tool(lambda: None)}
+    names = {"heapq": heapq, "item": item, "mark": mark, "pause": agtrace.tool(lambda: None)}
     exec(compile(f"def act(s, n):\n {source}", __file__, "exec"), names)
     return names
 
@@ -184,6 +187,58 @@ def test_the_old_items_are_not_looked_at_while_nobody_can_reach_them(recorded, m
         state = agtrace.shared({"log": [item(n) for n in range(5000)]})
         act(state, 0)
         act(state, 1)
+        monkeypatch.setattr(Block, "matches", lambda *a: checked.extend(a[1]) or matches(*a))
+        for n in range(5):
+            act(state, n)
+    assert 0 < len(checked) < 5000
+
+
+WHOLE_ACTS = [
+    "s.append([n, []])",
+    "s.append([n, []]); pause(); s.extend([[n, []]])",
+    "kept.append([n, []]); s.append(kept[-1])",
+    "kept.append([n, []]); s.insert(n, kept[-1])",
+    "kept.append(s[n])",
+    "kept.append(s[n][1])",
+    "kept and kept.pop().append(n)",
+    "s[n][1].append(n)",
+    "([] + s)[n][1].append(n)",
+    "sorted(s)[n][1].append(n)",
+    "heapq.heapify(s)",
+    "heapq.heappush(s, [n, []])",
+    "heapq.heapreplace(s, [n, []])",
+    "list.reverse(s)",
+    "pause()",
+]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_log_keeps_up_with_a_list_that_is_the_whole_state(recorded, monkeypatch, seed):
+    monkeypatch.setattr("agtrace.tracer.state.long_lists._CHECKED_EACH_TIME", 0)
+    chance, kept, truths = Random(seed), [], []
+    with agtrace.trace():
+        state = agtrace.shared([[chance.randrange(200), []] for _ in range(300)])
+        for source in chance.choices(WHOLE_ACTS, k=60):
+            names = compiled(source)
+            names["kept"] = kept
+            agtrace.agent(names["act"], name=source)(state, chance.randrange(200))
+            truths.append((source, encode(state)))
+    logged, holder = [], [None]
+    for event in recorded():
+        if isinstance(event, State | Write):
+            *path, last = 0, *getattr(event, "path", ())
+            parent = reduce(getitem, path, holder)
+            parent[last : last + 1] = [orjson.loads(orjson.dumps(event.value))]
+        elif event.kind == "return" and event.call is None:
+            logged.append((event.agent, orjson.dumps(holder[0])))
+    assert logged == truths
+
+
+def test_appending_to_a_whole_state_looks_into_no_old_item(recorded, monkeypatch):
+    act, checked, matches = agtrace.agent(compiled("s.append(item(n))")["act"]), [], Block.matches
+    with agtrace.trace():
+        state = agtrace.shared([item(n) for n in range(5000)])
+        act(state, 0)
         monkeypatch.setattr(Block, "matches", lambda *a: checked.extend(a[1]) or matches(*a))
         for n in range(5):
             act(state, n)

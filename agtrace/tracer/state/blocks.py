@@ -12,7 +12,7 @@ from enum import Enum
 from functools import lru_cache
 from gc import get_referents
 from itertools import chain
-from operator import add, is_
+from operator import add, is_, sub
 from typing import Any, NamedTuple
 
 from agtrace.usercode import is_users_class
@@ -96,10 +96,17 @@ class Block:
                 return False
         return _same(items, self.items)
 
-    def is_within_reach(self) -> bool:
-        """Say whether the program may have another name for any part of the items."""
-        containers = chain.from_iterable(group.containers for group in self._groups.values())
-        return self.opaque or max(map(sys.getrefcount, containers), default=0) > _OWN_REFERENCES
+    def is_within_reach(self, mirrored: bool) -> bool:
+        """Say whether the program may have another name for any part of the items.
+
+        With `mirrored`, a copy of the list refers to each item too.
+        """
+        groups = [group.containers for group in self._groups.values()]
+        counts = map(sys.getrefcount, chain.from_iterable(groups))
+        if mirrored:
+            is_item = set(map(id, self.items)).__contains__
+            counts = map(sub, list(counts), map(is_item, map(id, chain.from_iterable(groups))))
+        return self.opaque or max(counts, default=0) > _OWN_REFERENCES
 
     def absorb(self, following: "Block") -> None:
         self.opaque |= following.opaque

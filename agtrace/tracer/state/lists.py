@@ -7,12 +7,14 @@ from typing import Any
 from agtrace.tracer.state import access
 from agtrace.tracer.state.bytecode import BLIND_CHANGES
 from agtrace.tracer.state.collections import change_whole
-from agtrace.tracer.state.place import Place
+from agtrace.tracer.state.place import Place, Whole
+from agtrace.values.classes import inspection
+from agtrace.values.stretch import Text
 from agtrace.values.unfold import STAND_INS
 
 _READERS = (
     "__add__", "__contains__", "__eq__", "__getitem__", "__iter__", "__mul__", "__ne__",
-    "__repr__", "__reversed__", "copy", "count", "index", "pop",
+    "__repr__", "__reversed__", "__rmul__", "copy", "count", "index", "pop",
 )  # fmt: skip
 _CHANGERS = (
     "__delitem__", "__iadd__", "__setitem__", "pop", "remove", "reverse", "sort",
@@ -41,6 +43,11 @@ class WatchedList(list[Any]):
     def _mirror(self, since: int = 0) -> None:
         self._original[since:] = list.__getitem__(self, slice(since, None))
 
+    def __radd__(self, other: Any) -> Any:
+        """Report `other + state`, for which the other list then takes the items unseen."""
+        access.read_whole(self._place, hands_out=True)
+        return NotImplemented
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         memo[id(self)] = copied = []  # type: ignore[var-annotated]
         copied += (deepcopy(item, memo) for item in self)
@@ -50,6 +57,29 @@ class WatchedList(list[Any]):
         return list, (), None, iter(self)
 
     __hash__ = None
+
+
+class WholeList(Whole):
+    """While nobody has read the list and it equals its copy, its old items are not looked into."""
+
+    __slots__ = ()
+
+    def text(self) -> Text:
+        if self.long and not self.long.is_open:
+            self.long.is_open = not self._equals_its_copy()
+        return super().text()
+
+    def is_out_of_reach(self) -> bool:
+        return not self.holders and self._equals_its_copy()
+
+    def _equals_its_copy(self) -> bool:
+        was_active, inspection.active = inspection.active, True
+        try:
+            return list.__eq__(self.obj, self.obj._original) is True
+        except Exception:  # an item has moved, and has a strange `==`
+            return False
+        finally:
+            inspection.active = was_active
 
 
 def _watched(name: str) -> Callable[..., Any]:

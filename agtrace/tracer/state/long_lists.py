@@ -52,7 +52,10 @@ class LongList:
         self.is_open &= not closing
         if not self.is_open:  # first, or a thread could change an item and then let go of it
             tail = min(self.length, list.__len__(items)) - self._tail
-            self._loose = {b: None for b in suspects if b.stop > tail or b.is_within_reach()}
+            mirrored = type(items) is not list
+            self._loose = {
+                b: None for b in suspects if b.stop > tail or b.is_within_reach(mirrored)
+            }
         return self._check(items, suspects)
 
     def look_at_tail(self, items: list[Any], count: int) -> Stretch:

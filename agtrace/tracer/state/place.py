@@ -310,6 +310,15 @@ class Place:
         return next((key for key, child in self.parent.children.items() if child is self), None)
 
 
+class Whole(Place):
+    """The root of a state that cannot report its own changes."""
+
+    __slots__ = ()
+
+    def rest(self, run: Run) -> None:
+        """Never stop comparing."""
+
+
 def watched_root(value: Any) -> Place | None:
     """Return the place of a value that is a whole watched state."""
     place = places.find(value) if id(value) in places else None

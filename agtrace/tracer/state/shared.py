@@ -6,8 +6,8 @@ from typing import Any, TypeVar, cast
 from agtrace.tracer import faults, launch, process, schemas
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.state import access, dicts, objects  # noqa: F401  (they register themselves)
-from agtrace.tracer.state.lists import watch_list
-from agtrace.tracer.state.place import IMMUTABLE, Place, places, watched_root
+from agtrace.tracer.state.lists import WholeList, watch_list
+from agtrace.tracer.state.place import IMMUTABLE, Place, Whole, places, watched_root
 from agtrace.tracer.state.tracked import Tracked, Versions
 from agtrace.values.classes import is_model
 
@@ -53,13 +53,6 @@ class _Compared(Tracked):
         return versions
 
 
-class _Whole(Place):
-    __slots__ = ()
-
-    def rest(self, run: Any) -> None:
-        """Never stop comparing."""
-
-
 def _share(obj: Any, name: str, schema: Any) -> Any:
     if known := watched_root(obj):
         handed, state = obj if known.stand_in is None else known.stand_in, known.state
@@ -71,7 +64,7 @@ def _share(obj: Any, name: str, schema: Any) -> Any:
             state = _Compared(name, process.observing)
 
             def place_for(content: Any) -> Place:
-                state.root = _Whole(state, content)
+                state.root = (WholeList if type(obj) is list else Whole)(state, content)
                 return state.root
 
             handed = watch_list(obj, place_for) if type(obj) is list else place_for(obj).obj
