@@ -23,7 +23,7 @@ Via: TypeAlias = Literal[
 Status: TypeAlias = Literal["running", "ok", "error", "crashed"]
 
 
-class Record(Struct, tag_field="kind", tag=str.lower, omit_defaults=True, kw_only=True):
+class Record(Struct, tag_field="kind", tag=str.lower, omit_defaults=True, kw_only=True, gc=False):
     """One line of a journal."""
 
     VALUES: ClassVar[tuple[str, ...]] = ()

@@ -22,6 +22,7 @@ MANY_KEYS = 24
 """A dict with more keys than this is a collection, and may grow like a list."""
 _WORTH_A_PIECE = 256
 _TEXT_BLOCK = 2048
+_TREES = (list, dict)
 _REMEMBERED = 100_000
 
 
@@ -71,7 +72,7 @@ class Splitter:
     def _part(self, tree: Any) -> Any:
         if type(tree) is str and len(tree) >= _WORTH_A_PIECE:
             return tagged("piece", self._text(tree))
-        text = orjson.dumps(tree) if type(tree) is list or type(tree) is dict else b""
+        text = orjson.dumps(tree) if type(tree) in _TREES else b""
         if len(text) < _WORTH_A_PIECE or (type(tree) is dict and tree.get(TAG) == "piece"):
             return tree
         if type(tree) is list or (type(tree) is dict and len(tree) > MANY_KEYS and TAG not in tree):
@@ -130,12 +131,12 @@ class Assembler:
 
     def expand(self, tree: Any) -> Any:
         if type(tree) is list:
-            return [self.expand(item) for item in tree]
+            return [self.expand(item) if type(item) in _TREES else item for item in tree]
         if type(tree) is not dict:
             return tree
         if tree.get(TAG) == "piece":
             return self._piece(str(tree.get("value")))
-        fields = {key: self.expand(item) for key, item in tree.items()}
+        fields = {key: self.expand(it) if type(it) in _TREES else it for key, it in tree.items()}
         return untag(fields) if TAG in fields and not self._typed else fields
 
     def _piece(self, identity: str) -> Any:
