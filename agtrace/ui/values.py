@@ -2,10 +2,13 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import islice
 from typing import Any, NamedTuple
+
+import msgspec
 
 from agtrace.summary import preview
 from agtrace.ui.markup import Html, join, tag
@@ -13,6 +16,8 @@ from agtrace.ui.markup import Html, join, tag
 Span = tuple[int, int]
 
 _NOTHING: Any = object()
+_compared = msgspec.json.Encoder(enc_hook=str).encode
+"""Tells 1 from True, as `==` does not."""
 _WORD = re.compile(r"\w+|[^\w\s]")
 _LOOKS_LIKE_DATA = re.compile(r"\s*|-?[\d.]+|true|false|null|\[\]|\{\}")
 _MOST_WORDS_ALIGNED = 1500
@@ -43,7 +48,7 @@ def draw(
 
 
 def _draw(value: Any, other: Any, needle: re.Pattern[str] | None, room: Room, depth: int) -> Html:
-    if other is not _NOTHING and _spell(value) == _spell(other):
+    if other is not _NOTHING and _is_same(value, other):
         other = _NOTHING
     if isinstance(value, list | tuple | dict) and value and depth < _DEEPEST:
         return _collection(value, other, needle, room, depth)
@@ -104,16 +109,20 @@ def _counterparts(value: Any, other: Any) -> dict[Any, Any]:
         return {
             key: others.get(key, _NOTHING)
             for key, item in value.items()
-            if key not in others or _spell(item) != _spell(others[key])
+            if key not in others or not _is_same(item, others[key])
         }
-    present = set(map(_spell, other)) if isinstance(other, list | tuple) else set()
-    return {at: _NOTHING for at, item in enumerate(value) if _spell(item) not in present}
+    others = other if isinstance(other, list | tuple) else ()
+    kept = set(map(id, others))  # a list that has grown shares its items with its past
+    changed = {at: item for at, item in enumerate(value) if id(item) not in kept}
+    present = set(map(_compared, others)) if changed else set()
+    return {at: _NOTHING for at, item in changed.items() if _compared(item) not in present}
 
 
 def _words_absent(text: str, other: str) -> Iterator[Span]:
-    found = list(_WORD.finditer(text))
-    words, others = [match[0] for match in found], _WORD.findall(other)
     # Aligning is quadratic, so it is spent only on what lies between the common start and end.
+    skipped = _common_beginning(text, other)
+    found = list(_WORD.finditer(text, skipped))
+    words, others = [match[0] for match in found], _WORD.findall(other, skipped)
     start = _common(words, others)
     end = _common(words[start:][::-1], others[start:][::-1])
     words, others = words[start : len(words) - end], others[start : len(others) - end]
@@ -125,6 +134,13 @@ def _words_absent(text: str, other: str) -> Iterator[Span]:
     for first, last in changes:
         if last > first:
             yield found[start + first].start(), found[start + last - 1].end()
+
+
+def _common_beginning(text: str, other: str) -> int:
+    """Return a length, between two words, up to which two texts are the same."""
+    lengths = range(min(len(text), len(other)) + 1)
+    shared = bisect_left(lengths, True, key=lambda length: not text.startswith(other[:length])) - 1
+    return text.rfind(" ", 0, shared) + 1
 
 
 def _common(words: Iterable[str], others: Iterable[str]) -> int:
@@ -154,6 +170,10 @@ def _marked(text: str, spans: list[Span], room: int) -> Html:
 
 def _left_out(count: int) -> Html:
     return tag(".more", f"… {count:,} more") if count else Html()
+
+
+def _is_same(value: Any, other: Any) -> bool:
+    return value is other or _compared(value) == _compared(other)
 
 
 def _spell(value: Any) -> str:

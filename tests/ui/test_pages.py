@@ -237,3 +237,15 @@ def test_a_run_with_no_events_shows_every_tab_and_is_not_called_clean(empty):
     assert "What could not be seen" in Page(run=run.id).text
     for view in VIEWS:
         assert 'class="notice"' in Page(run=run.id, view=view).html
+
+
+def test_an_event_too_large_for_a_browser_is_shortened(empty):
+    Project(empty).run("""
+        import agtrace
+
+        rows = [{"id": number, "tags": ["a", "b"]} for number in range(60_000)]
+        agtrace.tool(name="fetch")(lambda: rows)()
+    """)
+    page = Page(run="last", event=1)
+    assert "58,000 more" in page.text
+    assert "The export has the rest" in page.text

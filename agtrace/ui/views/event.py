@@ -5,6 +5,8 @@ import re
 from pathlib import PurePath
 from typing import Any
 
+import msgspec
+
 from agtrace.audit.finding import Finding
 from agtrace.audit.source import code_at
 from agtrace.events import Call, Event
@@ -29,13 +31,17 @@ _REFERENCES = (
     "handoffs",
 )
 _LONGEST_JSON = 2_000_000
+_WHAT_A_BROWSER_BEARS = values.Room(10**6, 2000)
 
 
 def whole(run: OpenRun, event: Event, chosen: Finding | None) -> Html:
     fields = describe(event)
+    raw, room = msgspec.json.format(msgspec.json.encode(fields)).decode(), values.WHOLE
+    if len(raw) > _LONGEST_JSON:
+        raw, room = raw[:_LONGEST_JSON] + "\n… The export has the rest.", _WHAT_A_BROWSER_BEARS
     contents = (*event.VALUES, *(("result", "error") if isinstance(event, Call) else ()))
     blocks = [
-        (tag("h3", name.replace("_", " ")), values.draw(fields[name], values.WHOLE))
+        (tag("h3", name.replace("_", " ")), values.draw(fields[name], room))
         for name in contents
         if fields[name] is not None or name == "value"
     ]
@@ -50,9 +56,6 @@ def whole(run: OpenRun, event: Event, chosen: Finding | None) -> Html:
     close = tag(
         "a", "Back to the finding" if chosen else "Close", href=address.link_here(event=None)
     )
-    raw = json.dumps(fields, indent=2, ensure_ascii=False)
-    if len(raw) > _LONGEST_JSON:
-        raw = raw[:_LONGEST_JSON] + "\n… The export has the rest."
     return tag(
         ".card.event",
         tag(
