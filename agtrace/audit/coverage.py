@@ -8,6 +8,7 @@ from agtrace.audit.text.knowledge import Knowledge
 from agtrace.events import Agent, Command, Draw, Gap, Handoff, Model, Receive, State, Tool, Write
 
 _NAMED = 4
+_SIGNALS = ("Acquirer", "Barrier", "Condition", "Event")
 _IMPORTED = {
     "transcript": "It was imported from a transcript, which shows no state and no model inputs. "
     "Every agent is taken to know every earlier message.",
@@ -49,8 +50,9 @@ def _missing_parts(history: History) -> Iterator[str]:
         sent = {handoff.id for handoff in history.of(Handoff)}
         if senders := [str(got.sender) for got in arrivals if got.sender and got.id not in sent]:
             yield f"Messages came from {_some(senders)}, whose own events are not in this run."
-    if any(draw.name.endswith(".callmethod") for draw in history.of(Draw)):
-        yield "What its processes share through a multiprocessing manager is not audited."
+    proxies = (d.name.split(".")[1] for d in history.of(Draw) if d.name.endswith(".callmethod"))
+    if unjudged := [proxy for proxy in proxies if not proxy.startswith(_SIGNALS)]:
+        yield f"What its processes share through a manager's {_some(unjudged)} is not audited."
 
 
 def _missing_agents(history: History) -> Iterator[str]:

@@ -34,13 +34,16 @@ class Order:
         self._recording = recording
         self._clock: list[Clock] = []
         self._including: dict[int, Clock] = {}
+        self._merged_into: dict[int, str | int] = {}
+        """For a branch of a clock in `_including`, the last strand or join to take it in."""
         latest: dict[str, Clock] = {}
         for event in events:
             clock = latest.get(event.strand)
             for cause in event.after:
-                latest[event.strand] = clock = _merge(clock, self._up_to(cause), self._shift)
+                clock = self._merge(event.strand, clock, self._up_to(cause), self._shift)
+                latest[event.strand] = clock
             self._clock.append(clock)
-        self._including.clear()
+        del self._including, self._merged_into
 
     def before(self, first: Event, second: Event) -> bool:
         """Say whether `first` is among the causes of `second`."""
@@ -74,8 +77,24 @@ class Order:
                 waiting += [seq, *joins[seq]]  # it comes up again once its causes are known
             elif seq in joins and known[seq] is None:
                 for part in joins[seq]:
-                    known[seq] = _merge(known[seq], known.get(part), self._shift)
+                    known[seq] = self._merge(seq, known[seq], known.get(part), self._shift)
         return known.get(cause)  # None if it was lost, or is in a part that is not here
+
+    def _merge(self, owner: str | int, one: Clock, other: Clock, shift: int) -> Clock:
+        """Return the later of an owner's clock and another in each slot, sharing what it can."""
+        if one is None or other is None or one is other:
+            return one or other
+        if self._merged_into.get(id(other)) == owner:  # as when it waits for many tasks in turn
+            return one
+        self._merged_into[id(other)] = owner
+        pairs, below = zip(one, other, strict=True), shift - _BITS
+        if shift:
+            both = [a if b is None or a is b else self._merge(owner, a, b, below) for a, b in pairs]
+        else:
+            both = [a if a > b else b for a, b in pairs]
+        if all(map(is_, both, other)):
+            return other
+        return one if all(map(is_, both, one)) else tuple(both)
 
 
 def _slots(recording: Recording, position: dict[int, int]) -> dict[str, int]:
@@ -113,16 +132,3 @@ def _advance(clock: Clock, slot: int, position: int, shift: int) -> Clock:
     index = slot >> shift & _WIDTH - 1
     node[index] = _advance(node[index], slot, position, shift - _BITS) if shift else position
     return tuple(node)
-
-
-def _merge(one: Clock, other: Clock, shift: int) -> Clock:
-    """Return the later of two clocks in each slot, sharing all that it can with them."""
-    if one is None or other is None or one is other:
-        return one or other
-    if shift:
-        below = shift - _BITS
-        pairs = zip(one, other, strict=True)
-        both = tuple([a if b is None or a is b else _merge(a, b, below) for a, b in pairs])
-    else:
-        both = tuple([a if a > b else b for a, b in zip(one, other, strict=True)])
-    return other if all(map(is_, both, other)) else one if all(map(is_, both, one)) else both

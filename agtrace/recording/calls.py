@@ -55,7 +55,7 @@ def _by_request(
     """Yield each act that began, with its data, during just one request to this host."""
     requests: dict[str, list[Http]] = defaultdict(list)
     for event in whole.events if acts else ():
-        if isinstance(event, Http) and event.body and _is_local(event.url):
+        if isinstance(event, Http) and event.body and is_local(event.url):
             requests[event.run].append(event)
     for own in requests.values():
         own.sort(key=moment)
@@ -67,7 +67,7 @@ def _by_request(
             if request.seq // PART != act.seq // PART
             and (reply := whole.by_seq.get(request.end or 0))
             and moment(act) < moment(reply)
-            and is_made_of(leaves(request.body), leaves(act.arguments))
+            and brings(request, act)
         ]
         if len(fitting) == 1:
             yield _Call(fitting[0], fitting[0].body, act)
@@ -96,7 +96,11 @@ def _by_start(whole: Recording, acts: list[Agent]) -> Iterator[_Call]:
             yield _Call(start, act.arguments, act)
 
 
-def _is_local(url: str) -> bool:
+def brings(request: Http, act: Agent) -> bool:
+    return is_made_of(leaves(request.body), leaves(act.arguments))
+
+
+def is_local(url: str) -> bool:
     try:
         return urlsplit(url).hostname in _LOOPBACK
     except ValueError:

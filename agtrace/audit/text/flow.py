@@ -32,6 +32,7 @@ class Link(Struct, frozen=True, gc=False):
 
 
 Route = tuple[Link, ...]
+_Onward = tuple[dict[int, Agent], set[str | None]]
 
 
 class Flow:
@@ -42,6 +43,7 @@ class Flow:
         self.links: list[Link] = []
         self._into: dict[int, list[Link]] = defaultdict(list)
         self._out_of: dict[int, list[Link]] = defaultdict(list)
+        self._onward: dict[int, _Onward] = {}
         self._seen: dict[str | None, Seen] = defaultdict(dict)
         self._pairs: set[tuple[int, int]] = set()
         messages = {handoff.id: handoff for handoff in history.of(Handoff) if handoff.id}
@@ -100,14 +102,22 @@ class Flow:
         """Say whether the receiver's work comes back to the agent that gave it out."""
         reached, seen = [link.receiver], {link.receiver.seq}
         for act in reached:
-            onward = [each.receiver for each in self.out_of(act) if not each.assumed]
-            caller = self._history.by_seq.get(act.parent or 0)
-            if any(other and other.agent == link.sender.agent for other in (caller, *onward)):
+            onward, agents = self._onward.get(act.seq) or self._next_after(act)
+            if link.sender.agent in agents:
                 return True
             if len(seen) < _FARTHEST:
-                reached += [other for other in onward if other.seq not in seen]
-                seen.update(other.seq for other in onward)
+                reached += [other for seq, other in onward.items() if seq not in seen]
+                seen.update(onward)
         return False
+
+    def _next_after(self, act: Agent) -> _Onward:
+        """Return the acts that one gave work to, and their agents along with its caller."""
+        links, caller = self.out_of(act), self._history.by_seq.get(act.parent or 0)
+        onward = {link.receiver.seq: link.receiver for link in links if not link.assumed}
+        found = onward, {other.agent for other in (caller, *onward.values()) if other}
+        if len(links) > _RECENT_ACTS:  # a hub is asked about for each link into it
+            self._onward[act.seq] = found
+        return found
 
     def _join(self, sent: Event | None, arrived: Event, assumed: bool = False) -> None:
         if sent is None:

@@ -1,15 +1,16 @@
 """The receiver looked up a key that an agent upstream had, and it was not there."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted
 from agtrace.audit.detectors.context.dropped.upstream import (
+    Knowers,
     Sighting,
     Sightings,
     is_about_another,
     names_given,
-    route_from_knower,
     was_left_behind,
 )
 from agtrace.audit.finding import Exhibit
@@ -40,8 +41,9 @@ def absent_keys(history: History) -> Iterator[Loss]:
             tried.add((miss.act.seq, miss.key))
             before = history.order.position[miss.event.seq]
             sightings = _candidates(history, miss, before)
-            if loss := next(filter(None, (_loss(history, miss, s) for s in sightings)), None):
-                yield loss
+            knowers = Knowers(history, miss.act, miss.event)
+            losses = (_loss(history, miss, sighting, knowers) for sighting in sightings)
+            yield from islice(filter(None, losses), 1)
 
 
 def _candidates(history: History, miss: Miss, before: int) -> list[Sighting]:
@@ -92,7 +94,7 @@ def _first_absent(value: Any, path: Path) -> str | None:
     return None
 
 
-def _loss(history: History, miss: Miss, sighting: Sighting) -> Loss | None:
+def _loss(history: History, miss: Miss, sighting: Sighting, knowers: Knowers) -> Loss | None:
     knowledge, (act, event, key, inferred) = history.derived(Knowledge), miss
     value = sighting.fact.text if sighting.fact.forms else sighting.field.value
     fact = Fact("text", text_of(value), (), name_words(key), key)
@@ -100,7 +102,7 @@ def _loss(history: History, miss: Miss, sighting: Sighting) -> Loss | None:
         return None
     if is_known(fact, knowledge.of_agent(act.agent)) or knowledge.is_obscure(act):
         return None
-    route = route_from_knower(history, act, event, fact)
+    route = knowers.route_of(fact)
     names = (*name_words(sighting.field.owner), *fact.label)
     if (
         not route

@@ -12,11 +12,11 @@ from agtrace.audit.detectors.context.dropped.loss import (
 )
 from agtrace.audit.detectors.context.dropped.needs import Need, needs
 from agtrace.audit.detectors.context.dropped.upstream import (
+    Knowers,
     Sighting,
     Sightings,
     is_about_another,
     names_given,
-    route_from_knower,
     was_left_behind,
 )
 from agtrace.audit.finding import Exhibit
@@ -58,11 +58,11 @@ def _explain(history: History, need: Need) -> Loss | None:
     if any(is_known(sighting.fact, given) for sighting in possible):
         return None  # it had one, and the others were not for it
     found: dict[str, tuple[Sighting, Route]] = {}
-    names = names_given(history, act, need.event)
+    names, knowers = names_given(history, act, need.event), Knowers(history, act, need.event)
     for sighting in absent:
         if len(found) > 2 or is_about_another(sighting.field.record, names):
             continue
-        route = route_from_knower(history, act, need.event, sighting.fact)
+        route = knowers.route_of(sighting.fact)
         if route and _is_lost(history, need, sighting, route):
             found.setdefault(sighting.fact.identity, (sighting, route))
     if not found:

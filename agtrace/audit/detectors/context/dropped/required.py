@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing
-from agtrace.audit.detectors.context.dropped.upstream import Sightings, route_from_knower
+from agtrace.audit.detectors.context.dropped.upstream import Knowers, Sightings
 from agtrace.audit.finding import Exhibit
 from agtrace.audit.history import History
 from agtrace.audit.states import CurrentStates
@@ -107,9 +107,10 @@ def _last_holder(history: History, routes: list[Route], name: str) -> tuple[Rout
     wanted = Wanted.named(name_words(name))
     for route in routes[:1]:
         arrival = route[0].arrived
+        knowers = Knowers(history, route[0].receiver, arrival)
         for sighting in history.derived(Sightings).matching(
             wanted, knowledge.position[arrival.seq]
         ):
-            if found := route_from_knower(history, route[0].receiver, arrival, sighting.fact):
+            if found := knowers.route_of(sighting.fact):
                 return found, sighting.fact.text
     return routes[0] if routes else (), None

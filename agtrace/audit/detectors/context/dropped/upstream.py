@@ -2,9 +2,9 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any
 
@@ -106,21 +106,40 @@ def _is_knowledge(field: Field) -> bool:
     return not (is_empty(field.value) or is_placeholder(field.value) or field.is_briefing)
 
 
-def route_from_knower(history: History, act: Agent, need: Event, fact: Fact) -> Route | None:
-    """Return the route from the nearest act that knew a fact when it passed the work on."""
+class Knowers:
+    """The acts whose work had led to a need, the nearest first, and what each knew then."""
+
+    def __init__(self, history: History, act: Agent, need: Event) -> None:
+        self._unasked = _knowers(history, act, need)
+        self._asked: list[_Knower] = []
+
+    def route_of(self, fact: Fact) -> Route | None:
+        """Return the route from the nearest act that knew a fact when it passed the work on."""
+        for route, agent_knew, act_knew in chain(self._asked, self._more()):
+            # The agent is asked first, since each of its acts may hold the whole conversation.
+            if is_known(fact, agent_knew) and is_known(fact, act_knew):
+                return route
+        return None
+
+    def _more(self) -> Iterator["_Knower"]:
+        for knower in self._unasked:
+            self._asked.append(knower)
+            yield knower
+
+
+_Knower = tuple[Route, Container[str], Container[str]]
+
+
+def _knowers(history: History, act: Agent, need: Event) -> Iterator[_Knower]:
     knowledge = history.derived(Knowledge)
     for route in history.derived(Flow).upstream(act, need):
         link = route[0]
-        if link.sender.agent == act.agent:
-            continue
-        # A write is seen when its act has done; a caller knows what it knew at the call.
-        moment = link.arrived if isinstance(link.sent, (Write, Agent)) else link.sent
-        position = knowledge.position[moment.seq]
-        # The agent is asked first, since each of its acts may hold the whole conversation.
-        knowers = knowledge.of_agent(link.sender.agent), knowledge.of_act(link.sender)
-        if all(is_known(fact, knower.until(position)) for knower in knowers):
-            return route
-    return None
+        if link.sender.agent != act.agent:
+            # A write is seen when its act has done; a caller knows what it knew at the call.
+            moment = link.arrived if isinstance(link.sent, (Write, Agent)) else link.sent
+            at = knowledge.position[moment.seq]
+            agent, own = knowledge.of_agent(link.sender.agent), knowledge.of_act(link.sender)
+            yield route, agent.until(at), own.until(at)
 
 
 def was_left_behind(history: History, route: Route, fact: Fact) -> bool:

@@ -66,7 +66,7 @@ def inferred_conflicts(history: History) -> Iterator[Finding]:
 def _by_topic(history: History) -> dict[Topic, dict[str | None, Statement]]:
     """Return each agent's latest statement on each topic."""
     topics: dict[Topic, dict[str | None, Statement]] = defaultdict(dict)
-    request = {field.text for field in history.derived(request_of)}
+    request = "\0".join([field.text for field in history.derived(request_of)])
     seen: Seen = {}
     for speech in history.derived(speeches):
         own: dict[Topic, list[Statement]] = defaultdict(list)
@@ -75,7 +75,7 @@ def _by_topic(history: History) -> dict[Topic, dict[str | None, Statement]]:
                 own[statement.subject, statement.entity].append(statement)
         for topic, (first, *more) in own.items():
             is_single = not more or all(same_value(first.value, other.value) for other in more)
-            is_quoted = isinstance(first.quote, str) and any(first.quote in t for t in request)
+            is_quoted = isinstance(first.quote, str) and first.quote in request
             if is_single and not is_quoted and not is_progress_marker(history, first.name):
                 topics[topic][speech.act.agent] = first
     # "It has 800 employees" is about Acme, if nothing else in the run has employees.

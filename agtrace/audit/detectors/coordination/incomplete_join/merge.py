@@ -31,15 +31,29 @@ def admits_gap(history: History, merger: Agent, since: Event, failed: Agent | No
     """Say whether what an act went on to do shows that it knew a part was missing."""
     error = str(failed.error).partition(": ")[2] if failed and failed.error else ""
     deeds = [*islice(filter(is_action, later_events(history, merger, since)), NEARBY)]
+    readings = history.derived(_readings)
     for deed in filter(None, (*deeds, ending(history, merger))):
-        if isinstance(deed, Handoff) and deed.type == "error":
+        if deed.seq not in readings:  # one merge is asked about for each task that it lacks
+            readings[deed.seq] = _read(deed)
+        admits, text = readings[deed.seq]
+        if admits or (error and error in text):
             return True
-        for path, part in parts({getattr(deed, "key", ""): content(deed)[0] if deed.VALUES else 0}):
-            text = _ALL_CLEAR.sub("", part) if isinstance(part, str) else ""
-            flagged = part and path and _ADMISSION.search(str(path[-1]))
-            if flagged or _ADMISSION.search(text) or (error and error in text):
-                return True
     return False
+
+
+def _readings(history: History) -> dict[int, tuple[bool, str]]:
+    return {}
+
+
+def _read(deed: Event) -> tuple[bool, str]:
+    """Say whether a deed admits to some gap, and return its text."""
+    admits, texts = isinstance(deed, Handoff) and deed.type == "error", []
+    for path, part in parts({getattr(deed, "key", ""): content(deed)[0] if deed.VALUES else 0}):
+        admits = admits or bool(part and path and _ADMISSION.search(str(path[-1])))
+        if isinstance(part, str):
+            texts.append(_ALL_CLEAR.sub("", part))
+    text = "\0".join(texts)
+    return admits or bool(_ADMISSION.search(text)), text
 
 
 def merged_without(
