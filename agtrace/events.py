@@ -63,10 +63,6 @@ class Event(Record, kw_only=True):
 
 
 PART = 10**9
-REFERENCES = (
-    "act", "call", "after", "parent", "within", "handoffs", "of", "version", "replaces", "proposal",
-)  # fmt: skip
-"""The fields in which an event names others."""
 
 
 def offset_of(part: str) -> int:
@@ -601,6 +597,13 @@ AnyEvent: TypeAlias = (
 AnyRecord: TypeAlias = (
     AnyEvent | Opened | Joined | Process | Closed | Piece | Release | Turn | Join | Blocked | Aside
 )
+
+REFERENCES: dict[str, type | tuple[type, ...]] = {
+    "act": Agent, "parent": Agent, "call": Tool, "within": Tool, "handoffs": Handoff,
+    "version": (Write, State), "replaces": (Write, State), "proposal": Propose, "of": Event,
+    "after": Event,
+}  # fmt: skip
+"""The fields in which an event names others, and the kinds that each can name."""
 
 _NEEDS_QUOTES = re.compile(r"[.\[\]]|^$")
 

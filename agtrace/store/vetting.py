@@ -18,12 +18,6 @@ from agtrace.values.growth import shared_start
 
 _LARGEST_NUMBER = 2**62
 _PLACE = {"piece": 0, "opened": 1, "closed": 3}
-_VERSIONS = (e.Write, e.State)
-_REFERENCES: dict[str, type | tuple[type, ...]] = {
-    "act": e.Agent, "parent": e.Agent, "call": e.Tool, "within": e.Tool, "handoffs": e.Handoff,
-    "version": _VERSIONS, "replaces": _VERSIONS, "proposal": e.Propose, "of": e.Event,
-    "after": e.Event,
-}  # fmt: skip
 
 
 class _ToolCall(TypedDict):
@@ -140,7 +134,7 @@ class _Outline:
 @cache
 def _references_of(kind: type[e.Event]) -> list[tuple[str, type | tuple[type, ...]]]:
     own = {*kind.__struct_fields__} - ({"act"} if issubclass(kind, e.Agent) else set())
-    return [(field, causes) for field, causes in _REFERENCES.items() if field in own]
+    return [(field, causes) for field, causes in e.REFERENCES.items() if field in own]
 
 
 def _require_references(recording: Recording) -> None:

@@ -9,7 +9,7 @@ import msgspec
 
 from agtrace.audit.finding import Finding
 from agtrace.audit.source import code_at
-from agtrace.events import Call, Event
+from agtrace.events import REFERENCES, Call, Event
 from agtrace.recording import describe
 from agtrace.summary import short_location
 from agtrace.ui import address, looks, values, words
@@ -17,19 +17,7 @@ from agtrace.ui.markup import Content, Html, tag
 from agtrace.ui.opened import OpenRun
 
 _IN_THE_HEADING = ("seq", "kind", "agent", "run", "time", "location")
-_REFERENCES = (
-    "act",
-    "call",
-    "parent",
-    "within",
-    "of",
-    "end",
-    "version",
-    "replaces",
-    "proposal",
-    "after",
-    "handoffs",
-)
+_REFERENCES = (*REFERENCES, "end")
 _LONGEST_JSON = 2_000_000
 _WHAT_A_BROWSER_BEARS = values.Room(10**6, 2000)
 
