@@ -51,6 +51,7 @@ def begin_act(
     arguments: dict[str, Any],
     usage: Usage | None = None,
     models: Schemas | None = None,
+    own_frames: int = 1,
 ) -> Act:
     """Start an act that a function call makes. `event` names the agent."""
     if outer.run.joined and outer.act is None:
@@ -65,7 +66,8 @@ def begin_act(
         event.loads = usage.loads
     delivered = messages.among(arguments)
     if outer.agent is not None and outer.agent != act.agent and not delivered:
-        call = Handoff(to=str(act.agent), via="call", payload=stored, location=usercode.here())
+        call = Handoff(to=str(act.agent), via="call", payload=stored)
+        call.location = usercode.here(own_frames)
         event.handoffs = (outer.emit(call),)
     if outer.run.results:
         event.handoffs += hand_over_results(act, arguments, stored)

@@ -16,6 +16,9 @@ from agtrace.tracer.wrapping import Begin, wrap
 F = TypeVar("F")
 Names = Iterable[str] | None
 
+_OWN_FRAMES = 4
+"""What begins a call, `start`, `begin` and the wrapper lie between `here` and the caller."""
+
 
 @overload
 def agent(function: str, /) -> Callable[[F], F]: ...
@@ -61,7 +64,7 @@ def agent(
 
     def start(outer: Scope, definition: Definition, arguments: dict[str, Any]) -> Scope:
         event = Agent(agent=definition.name, location=definition.location, contract=contract)
-        return begin_act(outer, event, arguments, definition.usage, models)
+        return begin_act(outer, event, arguments, definition.usage, models, _OWN_FRAMES)
 
     return _decorate(function, name, start)
 
@@ -80,8 +83,9 @@ def tool(function: Any = None, /, *, name: str | None = None) -> Any:
 
     def start(outer: Scope, definition: Definition, arguments: dict[str, Any]) -> Scope:
         name, location = definition.name, definition.location
-        # `begin_tool`, this, `begin` and the wrapper lie between `here` and the caller.
-        return begin_tool(outer, name, arguments, location, definition.usage, own_frames=4)
+        return begin_tool(
+            outer, name, arguments, location, definition.usage, own_frames=_OWN_FRAMES
+        )
 
     return _decorate(function, name, start)
 

@@ -8,8 +8,8 @@ from time import monotonic
 from time import time as wall_clock
 
 from agtrace.events import FORMAT, Opened, Process
+from agtrace.tracer import environment
 from agtrace.tracer.masking import Masker
-from agtrace.tracer.secrets import names_secret
 
 RUN_VARIABLE = "AGTRACE_RUN"
 SCRATCH_VARIABLE = "AGTRACE_SCRATCH"
@@ -29,7 +29,6 @@ PREPARED = "prepared"
 LOST = "lost"
 TRACED = "traced"
 
-ADDRESSES = ("_BASE_URL", "_API_BASE", "_ENDPOINT", "_API_URL")
 current_test: str | None = None
 """The test as a command line here names it, where the pytest plugin has said so."""
 _directory = os.getcwd() if os.path.exists(os.curdir) else None
@@ -50,15 +49,7 @@ def scratch() -> Path | None:
 
 def opening(name: str, masker: Masker) -> Opened:
     """Return the record that opens a run of this process."""
-    environment = (
-        masker.read_environment()
-        | {  # masked when written, like any other secret
-            variable: value
-            for variable, value in os.environ.items()
-            if variable.endswith(ADDRESSES)
-            or (names_secret(variable, value) and value[:1] not in "/.~")
-        }
-    )
+    masker.read_environment()
     interactive = sys.argv[0] in ("", "-") or "ipykernel" in sys.modules
     return Opened(
         run=new_id(),
@@ -70,7 +61,7 @@ def opening(name: str, masker: Masker) -> Opened:
         split=bool(os.environ.get(SPLIT_VARIABLE)),
         cwd=_directory,
         hash_seed=os.environ.get("PYTHONHASHSEED"),
-        environment=environment,
+        environment=dict(environment.read().kept),
         test=current_test or _running_test(),
         clock=clock_offset(),
         pid=os.getpid(),

@@ -1,6 +1,5 @@
 """Replaces secrets with keyed masks before anything is written, and undoes that in replay."""
 
-import os
 import re
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +8,8 @@ import orjson
 
 from agtrace import pyproject
 from agtrace.errors import AgtraceError
-from agtrace.tracer import faults, secrets
+from agtrace.tracer import environment, faults, secrets
+from agtrace.tracer.environment import VARIABLES
 from agtrace.tracer.known import Known
 from agtrace.tracer.masks import Masks, stand_in
 from agtrace.tracer.secrets import MASK, Span
@@ -22,7 +22,6 @@ _LABELS = frozenset({
 _SETTINGS = ("secret_fields", "secret_patterns")
 _SCHEMES = ("bearer ", "basic ")
 _LONGEST_OWN_SECRET = 128
-_VARIABLES = getattr(os.environ, "_data", os.environ)  # the same size, and far quicker to ask
 
 Suspect = tuple[int, Any]
 ANYWHERE = -1
@@ -46,7 +45,7 @@ class Masker:
 
     def suspects(self, line: bytes) -> list[Suspect]:
         """Return each position in a line of JSON that may be in a secret or its name, and why."""
-        if len(_VARIABLES) != self._variables:
+        if len(VARIABLES) != self._variables:
             self.read_environment()
         if self._own_patterns or (
             self._own_fields and any(map(line.lower().__contains__, self._own_fields))
@@ -59,17 +58,18 @@ class Masker:
 
     def read_environment(self) -> dict[str, str]:
         """Return the secret-named variables, whose values are masked from now on."""
-        self._variables = len(_VARIABLES)
-        found = {
-            name: value
-            for name, value in os.environ.copy().items()
-            if secrets.names_secret_variable(name, value) and value.isprintable()
-        }
+        self._variables = len(VARIABLES)
+        found = environment.read().secrets
         if found != self._from_environment:
-            self._from_environment = found
+            before, self._from_environment = self._from_environment, found
             self._known.set_environment(found.values())
+            for secret in set(before.values()).difference(found.values()):
+                self._known.add(secret)  # a careful program takes it out, and goes on using it
             self.lessons, self.latest = self.lessons + 1, ""
         return found
+
+    def doubt_environment(self) -> None:
+        self._variables = -1
 
     def mask(self, tree: Any, name: str = "") -> Any:
         """Return a tree with its secrets masked. `name` is the field that holds it."""
@@ -172,7 +172,7 @@ class Masker:
             spans += (match.span() for match in own.finditer(text))
         if len(text) < 6:
             return spans
-        if len(_VARIABLES) != self._variables:
+        if len(VARIABLES) != self._variables:
             self.read_environment()
         data = f" {text}".encode("ascii", "replace")  # a byte a letter, so that positions agree
         for at, rule in signs_in(data):

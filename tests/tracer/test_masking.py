@@ -133,6 +133,22 @@ def test_no_file_of_the_store_holds_a_secret_and_the_run_replays(project):
     assert (store / ".gitignore").read_text() == "*\n"
 
 
+def test_a_variable_that_is_replaced_or_taken_out_stays_masked(project):
+    project.env |= {"DB_PASSWORD": "the-first-value", "SERVICE_TOKEN": "taken-out-value"}
+    project.write("""
+        import os, agtrace
+        say = agtrace.tool(lambda text: None)
+        say("ready")
+        os.environ["DB_PASSWORD"] = "-".join(["the", "second", "value"])
+        say(os.environ["DB_PASSWORD"])
+        say(os.environ.pop("SERVICE_TOKEN"))
+    """)
+    project.record("app.py")
+    said = [event["arguments"]["text"] for event in project.events("tool")]
+    assert [bool(MASK.fullmatch(text)) for text in said] == [False, True, True]
+    project.assert_replays()
+
+
 def test_a_project_can_add_fields_and_patterns(project):
     settings = "[tool.agtrace]\nsecret_fields = ['ssn']\nsecret_patterns = ['EMP-\\d+']"
     project.write(settings, "pyproject.toml")

@@ -20,6 +20,8 @@ from agtrace.values.stretch import Text
 from agtrace.values.unfold import STAND_INS
 
 ABSENT: Any = object()
+_OWN_FRAMES = 3
+"""What records an access, `read` or `write`, and the hook that called that."""
 
 watchers: list[Callable[[Place], Any]] = []
 """Each returns the object that reports a place's accesses, or None for a type it does not know."""
@@ -165,7 +167,7 @@ def _unread(scope: Scope, place: Place, key: Any, value: Any, use: Use) -> Any:
 
 def _record_read(scope: Scope, place: Place, key: Any, value: Any, site: Site | None) -> Any:
     use = site.use if site else None
-    state, path, location = place.state, (*place.path, path_part(key)), usercode.here()
+    state, path, location = place.state, (*place.path, path_part(key)), usercode.here(_OWN_FRAMES)
     if value is ABSENT:
         state.read(scope, path, None, location, missing=True)
         return value
@@ -195,7 +197,7 @@ def _record_read(scope: Scope, place: Place, key: Any, value: Any, site: Site | 
 
 
 def _record_write(scope: Scope, place: Place, key: Any, before: Any, after: Any) -> None:
-    path, location = (*place.path, path_part(key)), usercode.here()
+    path, location = (*place.path, path_part(key)), usercode.here(_OWN_FRAMES)
     if after is not before and (old := place.children.get(key)) and old.outermost() is old:
         old.settle(scope, absent=scope not in old.holders)
     child = None
