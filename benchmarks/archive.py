@@ -1,9 +1,10 @@
 """Checks an archive in one process, on all cores, and on a Dask cluster that loses a worker.
 
 Half of the runs are on one host, and half span two. The same is done with a tenth of the runs, to
-show whether memory grows. Linux only.
+show whether memory grows. Last comes the list of runs alone, which is all that a far larger archive
+adds to. Linux only.
 
-Usage: python benchmarks/archive.py [RUNS]
+Usage: python benchmarks/archive.py [RUNS [LISTED_RUNS]]
 """
 
 import hashlib
@@ -18,6 +19,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import msgspec
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
@@ -25,6 +27,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from support import cluster
 
 FLEET = Path(cluster.__file__).with_name("fleet.py")
+LISTED = FLEET.with_name("listed.py")
 AGTRACE = (sys.executable, "-m", "agtrace")
 CORES = len(os.sched_getaffinity(0))
 
@@ -74,7 +77,9 @@ def fill_archive(folder: Path, runs: int) -> None:
 def found(folder: Path) -> str:
     """Return the numbers of runs and findings, and a digest of the whole report."""
     text = (folder / "output").read_bytes()
-    report, digest = json.loads(text), hashlib.sha256(text).hexdigest()[:8]
+    # Only skimmed, since the peak of each command starts from the size of this process.
+    report = msgspec.json.decode(text, type=dict[str, list[msgspec.Raw] | int])
+    digest = hashlib.sha256(text).hexdigest()[:8]
     return f"{len(report['runs']):>8,}{len(report['findings']):>10,}  {digest}"
 
 
@@ -112,9 +117,23 @@ def compare(folder: Path, runs: int) -> None:
     assert len(reports) == 1, "the reports differ"
 
 
+def plan(folder: Path, runs: int) -> None:
+    """Show what it takes to share out a day's runs of two parts each, without auditing them."""
+    fill = f"from listed import *; list_parts(Path({str(folder)!r}), 24, {runs // 24})"
+    subprocess.run([sys.executable, "-c", fill], cwd=LISTED.parent, check=True)
+    said = subprocess.check_output([sys.executable, LISTED, folder])
+    listed, cpu, kilobytes = map(float, said.split())
+    print(f"A list of {listed:,.0f} runs takes {cpu:.1f} CPU s and {kilobytes / 1024:.0f} MB.")
+
+
 if __name__ == "__main__":
     largest = int(sys.argv[1]) if sys.argv[1:] else 20_000
-    for count in (largest // 10, largest):
+    longest = int(sys.argv[2]) if sys.argv[2:] else 1_200_000
+    for count in (largest // 10, largest) if largest else ():
         with TemporaryDirectory() as name:
             fill_archive(Path(name), count)
             compare(Path(name), count)
+    print()
+    for count in (longest // 100, longest):
+        with TemporaryDirectory() as name:
+            plan(Path(name), count)

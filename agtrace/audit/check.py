@@ -1,5 +1,6 @@
 """Audits many runs: here, on this machine's cores, or on a cluster."""
 
+import gc
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -71,7 +72,7 @@ def check_stored(
     if workers := _hire(consignment, settings, jobs, cluster):
         results = _share_out(consignment.parcels, workers)
     else:
-        results = (judge_parcel(parcel, loaded) for parcel in consignment.parcels)
+        results = _judge_here(consignment.parcels, loaded)
     with closing(results):
         outcomes = chain.from_iterable(results)
         yield from tracked(outcomes, "Checking runs", consignment.runs, logged=bool(workers))
@@ -102,6 +103,15 @@ def _hire(
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _judge_here(
+    parcels: Iterable[Parcel], settings: Settings
+) -> Generator[list[Outcome], None, None]:
+    for number, parcel in enumerate(parcels):
+        if number:  # the command collects seldom, and any detector may leave cycles behind
+            gc.collect(1)
+        yield judge_parcel(parcel, settings)
 
 
 def _share_out(parcels: Iterable[Parcel], workers: Workers) -> Generator[list[Outcome], None, None]:

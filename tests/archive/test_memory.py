@@ -2,28 +2,16 @@
 
 import json
 import sys
-from datetime import datetime, timedelta
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
-from agtrace.store.archive import layout
 from agtrace.store.archive.reader import Archive
 from agtrace.store.archive.writer import archive
 from agtrace.store.parcels import PARCEL_EVENTS, weight
+from support import listed
+from support.listed import EVENTS_A_PART, list_parts
 
-EVENTS_A_PART = 13
-PLANNING = """
-    import re, sys
-    from pathlib import Path
-    from agtrace.store.archive.reader import Archive
-
-    parcels = Archive(sys.argv[1]).consignment(None, latest=False).parcels
-    runs = sum(len(parcel.runs) for parcel in parcels)
-    print(runs, re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
-"""
-# Finds something new in each run, and notes what is still held of the earlier ones.
+# Finds something new in each run, leaves it in a cycle, and notes how many are still held.
 COUNTING = """
     import gc, itertools
     from agtrace.audit.finding import Finding
@@ -35,10 +23,12 @@ COUNTING = """
         if next(calls) == 200:
             held = sum(isinstance(each, Finding | Verdict) for each in gc.get_objects())
             print(held, file=open("held", "w"))
-        yield Finding(
+        cycle = [Finding(
             kind="novel", severity="error", agents=(), subject=history.recording.info.id,
             message="Never seen before.", witness=(),
-        )
+        )]
+        cycle.append(cycle)
+        yield cycle[0]
 """
 IN_SMALL_PARCELS = """
     from agtrace.cli import main
@@ -49,23 +39,6 @@ IN_SMALL_PARCELS = """
 """
 
 
-def list_parts(folder, hours, runs_an_hour):
-    """Write the `parts` of two hosts that archive hourly, and that share every run."""
-    for hour in range(hours):
-        started = datetime(2027, 1, 1) + timedelta(hours=hour)
-        runs = [f"{number:08x}{hour:08x}" for number in range(runs_an_hour)]
-        for host in "ab":
-            batch = f"{layout.partition(started.date())}/{host}-{hour}"
-            same = {"name": host, "events": EVENTS_A_PART, "bytes": 4000, "revision": 1}
-            same |= {"started": started, "archived": started, "batch": batch, "batches": [batch]}
-            rows = [same | {"id": host + run, "run": run} for run in runs]
-            schema = layout.TABLES["parts"].with_metadata({layout.VERSION_KEY: "1"})
-            file = folder / layout.file_of("parts", batch)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            pq.write_table(pa.Table.from_pylist(rows, schema), file, layout.ROW_GROUP["parts"])
-    return str(folder)
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="reads its peak from /proc")
 @pytest.mark.parametrize(("hours", "runs_an_hour"), [(1, 50_000), (20, 2500)])
 def test_the_list_of_runs_takes_no_more_memory_for_twenty_times_the_runs(host, hours, runs_an_hour):
@@ -73,8 +46,8 @@ def test_the_list_of_runs_takes_no_more_memory_for_twenty_times_the_runs(host, h
 
     def peak(*shape):
         folder = list_parts(analyst.path / str(shape), *shape)
-        done = analyst.execute(analyst.python, analyst.write(PLANNING), folder)
-        runs, kilobytes = map(int, done.stdout.split())
+        done = analyst.execute(analyst.python, listed.__file__, folder)
+        runs, _, kilobytes = map(float, done.stdout.split())
         assert runs == shape[0] * shape[1]
         return kilobytes
 

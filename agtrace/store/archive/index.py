@@ -6,6 +6,7 @@ memory, and goes with the process however that ends. DuckDB needs hundreds of me
 
 import sqlite3
 import threading
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, timedelta
@@ -58,6 +59,7 @@ class Index:
     def __init__(self, shelf: Shelf, since: date | None) -> None:
         self._shelf, self._since = shelf, since
         self._database = sqlite3.connect("", check_same_thread=False)
+        weakref.finalize(self, self._database.close)
         self._database.executescript(_TABLES)
         self._turn, self._writing = threading.Lock(), threading.Lock()
         self._listing, self._has_grown = 0, False

@@ -1,7 +1,6 @@
 """The files of an archive, on any file system that pyarrow has."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import parse_qsl, unquote
 
 import pyarrow as pa
 import pyarrow.fs
@@ -17,6 +15,7 @@ import pyarrow.parquet as pq
 
 from agtrace.errors import AgtraceError
 from agtrace.store.archive import layout
+from agtrace.store.archive.address import endpoint, public, resolved, scrubbed
 from agtrace.store.parcels import in_order
 
 T = TypeVar("T")
@@ -25,12 +24,8 @@ R = TypeVar("R")
 _AT_ONCE = 8
 """How many files are asked for together, since an object store takes long to answer."""
 
-_URL = re.compile(
-    r"(?P<scheme>[a-zA-Z][\w+.-]*:/+)(?:(?P<user>.*)@)?(?P<path>[^?]*)\??(?P<query>.*)", re.S
-)
 _WHOLE_OR_NOTHING = ("s3", "gcs")
 """Where an upload shows only when it is complete, and a rename would be a copy."""
-_PLAIN_OPTIONS = ("endpoint_override", "region", "scheme")
 
 
 @dataclass(frozen=True)
@@ -41,31 +36,16 @@ class Shelf:
 
     @classmethod
     def at(cls, given: str) -> "Shelf":
-        if not given:
-            raise AgtraceError("The archive's name is empty. Give a folder, or a URL.")
-        if not (url := _URL.fullmatch(given)):
-            return cls(os.path.abspath(os.path.expanduser(given)))
-        user = url["user"] or ""
-        if "?" in user or (":" in user and "/" in user):
-            raise AgtraceError(
-                "The archive's URL is ambiguous. Within a key or an option, write `/` as %2F, "
-                "`?` as %3F and `@` as %40."
-            )
-        return cls(given)
+        return cls(resolved(given))
 
     @property
     def shown(self) -> str:
-        url = _URL.fullmatch(self.address)
-        if url is None:
-            return self.address
-        in_path = "/" in (url["user"] or "") or url["scheme"].count("/") > 2
-        return self.address.partition("?")[0] if in_path else url["scheme"] + url["path"]
+        return public(self.address)
 
     @property
     def identity(self) -> str:
         """The same for one archive, whichever credentials are given."""
-        options = dict(parse_qsl(self.address.partition("?")[2]))
-        return f"{options.get('endpoint_override', '')} {self._connect()[1]}"
+        return f"{endpoint(self.address)} {self._connect()[1]}"
 
     def each(self, read: Callable[[T], R], files: Iterable[T]) -> Iterator[R]:
         """Yield what `read` makes of each, in order. Over a network, several are read at once."""
@@ -159,17 +139,7 @@ class Shelf:
         except (OSError, ValueError, ImportError, pa.ArrowException) as error:
             cause = os.strerror(code) if (code := getattr(error, "errno", None)) else str(error)
             where = f"{self.shown.rstrip('/')}/{path}" if path else self.shown
-            raise AgtraceError(f"{doing} {where}: {self._scrubbed(cause)}.") from None
-
-    def _scrubbed(self, text: str) -> str:
-        """Return the first line of a library's message, which may quote the URL or parts of it."""
-        text = text.replace(self.address, self.shown)
-        if (url := _URL.fullmatch(self.address)) and self.address != self.shown:
-            options = (pair.partition("=") for pair in url["query"].split("&"))
-            secrets = [value for name, _, value in options if name not in _PLAIN_OPTIONS]
-            for secret in filter(None, [*(url["user"] or "").split(":", 1), *secrets]):
-                text = text.replace(secret, "***").replace(unquote(secret), "***")
-        return text.strip().partition("\n")[0].rstrip(". ")
+            raise AgtraceError(f"{doing} {where}: {scrubbed(cause, self.address)}.") from None
 
 
 def sync(file: Path) -> None:

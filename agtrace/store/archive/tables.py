@@ -45,16 +45,20 @@ def tables(shelf: Shelf, index: Index) -> Iterator[duckdb.DuckDBPyConnection]:
         settings = {**SETTINGS, "temp_directory": spill, "enable_external_access": True}
         with duckdb.connect(config=settings) as database:
             database.execute("SET enable_external_access = false")
-            rows = portions(
-                index.stream("SELECT id, batch, batches FROM parts"), lambda _: 1, _PARTS_AT_ONCE
-            )
-            newest = [
-                pa.record_batch(list(zip(*some, strict=True)), schema=_NEWEST) for some in rows
-            ]
-            database.register("newest", pa.Table.from_batches(newest, _NEWEST))
+            database.register("newest", _newest(index))
             lists = index.stream("SELECT DISTINCT batches FROM parts")
             held = sorted({batch for (names,) in lists for batch in names.split(SEPARATOR)})
             for table in layout.TABLES:
                 database.register(f"archived_{table}", shelf.dataset(table, held))
             database.execute(_TABLES + schema.VIEWS)
             yield database
+
+
+def _newest(index: Index) -> pa.Table:
+    rows = index.stream(f"SELECT {', '.join(_NEWEST.names)} FROM parts")
+    columns = (
+        list(zip(*some, strict=True)) for some in portions(rows, lambda _: 1, _PARTS_AT_ONCE)
+    )
+    return pa.Table.from_batches(
+        (pa.record_batch(each, schema=_NEWEST) for each in columns), _NEWEST
+    )
