@@ -37,5 +37,7 @@ def added_text(text: str, texts: dict[Any, Any]) -> str:
     elif len(text) > len(earlier):
         before = len(earlier) - _OVERLAP
         start = max(start, text.rfind("\n", start, before) + 1, text.rfind(". ", start, before) + 1)
+        if before - start > _LONG_TEXT:  # it has no sentences: cut between words, if any
+            start = max(text.rfind(" ", before - _LONG_TEXT, before) + 1, before - _LONG_TEXT)
     texts[slot] = text, start
     return text[start:]
