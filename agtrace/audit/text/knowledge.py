@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from agtrace import events as e
 from agtrace.audit.history import History
 from agtrace.audit.text.items import Item, Way, items_in, items_of_acts
-from agtrace.audit.text.lexicon import Lexicon
+from agtrace.audit.text.lexicon import Lexicon, LongLists
 from agtrace.audit.text.spelling import essence, share_known, terms_of
 from agtrace.progress import tracked
 
@@ -32,6 +32,7 @@ class Knowledge:
         self.position = history.order.position
         self._by_act: dict[int, list[Item]] = {}
         self._lexicons: dict[tuple[object, ...], Lexicon] = {}
+        self._lists: LongLists = {}
         self._prompts: dict[int | None, list[e.Model]] = defaultdict(list)
         self._answers: dict[Hashable, Any] = {}
         self._obscure: set[int | None] = set()
@@ -109,7 +110,7 @@ class Knowledge:
         lexicon = self._lexicons.get((*of, ways))
         if lexicon is None:
             chosen = (item for item in items if not ways or item.way in ways)
-            lexicon = self._lexicons[*of, ways] = Lexicon(chosen)
+            lexicon = self._lexicons[*of, ways] = Lexicon(chosen, self._lists)
         return lexicon
 
 

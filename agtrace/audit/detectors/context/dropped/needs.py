@@ -10,6 +10,7 @@ from msgspec import Struct
 from agtrace.audit.detectors.context.dropped.asks import asks
 from agtrace.audit.detectors.context.dropped.blanks import blanks, is_placeholder
 from agtrace.audit.history import History
+from agtrace.audit.remembered import remembered
 from agtrace.audit.text.facts import Fact, facts_in
 from agtrace.audit.text.fields import Field, Seen, field_facts, fields, is_empty
 from agtrace.audit.text.items import Item
@@ -23,6 +24,9 @@ _MINTING = re.compile(
 )
 _LAST_EVENTS = 200
 _RANDOM = re.compile(r"(?i)(?=.*[a-f].*\d.*[a-f])(?:[a-z]+[-_])?[0-9a-f-]{8,}")
+
+_Minting = dict[int, tuple[object, bool]]
+"""Records by identity, and whether each speaks of making something new."""
 
 
 class Need(Struct, frozen=True):
@@ -50,6 +54,7 @@ def needs(history: History) -> Iterator[Need]:
     requested: set[str] = set()
     for item in history.derived(Knowledge).items():
         speaker = item.act.agent if item.way == "gave" else None
+        minting: _Minting = {}
         for event, tool, pieces in _utterances(history, item, requested, seen):
             for field in pieces:
                 text = field.text
@@ -65,7 +70,7 @@ def needs(history: History) -> Iterator[Need]:
                     continue
                 if (saying := (tool, field.key, text)) not in (said := said_in[item.act.seq]):
                     said.add(saying)
-                    yield from _signs(item, event, tool, field, first_stated)
+                    yield from _signs(item, event, tool, field, first_stated, minting)
         if item.act.seq in said_in and item.event is history.events_of(item.act)[-1]:
             del said_in[item.act.seq]
 
@@ -99,7 +104,12 @@ def _utterances(
 
 
 def _signs(
-    item: Item, event: Event, tool: str | None, field: Field, first_stated: dict[str, int]
+    item: Item,
+    event: Event,
+    tool: str | None,
+    field: Field,
+    first_stated: dict[str, int],
+    minting: _Minting,
 ) -> Iterator[Need]:
     act, at, text = item.act, item.position, field.text
     if field.key and _is_blank(field):
@@ -116,7 +126,7 @@ def _signs(
     for line in text.splitlines():
         for fact in field_facts(field, line) if facts_in(line) else ():
             is_new = first_stated.get(fact.identity, at) >= at
-            if is_new and _could_be_invented(fact, event, tool, field):
+            if is_new and _could_be_invented(fact, event, tool, field, minting):
                 place, has_id = {field.key: field.value} if fact.key else line, _has_id(tool, field)
                 yield Need("invented", act, event, at, _like(fact), place, tool, fact, has_id)
 
@@ -139,7 +149,9 @@ def _like(used: Fact) -> Wanted:
     return Wanted(words, ("amount", "number") if used.kind == "amount" else (used.kind,))
 
 
-def _could_be_invented(fact: Fact, event: Event, tool: str | None, field: Field) -> bool:
+def _could_be_invented(
+    fact: Fact, event: Event, tool: str | None, field: Field, minting: _Minting
+) -> bool:
     """Leave out what is new on purpose, and the addresses that code holds as constants."""
     if fact.kind in ("link", "email"):
         return isinstance(event, Model)
@@ -152,6 +164,15 @@ def _could_be_invented(fact: Fact, event: Event, tool: str | None, field: Field)
     if tool:
         makes_it = set(name_words(tool)[1:]) & set(Wanted.named(fact.label).words)
         return not (_MINTING.match(tool) and (makes_it or len(fact.label) == 1))
-    beside = [value for value in (field.record or {}).values() if isinstance(value, str)]
-    around = (sentence for sentence in sentences(field.text) if fact.text in sentence)
-    return not any(map(_MINTING.search, beside if fact.key else around))
+    if not fact.key:
+        return fact.text not in _minting_sentences(field.text)
+    record = field.record or {}
+    if id(record) not in minting:  # a table has as many ids as fields
+        texts = (value for value in record.values() if isinstance(value, str))
+        minting[id(record)] = record, any(map(_MINTING.search, texts))
+    return not minting[id(record)][1]
+
+
+@remembered(1 << 4)
+def _minting_sentences(text: str) -> str:
+    return "\n".join(filter(_MINTING.search, sentences(text)))

@@ -34,7 +34,8 @@ class Part(Struct, frozen=True):
 
     kind: Literal["fact", "constraint", "statement"]
     fact: Fact
-    gist: str = ""
+    gist: str
+    """The words that it is known by; for a fact, the text that it is from."""
 
     def is_in(self, terms: Container[str]) -> bool:
         """Say whether there is a trace of it, allowing for paraphrase."""
@@ -52,7 +53,10 @@ def parts_of_request(history: History) -> list[Part]:
         for part in parts
         if series[part.kind, part.fact.series] <= _MOST_OF_A_SERIES * (1 + (part.kind != "fact"))
     ]
-    return parts[:_MOST_PARTS]
+    return [
+        replace(part, fact=_without_verb(part.fact, part.gist)) if part.kind == "fact" else part
+        for part in parts[:_MOST_PARTS]
+    ]
 
 
 def _parts(history: History) -> Iterator[Part]:
@@ -60,7 +64,7 @@ def _parts(history: History) -> Iterator[Part]:
         if _SETTINGS.intersection(name_words(field.key)):
             continue
         facts = [fact for line in field.text.splitlines() for fact in field_facts(field, line)]
-        yield from (Part("fact", _without_verb(fact, field.text)) for fact in facts if fact.is_hard)
+        yield from (Part("fact", fact, field.text) for fact in facts if fact.is_hard)
         said = [sentence for sentence in sentences(field.text) if readable(sentence) == sentence]
         for sentence in said:
             yield from _worded_parts(sentence, name_words(field.key), is_alone=len(said) == 1)
