@@ -10,6 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from agtrace.adapters.frameworks.common import begin_split_run
+from agtrace.adapters.frameworks.langgraph import checkpoints, memory
 from agtrace.adapters.frameworks.langgraph.graph import Graph
 from agtrace.adapters.frameworks.langgraph.node import Node, active, planned
 from agtrace.adapters.patching import patch
@@ -33,6 +34,8 @@ def install(main: Any) -> None:
     patch(_runner, "arun_with_retry")(_run_async)
     patch(RunnableCallable, "invoke")(_invoke)
     patch(RunnableCallable, "ainvoke")(_invoke_async)
+    checkpoints.install()
+    memory.install()
     if os.environ.get(launch.SPLIT_VARIABLE):  # `invoke` and `ainvoke` go through these too
         for name in ("stream", "astream"):
             setattr(main.Pregel, name, wrap(getattr(main.Pregel, name), _own_run))

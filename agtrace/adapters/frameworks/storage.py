@@ -1,0 +1,41 @@
+"""A framework's own database. It is outside the program: replay neither reads nor changes it."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from agtrace.events import Http
+from agtrace.tracer.effects import Effect, begin_request
+from agtrace.tracer.process import observing
+from agtrace.tracer.scope import shield
+from agtrace.tracer.wrapping import arrive, perform, perform_async
+
+Method = Callable[..., Any]
+
+
+def as_request(address: Callable[[Any], str | None], original: Method) -> Method:
+    """Make a method an effect. `address` names an object's data, or is None if it is in memory."""
+
+    def begin(url: str) -> Effect | None:
+        outer = observing()
+        if outer is None or (isinstance(outer, Effect) and not outer.is_tool):
+            return None  # one such method often calls another
+        with shield(outer):
+            # Not a tool, and with no body: storing a fact is not using it.
+            return begin_request(outer, Http(name=original.__name__, url=url))
+        return None
+
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        live = partial(original, self, *args, **kwargs)
+        effect = (url := address(self)) and begin(url)
+        return perform(effect, live) if effect else live()
+
+    async def coroutine(self: Any, *args: Any, **kwargs: Any) -> Any:
+        live, effect = partial(original, self, *args, **kwargs), None
+        if url := address(self):
+            await arrive()
+            effect = begin(url)
+        return await (perform_async(effect, live) if effect else live())
+
+    return coroutine if inspect.iscoroutinefunction(original) else method
