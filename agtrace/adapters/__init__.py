@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from agtrace.adapters.patching import patch
 
 __all__ = ["call_tool", "call_tool_async", "patch", "turn"]
-__path__: list[str] = by_way_of_here(__file__)
+__path__ = by_way_of_here(__file__)
 
 _HOMES = {
     "call_tool": "frameworks.common",
@@ -35,6 +35,7 @@ ADAPTERS = {
     "concurrent.futures": "runtime.pools",
     "concurrent.futures.thread": "runtime.pools",
     "os": "runtime.children",
+    "posix": "runtime.environ",
     "signal": "runtime.handlers",
     "subprocess": "runtime.children",
     "asyncio.subprocess": "runtime.children",

@@ -5,6 +5,7 @@ from threading import Semaphore
 import pytest
 
 from agtrace.events import Handoff, Model, Read, Tool, Write
+from support.model import mock_model
 from support.needs import need_module
 from support.paraphrasing_model import Call
 from support.scenarios import Scenarios
@@ -170,3 +171,17 @@ def test_split_makes_a_run_of_each_top_level_call(runs):
     made = runs.split("streamed_history", "delegation")
 
     assert [run.speakers for run in made] == [["welcomer"], ["renewer"], ["librarian", "renewer"]]
+
+
+def test_a_stream_read_from_sync_code_ends_its_turn_and_replays(project):
+    project.write("""
+        from pydantic_ai import Agent
+        clerk = Agent("openai-chat:gpt-4o-mini", name="clerk")
+        for question in ("One?", "Two?"):
+            print(clerk.run_stream_sync(question).get_output())
+    """)
+    with mock_model() as url:
+        project.use_model(url)
+        printed = project.record("app.py").stdout
+    assert [act["result"] for act in project.events("agent")] == printed.splitlines()
+    assert project.assert_replays() == printed

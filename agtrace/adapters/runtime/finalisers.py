@@ -10,7 +10,11 @@ _collecting: int | None = None
 
 
 def is_finalising() -> bool:
-    return _collecting == threading.get_ident() or getattr(current_unit(), "finalises", False)
+    return is_collecting() or getattr(current_unit(), "finalises", False)
+
+
+def is_collecting() -> bool:
+    return _collecting == threading.get_ident()
 
 
 def _note(phase: str, details: dict[str, Any]) -> None:

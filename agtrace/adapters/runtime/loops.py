@@ -14,6 +14,7 @@ from typing import Any
 
 from agtrace.adapters.patching import patch
 from agtrace.adapters.runtime import handlers
+from agtrace.adapters.runtime.finalisers import is_collecting
 from agtrace.adapters.runtime.jobs import jobs
 from agtrace.adapters.runtime.tasks import Task, is_closed
 from agtrace.tracer import process
@@ -174,7 +175,7 @@ def _step(
     scope = (context.get(current) if context is not None else current.get()) or process.root()
     if scope is None or is_closed(loop) or not callable(callback):
         return None
-    if type(callback) in (_Step, _Unscheduled):
+    if type(callback) in (_Step, _Unscheduled) or is_collecting():  # which is at no fixed moment
         return None
     run, unit = scope.run, current_unit()
     # With no task or step running, the loop is reacting to input, which only effects wait for.
