@@ -52,7 +52,8 @@ class _Side:
 
 def _says_something(event: Event) -> bool:
     if isinstance(event, Draw):
-        return event.name.startswith("random.") or event.name == "input"
+        # What a tool draws, as for its pause before a retry, counts only by the tool's result.
+        return (event.name.startswith("random.") and event.call is None) or event.name == "input"
     return not isinstance(event, Propose) and (not isinstance(event, State) or event.watched)
 
 

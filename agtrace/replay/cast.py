@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import takewhile
 from os.path import basename
 
-from agtrace.adapters.runtime import channels
-from agtrace.events import PART, Agent, Draw, Event, Process, Turn
+from agtrace.adapters.runtime import channels, managers
+from agtrace.events import PART, Agent, Command, Draw, Event, Process, Turn
 from agtrace.recording import Recording
 from agtrace.replay import explain
 from agtrace.replay.program.script import STARTED_IN, Script
@@ -64,6 +64,7 @@ class Cast:
             for number, process in self._processes.items()
             if any(int(call) in served for call in STARTED_IN.findall(process.origin))
         }
+        self.has_children = any(p.number or p.origin for p in self._processes.values())
         self.has_channels = any(map(_is_channel, recording.events))
 
     @cached_property
@@ -142,6 +143,8 @@ class Cast:
 
 
 def _is_channel(event: Event) -> bool:
+    if isinstance(event, Command):
+        return event.server.startswith(managers.SERVER)
     return isinstance(event, Draw) and event.name.startswith(channels.PREFIX)
 
 

@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
-import msgspec
 import orjson
 
-from agtrace.events import Call, Path, Record
+from agtrace.events import Access, Agent, Call, Path, Record
 from agtrace.tracer.secrets import MASK
 from agtrace.usercode import is_users_module
 from agtrace.values.tags import TAG
@@ -19,6 +19,7 @@ _INCIDENTAL = frozenset({
     "live", "external", "server", "tick",
 })  # fmt: skip
 _FILLED_IN_LATER = frozenset({"result", "error", "outcome", "end"})
+_STATE_NUMBER = re.compile(r"#\d+")
 _CHANCE_OPTIONS = ("prompt_cache_key",)
 _LOOPBACK_PORT = re.compile(r"^(\w+://(?:127\.0\.0\.1|localhost|\[::1\])):\d+")
 _GENERATED_ID = re.compile(r"[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}")
@@ -34,9 +35,22 @@ class Difference(NamedTuple):
 
 def content(record: Record) -> dict[str, Any]:
     """Return what a replay must reproduce of a record."""
-    left_out = _INCIDENTAL | _FILLED_IN_LATER if isinstance(record, Call) else _INCIDENTAL
-    fields = {"kind": record.kind, **msgspec.structs.asdict(record)}
-    return comparable({name: value for name, value in fields.items() if name not in left_out})
+    fields: dict[str, Any] = {"kind": record.kind}
+    fields.update((name, getattr(record, name)) for name in _reproduced(type(record)))
+    for name in ("state", "step"):
+        if fields.get(name):
+            fields[name] = unnumbered(fields[name])
+    if isinstance(record, Agent) and record.states:
+        fields["states"] = {name: unnumbered(state) for name, state in record.states.items()}
+    if isinstance(record, Access) and not record.path:  # the whole state, which goes by its name
+        fields["key"] = unnumbered(record.key)
+    return comparable(fields)
+
+
+@cache
+def _reproduced(kind: type[Record]) -> list[str]:
+    left_out = _INCIDENTAL | _FILLED_IN_LATER if issubclass(kind, Call) else _INCIDENTAL
+    return [name for name in kind.__struct_fields__ if name not in left_out]
 
 
 def comparable(fields: dict[str, Any]) -> dict[str, Any]:
@@ -119,6 +133,8 @@ class Comparer:
                 yield Difference(path, recorded, actual)
                 return
             before, after = recorded.get("value"), actual.get("value")
+            if recorded[TAG] == "state":
+                before, after = unnumbered(before), unnumbered(after)
             if "class" in recorded and isinstance(before, dict) and isinstance(after, dict):
                 made_by_library = not is_users_module(recorded["class"].partition(":")[0])
                 yield from self._in_fields(before, after, path, made_by_library)
@@ -141,6 +157,11 @@ class Comparer:
             return False
         pairs = zip(MASK.finditer(recorded), MASK.finditer(actual), strict=False)
         return all(self._masks.setdefault(theirs[0], ours[0]) == ours[0] for theirs, ours in pairs)
+
+
+def unnumbered(state: Any) -> str:
+    """Return a state's name without its number, which threads race for. Versions tell it apart."""
+    return _STATE_NUMBER.sub("", str(state))
 
 
 def _renumbered(tree: Any, old: int, new: int) -> Any:

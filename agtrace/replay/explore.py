@@ -38,7 +38,7 @@ def explore(
     if len({e.strand for e in original.events if isinstance(e, Command) and not e.call}) > 1:
         raise AgtraceError(
             f"Run {original.info.id} cannot be explored: its threads, tasks or processes meet on "
-            "Redis, whose replies hold only in the recorded order."
+            "a server such as Redis, whose replies hold only in the recorded order."
         )
     known = {finding.id for finding in _errors(original)}
     patience = max(_LEAST_PATIENCE, (original.info.seconds or 0) * _SLOWEST_FACTOR)

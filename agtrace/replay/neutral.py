@@ -13,7 +13,9 @@ _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _VENDOR_ID = r"\b(?:call|toolu|chatcmpl|resp|msg|fc|rs)[_-][A-Za-z0-9]{16,}"
 _MOMENT = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?"
 _PIECES = re.compile(
-    rf"({_UUID}|{_VENDOR_ID})|({_MOMENT})|\b([0-9a-f]{{6,32}})\b|\d{{10}}(?:\.\d+)?"
+    rf"(?P<id>{_UUID}|{_VENDOR_ID})|(?P<moment>{_MOMENT})|(?P<state><shared [^>#]+)#\d+"
+    r"|\b(?P<milliseconds>\d{13})(?:-\d+)?\b|(?P<seconds>\d{10})\.\d+"
+    r"|(?<=[a-zA-Z][-_:])(?P<pid>\d{2,7})\b|\b[0-9a-f]{6,32}\b|\d{10}"
 )
 _STAMPS = frozenset({"traceparent", "timestamp", "created", "created_at", "system_fingerprint"})
 _SLACK = 86_400 * 0.6
@@ -34,6 +36,9 @@ class Neutral:
         self._seconds = {int(value) for value in self._readings}
         self._minutes = {int(draw.time // 60) % 15 for draw in clocks}
         self._span = (clocks[0].time - _SLACK, clocks[-1].time + _SLACK) if clocks else None
+        last = max((event.time for event in recording.events), default=opened.time)
+        self._milliseconds = range(int(opened.time * 1000), int(last * 1000) + 2)
+        self._pids = {str(opened.pid), *(str(process.pid) for process in recording.processes)}
         self._done: dict[int, tuple[Any, Any]] = {}
         self._lists: dict[int, Any] = {}
         self._text = lru_cache(1 << 12)(partial(_PIECES.sub, self._piece))
@@ -57,11 +62,15 @@ class Neutral:
         return [*start, *map(self, value[len(start) :])]
 
     def _piece(self, match: re.Match[str]) -> str:
-        if match[1] or (match[3] and match[3][:6] in self._ids):
+        if match["id"] or match["pid"] in self._pids or match[0][:6] in self._ids:
             return "<id>"
-        if match[2]:
-            return "<time>" if self._is_reading(match[2]) else match[0]
-        whole = match[0].partition(".")[0]
+        if match["state"]:
+            return match["state"]
+        if match["moment"]:
+            return "<time>" if self._is_reading(match[0]) else match[0]
+        if match["milliseconds"]:  # as in the id of a Redis stream's entry
+            return "<time>" if int(match["milliseconds"]) in self._milliseconds else match[0]
+        whole = match["seconds"] or match[0]
         return "<time>" if whole.isdigit() and int(whole) in self._seconds else match[0]
 
     def _is_reading(self, text: str) -> bool:

@@ -1,6 +1,7 @@
 """Runs a program again against its recording, and says whether it did the same."""
 
 import os
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
@@ -18,7 +19,7 @@ from agtrace.replay.cast import Cast
 from agtrace.replay.command import Output, environment_for, execute, scratch_folder, why_untraced
 from agtrace.replay.protocol import RECORDING, TRIAL, Divergence, Plan, Verdict
 from agtrace.replay.record import closing_of
-from agtrace.replay.restart import command_for, require_replayable
+from agtrace.replay.restart import command_for, require_no_request_missed, require_replayable
 from agtrace.store import Store
 from agtrace.store.export import stored_lines
 from agtrace.store.fold import segments
@@ -140,6 +141,8 @@ class Replayer:
     ) -> Replayed:
         """Run the program once. A plan that changes anything stores the result as a new run."""
         trial = self.attempt(plan or Plan(), stdout, stderr)
+        if divergence := trial.verdict.divergence:
+            require_no_request_missed(self.recording, divergence)
         return Replayed(self.recording.info, trial.verdict, self.keep(trial))
 
     def attempt(
@@ -152,18 +155,21 @@ class Replayer:
         with scratch_folder() as scratch:
             (scratch / RECORDING).write_text("\n".join(self.lines), encoding="utf-8")
             plan.save(scratch)
+            began = (scratch / RECORDING).stat().st_mtime
             environment = self._environment(scratch, new_run)
             code = execute(self.command, environment, self.cwd, stdout, stderr, timeout)
             if reason := why_untraced(scratch):
                 raise AgtraceError(f"Cannot replay: {reason}")
-            roll.wait_for(scratch, self.cast.needed, self.cast.exiting)
+            roll.wait_for(
+                scratch, self.cast.needed, self.cast.exiting, may_start=self.cast.has_children
+            )
             roll.end_others(scratch)
             verdicts = Verdict.load_all(scratch)
             lines = bytearray().join(
                 read_lines(file, 0) for file in segments(Folder(scratch / TRIAL))
             )
         verdict = Verdict.of_all(verdicts)
-        verdict.wrote = [file for file in verdict.wrote if _is_left_behind(file)]
+        verdict.wrote = [file for file in verdict.wrote if _is_left_behind(file, began)]
         verdict.divergence = (
             verdict.divergence or self.cast.unplayed(verdicts, code) or self._ending(code, verdict)
         )
@@ -230,7 +236,10 @@ def replay_all(replayers: Sequence[Replayer], plan: Plan, stdout: Output = None)
         if not replayed.identical or len(replayers) == 1:
             return replayed
     whole = join_infos([replayed.original for replayed in played])
-    return Replayed(whole, Verdict.of_all([replayed.verdict for replayed in played]))
+    verdict = Verdict.of_all([replayed.verdict for replayed in played])
+    own = [shlex.join(p.command) for replayer in replayers for p in replayer.recording.processes]
+    verdict.started = [command for command in verdict.started if not command.endswith((*own,))]
+    return Replayed(whole, verdict)
 
 
 def _by_part(lines: list[str]) -> dict[str, list[str]]:
@@ -245,7 +254,9 @@ def _name_parts(parts: Sequence[Recording]) -> str:
     return f"The parts are {names}: give one with --alone."
 
 
-def _is_left_behind(file: str) -> bool:
-    """Say whether a file is more than a library's lock, or its test of a folder."""
+def _is_left_behind(file: str, since: float) -> bool:
+    """Say whether a file was changed, and is more than a library's lock or test of a folder."""
     hidden_or_lock = os.path.basename(file).startswith(".") or file.endswith(".lock")
-    return os.path.isfile(file) and (not hidden_or_lock or os.path.getsize(file) > 0)
+    logs = filter(os.path.isfile, (file, f"{file}-wal"))
+    changed = os.path.isfile(file) and max(map(os.path.getmtime, logs)) >= since
+    return changed and (not hidden_or_lock or os.path.getsize(file) > 0)

@@ -26,11 +26,16 @@ def attend(scratch: Path) -> int:
 
 
 def wait_for(
-    scratch: Path, processes: Collection[int], exiting: Collection[int] = (), signals: bool = False
+    scratch: Path,
+    processes: Collection[int],
+    exiting: Collection[int] = (),
+    signals: bool = False,
+    may_start: bool = True,
 ) -> None:
     """Wait until these recorded processes have been played, and those `exiting` have left.
 
     A caller that `signals` them next does not wait for one that only a signal will move on.
+    With `may_start`, one that is not there yet is given time to show up.
     """
     began = seen = monotonic()
     while processes and monotonic() - seen < _START_UP and monotonic() - began < _PATIENCE:
@@ -41,7 +46,7 @@ def wait_for(
             return
         if any(_others(scratch)):
             seen = monotonic()
-        elif {verdict.process for verdict in verdicts}.issuperset(processes) or processes == {0}:
+        elif {verdict.process for verdict in verdicts}.issuperset(processes) or not may_start:
             return
         sleep(0.01)
 

@@ -203,3 +203,48 @@ def test_a_worker_from_before_the_trace_joins_by_message_and_replays(on_redis):
     assert recorded(on_redis, program) == on_redis.assert_replays() == "FIX\n"
     on_redis.write(HEAD + dedent(program).replace("upper", "title"))
     assert not on_redis.json("replay", "last")["identical"]
+
+
+RAW_TEAM = """
+    import json, subprocess
+    from contextlib import nullcontext
+    ship = agtrace.tool(name="ship")(lambda order_id: "shipped")
+    shipper = agtrace.agent(name="shipper")(lambda job: ship(job.get("order_id", "unknown")))
+
+    @agtrace.agent
+    def clerk(order):
+        db.rpush("jobs", json.dumps({"boxes": 2} | ({} if DROPS else {"order_id": order})))
+        return db.blpop("done")[1]
+
+    if sys.argv[1:]:
+        with WORKER:
+            while job := json.loads(db.blpop("jobs")[1]):
+                db.rpush("done", shipper(job))
+    else:
+        worker = subprocess.Popen([sys.executable, "app.py", "worker"])
+        for order in ORDERS:
+            with agtrace.trace("team", goal=f"Ship order {order}"):
+                print(clerk(order))
+        db.rpush("jobs", "null"), worker.wait()
+"""
+
+
+def raw_team(worker="nullcontext()", drops=False, orders=("ORD-5512",)):
+    program = RAW_TEAM.replace("WORKER", worker).replace("DROPS", str(drops))
+    return program.replace("ORDERS", str(orders))
+
+
+@pytest.mark.parametrize("worker", ["nullcontext()", "agtrace.trace('worker')"])
+def test_a_worker_outside_the_trace_joins_it_by_raw_json(on_redis, worker):
+    printed = recorded(on_redis, raw_team(worker, drops=True))
+    assert [run["name"] for run in on_redis.json("ls")] == ["team"]
+    [finding] = on_redis.findings()
+    assert (finding["kind"], finding["agents"]) == ("dropped-context", ["clerk", "shipper"])
+    assert on_redis.assert_replays() == printed
+
+
+def test_a_worker_adds_to_the_run_of_each_raw_message(on_redis):
+    recorded(on_redis, raw_team(orders=("ORD-1001", "ORD-1002")))
+    shipped = [on_redis.events("tool", run["id"])[0]["arguments"] for run in on_redis.json("ls")]
+    assert shipped == [{"order_id": "ORD-1002"}, {"order_id": "ORD-1001"}]
+    assert on_redis.findings() == []

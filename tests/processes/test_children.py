@@ -351,3 +351,16 @@ def test_a_watchdog_ends_the_process_while_another_thread_hangs_in_the_tracer(pr
             time.sleep(30)
     """)
     project.record("app.py", status=7)
+
+
+def test_a_python_that_starts_after_its_replay_has_ended_does_not_run_live(project):
+    project.write("open('effects', 'a').write('.')", "late.py")
+    project.write("""
+        import subprocess, sys, agtrace
+        agtrace.agent(lambda: 1)()
+        wait = 'while [ -d "$AGTRACE_SCRATCH" ]; do sleep 0.1; done'
+        subprocess.Popen(["sh", "-c", f"{wait}; {sys.executable} late.py"])
+    """)
+    project.record("app.py")  # which waits for the shell, as that holds the pipes
+    project.assert_replays()
+    assert (project.path / "effects").read_text() == "."

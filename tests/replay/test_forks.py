@@ -157,3 +157,22 @@ def test_diff_lists_an_extra_act_and_the_finding_that_it_brings(project):
     shown = project.agtrace("diff", first, second, status=1).stdout
     assert "First difference\n  -/#4 three: only in the second run" in shown
     assert "finding gained: unresolved-conflict" in shown
+
+
+def test_diff_ignores_process_ids_stamps_and_what_a_tool_drew_but_not_an_agents_dice(project):
+    program = """
+        import os, random, time, agtrace
+        @agtrace.tool
+        def enqueue():
+            time.sleep(random.random() / 1000)
+            return f"{time.time_ns() // 10**6}-0"
+        @agtrace.agent
+        def clerk():
+            return enqueue(), f"host-{os.getpid()}", str(time.time()), DICE
+        clerk()
+    """
+    for dice in ("0", "0", "random.random() * 0", "random.random() * 0"):
+        project.run(program.replace("DICE", dice))
+    runs = [run["id"] for run in project.json("ls")]
+    assert project.json("diff", *runs[2:])["differences"] == []
+    assert not project.json("diff", *runs[:2])["identical"]

@@ -2,6 +2,8 @@
 
 import pytest
 
+from agtrace.audit.order import Order
+from agtrace.store import Store
 from support.racy import hidden_race, racy_program
 
 
@@ -53,3 +55,54 @@ def test_a_sleep_of_another_length_changes_nothing(project, recorded, replayed):
     printed = project.run(source.replace("PAUSE", pause.format(recorded))).stdout
     project.write(source.replace("PAUSE", pause.format(replayed)))
     assert project.assert_replays() == printed
+
+
+def test_arguments_that_threads_race_to_pass_replay_with_what_tools_wrote_to_them(project):
+    printed = project.run("""
+        import hashlib, os, threading, agtrace
+        @agtrace.tool
+        def fill(job):
+            job["total"] = job["n"] * 2
+        @agtrace.agent
+        def worker(job):
+            job["done"] = True
+        def work(first):
+            for n in range(first, first + 20):
+                job = {"n": n}
+                for step in (fill, worker):
+                    hashlib.sha256(os.urandom(2000 * os.urandom(1)[0])).digest()
+                    step(job)
+                assert job == {"n": n, "total": n * 2, "done": True}
+        threads = [threading.Thread(target=work, args=(n * 100,)) for n in range(4)]
+        [thread.start() for thread in threads], [thread.join() for thread in threads]
+    """).stdout
+    assert project.assert_replays() == printed
+
+
+def test_a_simple_queue_orders_its_threads_and_replays_who_took_what(project):
+    printed = project.run("""
+        import os, queue, threading, time, agtrace
+        state = agtrace.shared({"plan": None})
+        jobs, taken = queue.SimpleQueue(), []
+        @agtrace.agent
+        def planner():
+            state["plan"] = "ready"
+            for job in [*range(30), None, None, None]:
+                time.sleep(os.urandom(1)[0] / 100_000)
+                jobs.put_nowait(job)
+        @agtrace.agent
+        def worker(name):
+            while (job := jobs.get(timeout=20)) is not None:
+                agtrace.claim(f"job {job}", [name, state["plan"]])
+                taken.append((job, name))
+        threads = [threading.Thread(target=worker, args=(name,)) for name in "abc"]
+        threads.append(threading.Thread(target=planner))
+        [thread.start() for thread in threads], [thread.join() for thread in threads]
+        print(sorted(taken), jobs.empty(), isinstance(jobs, queue.SimpleQueue))
+    """).stdout
+    assert printed.endswith("True True\n")
+    assert project.assert_replays() == printed
+    recording = Store(project.path / ".agtrace").recording("last")
+    write, *reads = (event for event in recording.events if event.kind in ("write", "read"))
+    assert len(reads) == 30
+    assert all(Order(recording).before(write, read) for read in reads)

@@ -480,3 +480,17 @@ def test_a_spawned_workers_run_says_why_it_cannot_replay(project):
             worker.start(); worker.join()
     """)
     assert "began in a worker" in project.agtrace("replay", "last", status=2).stderr
+
+
+def test_a_sqlite_file_is_listed_only_if_the_replay_changed_it(project):
+    project.run("""
+        import sqlite3, agtrace
+        @agtrace.agent
+        def clerk():
+            with sqlite3.connect("orders.db") as orders, sqlite3.connect("prices.db") as prices:
+                prices.execute("CREATE TABLE IF NOT EXISTS prices (cents)")
+                orders.execute("CREATE TABLE IF NOT EXISTS orders (id)")
+                orders.execute("INSERT INTO orders VALUES (1)")
+        clerk()
+    """)
+    assert project.json("replay", "last")["wrote"] == [str(project.path / "orders.db")]

@@ -12,13 +12,14 @@ from typing import Any
 
 from agtrace import usercode
 from agtrace.adapters.patching import patch
-from agtrace.adapters.redis import keys, messages, outside, stored
+from agtrace.adapters.redis import keys, messages, outside, postmarks, stored
 from agtrace.adapters.redis.words import Sent
-from agtrace.events import Access, Command, Event, Write
+from agtrace.adapters.runtime.children import count_writes
+from agtrace.events import Access, Command, Event, Handoff, Receive, Write
 from agtrace.tracer.effects import begin_request
-from agtrace.tracer.process import observing, start
+from agtrace.tracer.process import observing
 from agtrace.tracer.run import lock
-from agtrace.tracer.scope import Scope, shield
+from agtrace.tracer.scope import Scope, current, shield
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.secrets import looks_generated
 from agtrace.tracer.wrapping import arrive, perform, perform_async
@@ -168,10 +169,13 @@ class _Exchange:
             if looks_generated(password):  # to know it in an error's message too
                 with lock:
                     outer.run.masker.mask_of(password)
+        self._is_postmarked = not self._event.library and postmarks.is_wanted(outer)
+        for sent in request.commands if self._is_postmarked else ():
+            for message in messages.outgoing(sent):
+                if isinstance(message, Handoff):
+                    postmarks.stamp(outer, message)
         self.effect = begin_request(outer, self._event)
-        run = outer.run
-        if (run.presence or run.has_children) and run.awake and not (run.tick or run.replaying):
-            run.tick = start().board(run).tick
+        count_writes(outer.run)
         request.served = self.effect.answer is not None
         if request.served:
             request.if_served()
@@ -211,7 +215,16 @@ class _Exchange:
         if isinstance(event, Write) and event.via == "set":
             event.via = "atomic" if event.path[0] in self._request.guarded else "set"
         event.external.group = self._request.subscriber or event.external.group
+        if isinstance(event, Receive) and self._is_postmarked:
+            self._follow(postmarks.scope_for(self._outer, event))
         self._outer.emit(event)
+
+    def _follow(self, scope: Scope) -> None:
+        """Go on in the part of another run, where a delivery needs its command too."""
+        if scope is not self._outer:
+            self._outer = scope
+            current.set(scope)
+            begin_request(scope, _describe(self._request)).finish(None)
 
 
 def _begin(request: Request) -> _Exchange | None:

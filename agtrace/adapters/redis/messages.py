@@ -32,6 +32,13 @@ def awaited(sent: Sent) -> list[str]:
     return []
 
 
+def outgoing(sent: Sent) -> Iterator[Event]:
+    """Yield the messages that a command is about to send."""
+    for names, meaning in MEANINGS.items():
+        if meaning in (_push, _publish, _append) and sent.name in names.split():
+            yield from meaning(sent, 1)
+
+
 def fields_start(sent: Sent) -> int:
     """Return where the fields of an `XADD` begin, after its options and the entry's id."""
     words, at = sent.options(0), 1

@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any
 
 from agtrace.adapters.patching import patch
+from agtrace.adapters.runtime import managers
 from agtrace.adapters.runtime.children import announce, catch_up
 from agtrace.tracer.effects import draw
 from agtrace.tracer.process import observing
@@ -80,11 +81,14 @@ def _operation(name: str, original: Method) -> Method:
 
     def operation(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         proxied = name == "_callmethod"
-        if observing() is None or not (proxied or _asked_by_user(sys._getframe(1))):
+        scope = observing()
+        if scope is None or not (proxied or _asked_by_user(sys._getframe(1))):
             return original(self, *args, **kwargs)
         if sends:
             announce()
         live = partial(original, self, *args, **kwargs)
+        if proxied and managers.is_audited and type(self).__name__ in managers.STATE_PROXIES:
+            return managers.call(scope, self, args[0], args[1] if args[1:] else (), live)
         given = [*args, *kwargs.values()] if sends else []
         return served(f"{type(self).__name__}.{name.lstrip('_')}", live, given)
 

@@ -12,7 +12,7 @@ from agtrace.adapters.runtime import waits
 from agtrace.tracer import launch, process
 from agtrace.tracer.origin import Origin, as_variable, origin_in
 from agtrace.tracer.process import observing
-from agtrace.tracer.run import lock
+from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.strands import Strand
 from agtrace.usercode import is_users_frame
@@ -93,6 +93,12 @@ def catch_up(scope: Scope | None = None, strand: Strand | None = None) -> None:
     if (scope := scope or observing()) and scope.run.awake and not scope.run.replaying:
         with shield(scope):
             process.start().board(scope.run).catch_up(scope.run, strand or scope.strand())
+
+
+def count_writes(run: Run) -> None:
+    """From here on, place a run's events among the writes that its processes make on a server."""
+    if (run.presence or run.has_children) and run.awake and not (run.tick or run.replaying):
+        run.tick = process.start().board(run).tick
 
 
 def then_catch_up(original: Method) -> Method:

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from agtrace.adapters.patching import patch
-from agtrace.adapters.runtime import signals, waits
+from agtrace.adapters.runtime import signals, simple_queues, waits
 from agtrace.adapters.runtime.blocking import waiting
 
 Method = Callable[..., Any]
@@ -28,6 +28,7 @@ def install(module: ModuleType) -> None:
     for name in ("qsize", "empty", "full"):
         patch(queue.Queue, name)(_measure)
     patch(queue.Queue, "join")(_join)
+    simple_queues.install()
 
 
 def _moved() -> None:
@@ -63,11 +64,7 @@ def _transfer(original: Method, name: str, items: int, failure: type[Exception])
 def _measure(original: Method) -> Method:
     def measure(self: Any) -> Any:
         wait = waits.begin_for(sys._getframe(1), "size", exclusive=True)
-        size = original(self)
-        if wait:
-            size = type(size)(int(wait.recorded or size))
-            wait.over(int(size))
-        return size
+        return waits.measured(wait, original(self))
 
     return measure
 

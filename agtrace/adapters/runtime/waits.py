@@ -1,12 +1,15 @@
 """Makes a thread's waiting part of the schedule, so that a replay wakes it at the same point."""
 
 from types import FrameType
+from typing import TypeVar
 
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import Scope
 from agtrace.usercode import is_users_frame
 
 GAVE_UP = "no"
+
+Size = TypeVar("Size", int, bool)
 
 
 class Wait:
@@ -36,6 +39,14 @@ def begin(name: str, *, exclusive: bool = False) -> Wait | None:
     if scope is None or scope.run.closed or scope.strand().muted:
         return None
     return Wait(scope, name, exclusive)
+
+
+def measured(wait: Wait | None, size: Size) -> Size:
+    """Record what a look at a queue showed, or return what it showed when recorded."""
+    if wait:
+        size = type(size)(int(wait.recorded or size))
+        wait.over(int(size))
+    return size
 
 
 def begin_for(caller: FrameType | None, name: str, *, exclusive: bool = False) -> Wait | None:

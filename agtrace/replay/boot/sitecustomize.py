@@ -23,8 +23,21 @@ def _start() -> None:
 
 def _start_agtrace() -> None:
     scratch = os.environ.get("AGTRACE_SCRATCH", "")
-    if not os.path.isdir(scratch):
-        return
+    replaying = os.environ.get("AGTRACE_REPLAY")
+    try:
+        if os.path.isdir(scratch):
+            _boot(scratch)
+        elif replaying:
+            os._exit(2)  # the replay that started it has ended, and it would run live
+    except Exception:
+        if not replaying:
+            raise
+        if os.path.isdir(scratch):
+            sys.excepthook(*sys.exc_info())
+        os._exit(2)
+
+
+def _boot(scratch: str) -> None:
     try:
         from agtrace.replay.program.boot import boot
     except ImportError as error:

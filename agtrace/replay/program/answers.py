@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from agtrace.events import Call, Event, Outcome, Read, Return, State, Write, Yield
 from agtrace.replay import explain
+from agtrace.replay.compare import unnumbered
 from agtrace.replay.program.edits import edited
 from agtrace.tracer.effects import Effect
 from agtrace.tracer.run import lock
@@ -150,17 +151,24 @@ class Served:
         elif isinstance(again, Return | Yield):
             again.of = self._renumbered.get(again.of, again.of)
         elif isinstance(again, Read) and state:
-            again.version = state.enter(self._effect).of(again.path)
+            versions = state.enter(self._effect)
+            again.state, again.version = versions.name, versions.of(again.path)
         return again
 
     def _state(self, name: str) -> Tracked | None:
-        run = self._effect.run
-        if name in run.states:
-            return run.states[name]
+        run, wanted = self._effect.run, unnumbered(name)
+        named = run.states.get(self._player.checker.live_names.get(name, name))
+        held = [
+            p.state for p in self._effect.held if not p.path and unnumbered(p.state.name) == wanted
+        ]
+        if named and (named.root.watched or named in held or not held):
+            return named
+        if held:  # an argument of the tool's own, which no event has named yet
+            return held[-1]
         # State that the tool was the first to touch in this run.
         roots = (place.state for place in places.entries() if not place.path)
         unmet = (state for state in roots if state not in run.states.values())
-        return next((state for state in unmet if state.name == name.partition("#")[0]), None)
+        return next((state for state in unmet if state.name == wanted), None)
 
     def _value(self, tree: Any, verb: str, stand_in: bool = False) -> Any:
         def known(node: dict[str, Any]) -> Any:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from agtrace.events import Closed, Event, Opened, Release, Yield
+from agtrace.events import Agent, Closed, Event, Opened, Release, State, Yield
 from agtrace.recording import Recording
 from agtrace.replay import explain
 from agtrace.replay.compare import Comparer, content
@@ -14,6 +14,8 @@ class Checker:
 
     def __init__(self, recording: Recording, comparer: Comparer) -> None:
         self._recording, self._comparer = recording, comparer
+        self.live_names: dict[str, str] = {}
+        """For the recorded name of each state, the one that it has now."""
         self._withheld: dict[int, tuple[Yield, Yield]] = {}
         """The items that cannot be compared until they are released, each with its recording."""
 
@@ -23,6 +25,12 @@ class Checker:
                 self._withheld[event.seq] = event, expected
             if event.withheld or expected.withheld:
                 event = replace(event, value=expected.value, withheld=expected.withheld)
+        if isinstance(event, State) and isinstance(expected, State):
+            self.live_names[expected.state] = event.state
+        elif isinstance(event, Agent) and isinstance(expected, Agent):
+            self.live_names.update(
+                zip(expected.states.values(), event.states.values(), strict=False)
+            )
         difference = expected and self._comparer.first_difference(content(expected), content(event))
         if expected and not difference:
             return None

@@ -51,6 +51,9 @@ def install(replay: "ReplayProcess") -> None:
                 path = os.path.abspath(os.fsdecode(file))
                 if not path.startswith(ours) and "__pycache__" not in path:
                     replay.report.note(replay.report.verdict.wrote, path)
+        elif event == "sqlite3.connect" and usercode.here():  # which opens its file in C
+            file = os.fsdecode(arguments[0]).removeprefix("file:").partition("?")[0]
+            replay.report.note(replay.report.verdict.wrote, os.path.abspath(file))
         elif event in _SENDS and (address := _address(*arguments[:2])):
             refuse(address)
         elif event in _LOOKS_UP and _text(arguments[0]) not in (*_LOCAL, socket.gethostname()):

@@ -69,7 +69,7 @@ class Player(Source):
         self.served: set[int] = set()
         """The calls that are being served, and those that their bodies made."""
         self._stock = Stock(self.script, self.comparer)
-        self._checker = Checker(recording, self.comparer)
+        self.checker = Checker(recording, self.comparer)
         self.endings = Endings(self)
         self._was_signalled = any(t.what.startswith(handlers.SIGNAL) for t in recording.turns)
         self.events_left = len(recording.events)
@@ -179,9 +179,9 @@ class Player(Source):
             self.gate.passed(record.strand, None, record.what)
         elif isinstance(record, Event):
             self._on_event(record)
-        elif isinstance(record, events.Release) and (divergence := self._checker.release(record)):
+        elif isinstance(record, events.Release) and (divergence := self.checker.release(record)):
             self._differ(divergence, in_order=True)
-        elif isinstance(record, Opened) and (divergence := self._checker.boundary(record)):
+        elif isinstance(record, Opened) and (divergence := self.checker.boundary(record)):
             self.depart(divergence)
         elif isinstance(record, Closed):
             self._on_close(record)
@@ -196,7 +196,7 @@ class Player(Source):
             return
         self._go_live_if_due(event.seq)
         expected = self.schedule.next_event(event.strand) if self.schedule.active else None
-        if self.schedule.active and (divergence := self._checker.event(event, expected)):
+        if self.schedule.active and (divergence := self.checker.event(event, expected)):
             self._differ(divergence, in_order=type(expected) is type(event))
         self.events_left -= 1
         if isinstance(event, Tool) and event.call in self.served:
@@ -242,7 +242,7 @@ class Player(Source):
             self.schedule.end_turns()
         else:
             self.gate.open()
-        if divergence := self._checker.boundary(closed):
+        if divergence := self.checker.boundary(closed):
             self.report.diverge(divergence)
 
     def _stalled(self, expected: Event, waiting: list[str]) -> None:

@@ -12,8 +12,8 @@ from weakref import WeakSet
 import msgspec
 
 from agtrace.adapters.imports import when_imported
-from agtrace.adapters.runtime import channels
-from agtrace.events import AnyRecord, Draw, Event, Opened
+from agtrace.adapters.runtime import channels, managers
+from agtrace.events import AnyRecord, Draw, Event, Opened, Receive
 from agtrace.recording import read_parts
 from agtrace.replay import explain, roll
 from agtrace.replay.cast import Cast, Role
@@ -23,6 +23,7 @@ from agtrace.replay.program.report import Report
 from agtrace.replay.protocol import RECORDING, TRIAL, Divergence, Plan
 from agtrace.tracer import launch, lifecycle, process, secrets
 from agtrace.tracer.effects import Effect
+from agtrace.tracer.environment import ADDRESSES
 from agtrace.tracer.folder import Folder
 from agtrace.tracer.journal import Journal
 from agtrace.tracer.origin import Origin
@@ -30,6 +31,9 @@ from agtrace.tracer.run import Run
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.source import Answer, Source
 from agtrace.tracer.strands import Strand
+
+_OPENER = "opener"
+"""The command's first process is the one that opened the run, so its children's are others."""
 
 
 class ImportedFarEnough(BaseException):
@@ -51,6 +55,8 @@ class ReplayProcess(lifecycle.Process):
         self.player: Player | None = None
         self.bystanders: WeakSet[Run] = WeakSet()
         self.is_first = launch.take_ticket("replaying")
+        if self.is_first and self.arguments == list(self.recording.info.opened.command[1:]):
+            launch.mark(_OPENER)
         self._is_child_of_run = False
         self._attendance = roll.attend(scratch)
 
@@ -62,6 +68,7 @@ class ReplayProcess(lifecycle.Process):
             self._leave_to_workers()
         one_of_many = recorded.entry or recorded.test
         is_another = self._is_child_of_run or (one_of_many and opened.name != recorded.name)
+        is_another = is_another or (not self.is_first and (self.scratch / _OPENER).exists())
         if recorded.implicit or self.player or is_another:
             return self._bystander(opened)
         self.report.begin(0)
@@ -138,7 +145,8 @@ class ReplayProcess(lifecycle.Process):
         if self.plan.shuffle is not None:
             keep = Journal(Folder(self.scratch / TRIAL), self.name).append
         player = Player(role, self.plan, report, opened, self.masker, keep, run)
-        if joined and joined.request:  # which does not come again
+        postmarked = any(isinstance(e, Receive) and e.external for e in role.recording.events)
+        if joined and (joined.request or postmarked):  # neither of which comes again
             player.run.joined = joined
         self.player, self.report = player, report
         self._runs.add(player.run)
@@ -212,6 +220,10 @@ def prepare() -> None:
         _restore_environment(replay, opened)
         for module in ("redis", "redis.asyncio"):
             when_imported(module, "agtrace.replay.program.asides")
+    as_draws = {f"{channels.PREFIX}{proxy}.callmethod" for proxy in managers.STATE_PROXIES}
+    managers.is_audited = as_draws.isdisjoint(
+        e.name for e in replay.recording.events if type(e) is Draw
+    )
     guard.install(replay)
     if opened.launch:  # hook in at the same moment as the recording did
         process.start()
@@ -221,7 +233,7 @@ def _restore_environment(replay: ReplayProcess, opened: Opened) -> None:
     """Fill in unset keys and addresses, since clients insist on them though nothing is sent."""
     for name, value in opened.environment.items():
         is_key = secrets.MASK.fullmatch(value) and secrets.names_secret_variable(name, value)
-        if (is_key or name.endswith(launch.ADDRESSES)) and not os.environ.get(name):
+        if (is_key or name.endswith(ADDRESSES)) and not os.environ.get(name):
             with suppress(ValueError, OSError):
                 os.environ[name] = replay.masker.unmask(value)
     for word in (*sys.orig_argv, *opened.command):  # stand-ins that the command line passed
