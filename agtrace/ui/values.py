@@ -111,10 +111,10 @@ def _counterparts(value: Any, other: Any) -> dict[Any, Any]:
             for key, item in value.items()
             if key not in others or not _is_same(item, others[key])
         }
-    others = other if isinstance(other, list | tuple) else ()
-    kept = set(map(id, others))  # a list that has grown shares its items with its past
+    items = other if isinstance(other, list | tuple) else ()
+    kept = set(map(id, items))  # a list that has grown shares its items with its past
     changed = {at: item for at, item in enumerate(value) if id(item) not in kept}
-    present = set(map(_compared, others)) if changed else set()
+    present = set(map(_compared, items)) if changed else set()
     return {at: _NOTHING for at, item in changed.items() if _compared(item) not in present}
 
 
