@@ -4,10 +4,11 @@ import re
 from fnmatch import fnmatchcase
 
 from agtrace.audit.history import History
+from agtrace.audit.patterns import regex
 from agtrace.audit.remembered import remembered
 
 _ACTOR = "agent|node|speaker|step|stage|phase|worker|actor|role|player|turn|action|state"
-_MARKER = re.compile(
+_MARKER = regex(
     rf"""
       status|phase|stage|step|progress|turn|round|iteration|next|goto|route|sender|speaker
     | heartbeat|timestamp|thoughts?|thinking|reasoning
@@ -20,10 +21,10 @@ _MARKER = re.compile(
     """,
     re.VERBOSE,
 )
-_NOTEBOOKS = re.compile(r"status|progress|thoughts|heartbeats?")
+_NOTEBOOKS = regex(r"status|progress|thoughts|heartbeats?")
 """Keys under which each agent may keep a marker of its own."""
-_FRAMEWORKS_OWN = re.compile(r"__\w+|branch:.*")
-_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\s-]+")
+_FRAMEWORKS_OWN = regex(r"__\w+|branch:.*")
+_WORD_BREAK = regex(r"(?<=[a-z0-9])(?=[A-Z])|[\s-]+")
 
 
 def is_progress_marker(history: History, key: str) -> bool:

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
+from agtrace.audit.patterns import regex
 from agtrace.audit.remembered import remembered
 from agtrace.audit.text.numbers import MONTH, NUMBER, SCALE, clock_times, days, number
 from agtrace.audit.text.words import content_words
@@ -18,7 +19,7 @@ Kind = Literal["id", "amount", "date", "time", "link", "email", "number", "text"
 CURRENCY = r"(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|INR|CNY|SEK|NOK|DKK|PLN|BRL|MXN|SGD|HKD|ZAR|KRW)"
 _MONEY = rf"(?i:{CURRENCY}|(?:us\ )?dollars?|euros?|pounds?|yen|yuan|rupees?|francs?|pesos?|kr|zł)"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
-_FACT = re.compile(
+_FACT = regex(
     # Most places are within a word, where no kind begins, and the first line rules them out.
     rf"""(?:(?<!\w)(?!\s)|(?<=\dT)|(?=[$€£¥₹₩\#]))
     (?:(?P<link>\b(?:https?://|www\.)[^\s<>"'`)\]}}]*[^\s<>"'`)\]}}.,;:!?*])
@@ -38,17 +39,17 @@ _FACT = re.compile(
     |(?P<number>(?<![\w.+])(?:{NUMBER}){SCALE}?))""",
     re.VERBOSE,
 )
-_CUE = re.compile(r"[\d@:wn](?:(?<=[\d@])|(?<=:)//|(?<=w)ww\.|(?<=n)oon)")
+_CUE = regex(r"[\d@:wn](?:(?<=[\d@])|(?<=:)//|(?<=w)ww\.|(?<=n)oon)")
 """Every fact has a digit, "@", "://", "www." or "noon" within its first `_WORDS_TO_CUE` words."""
 _WORDS_TO_CUE = 3
-QUANTITY = re.compile(rf"(?=\d)({NUMBER})({SCALE})?")
-_ESCAPE = re.compile(r"\\{1,8}(?:u([0-9a-fA-F]{4})|([nrt])|(?=[\"'/]))")
-_CLAUSE_END = re.compile(r".*(?:[.!?,;]\s|[\n{}\[\]|]|\b(?:and|but|or)\b)", re.DOTALL)
-_STANDARD = re.compile(r"(?i)(?:iso|utf|sha|rfc|aes|ieee|covid|gpt|claude|gemini|llama)[-_\d]")
+QUANTITY = regex(rf"(?=\d)({NUMBER})({SCALE})?")
+_ESCAPE = regex(r"\\{1,8}(?:u([0-9a-fA-F]{4})|([nrt])|(?=[\"'/]))")
+_CLAUSE_END = regex(r".*(?:[.!?,;]\s|[\n{}\[\]|]|\b(?:and|but|or)\b)", re.DOTALL)
+_STANDARD = regex(r"(?i)(?:iso|utf|sha|rfc|aes|ieee|covid|gpt|claude|gemini|llama)[-_\d]")
 _NAMES_AN_ID = frozenset(content_words("id number code reference ref pin"))
-_SERIAL = re.compile(r"\d{3,}")
-_PUNCTUATION = re.compile(r"[\W_]")
-_PREFIX = re.compile("[A-Za-z]*")
+_SERIAL = regex(r"\d{3,}")
+_PUNCTUATION = regex(r"[\W_]")
+_PREFIX = regex("[A-Za-z]*")
 _SHAPES = str.maketrans(ascii_letters + digits, "A" * len(ascii_letters) + "9" * len(digits))
 _LABEL_REACH = 60
 

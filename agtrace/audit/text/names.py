@@ -1,25 +1,25 @@
 """The names, places and addresses in prose that say what they are."""
 
-import re
 from collections.abc import Iterator
 
+from agtrace.audit.patterns import regex
 from agtrace.audit.text.facts import Fact, facts_in
 from agtrace.audit.text.words import last_phrase, name_words
 
 _NAME = r"[A-Z][a-z][\w'-]*(?: [A-Z][\w'-]+){0,3}"
-_LABELLED = re.compile(
+_LABELLED = regex(
     r"\b((?:[A-Za-z_]{2,24} )?[A-Za-z_]{2,24})(?:[\"']?: [\"']?|=[\"']?| is )"
     rf"((?:\d{{1,5}} )?{_NAME})(?=[\"'.,;)]|$| and )"
 )
-_CAPITAL = re.compile(r"[A-Z+](?:(?<=\+)|(?<=[ =\"'].)(?<![.!?] .))")
+_CAPITAL = regex(r"[A-Z+](?:(?<=\+)|(?<=[ =\"'].)(?<![.!?] .))")
 """Each form has a capital within a sentence, or a plus. Most lines have neither."""
 _STREET = r"(?:Street|St|Road|Rd|Lane|Ln|Avenue|Ave|Drive|Way|Boulevard|Blvd|Court|Place|Square)"
 _TRAVEL = r"\b(?:flights?|fly|flying|trip|travel|train|going)(?: from \w+)? to"
 _BY_FORM = {
-    re.compile(rf"\b(\d{{1,5}} (?:[A-Z]\w+ ){{1,3}}{_STREET})\b"): ("address",),
-    re.compile(r"(\+\d[\d ()-]{7,16}\d)"): ("phone",),
-    re.compile(rf"{_TRAVEL} ({_NAME})"): ("destination", "city"),
-    re.compile(rf"\b(?:hotel|room|table|weather|stay) in ({_NAME})"): ("location", "city"),
+    regex(rf"\b(\d{{1,5}} (?:[A-Z]\w+ ){{1,3}}{_STREET})\b"): ("address",),
+    regex(r"(\+\d[\d ()-]{7,16}\d)"): ("phone",),
+    regex(rf"{_TRAVEL} ({_NAME})"): ("destination", "city"),
+    regex(rf"\b(?:hotel|room|table|weather|stay) in ({_NAME})"): ("location", "city"),
 }
 _LONGEST_LINE = 2000
 

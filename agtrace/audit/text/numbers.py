@@ -3,6 +3,7 @@
 import re
 from decimal import Decimal
 
+from agtrace.audit.patterns import regex
 from agtrace.audit.remembered import remembered
 from agtrace.audit.text.words import word_set
 
@@ -28,12 +29,12 @@ _SMALL |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
 NUMBER_WORDS = word_set(" ".join(_SMALL))
 """The stems, one of which is in any match of `IN_WORDS`."""
 _ANY_SMALL = "|".join(_SMALL)
-IN_WORDS = re.compile(
+IN_WORDS = regex(
     rf"\b(?:{_ANY_SMALL})\b"
     rf"(?:(?:[ -]|(?<=hundred) and )(?:{_ANY_SMALL}|hundred|thousand|million)\b){{0,8}}"
 )
-_DECIMAL_COMMA = re.compile(r",\d\d?$|\..*\.")
-_GROUP_MARK = re.compile(r"[^\d.]")
+_DECIMAL_COMMA = regex(r",\d\d?$|\..*\.")
+_GROUP_MARK = regex(r"[^\d.]")
 _LONGEST = 25
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Container, Hashable
 from typing import Any
 
+from agtrace.audit.patterns import regex
 from agtrace.audit.remembered import remembered
 from agtrace.audit.text.facts import QUANTITY, Fact, facts_in, readable
 from agtrace.audit.text.fields import fields
@@ -17,13 +18,13 @@ from agtrace.audit.text.numbers import (
 )
 from agtrace.audit.text.words import content_words
 
-_CODE = re.compile(r"\b([A-Za-z]{1,6})[ #_-]{0,2}(\d\w*)")
+_CODE = regex(r"\b([A-Za-z]{1,6})[ #_-]{0,2}(\d\w*)")
 # These begin with a digit and then look behind it, which lets `re` skip from digit to digit.
-_GROUPED = re.compile(r"\d(?<![\d.,].)\d{0,3}(?:[ .-]\d{3,4})+(?!\d)")
-_SERIAL = re.compile(r"\d(?<![\d.,].)\d{2,}")
-_DIGIT = re.compile(r"\d")
-_PERCENT = re.compile(r" ?(%|percent\b)")
-_SIGNED = re.compile(rf"(?<![\w.])({NUMBER})({SCALE})?")
+_GROUPED = regex(r"\d(?<![\d.,].)\d{0,3}(?:[ .-]\d{3,4})+(?!\d)")
+_SERIAL = regex(r"\d(?<![\d.,].)\d{2,}")
+_DIGIT = regex(r"\d")
+_PERCENT = regex(r" ?(%|percent\b)")
+_SIGNED = regex(rf"(?<![\w.])({NUMBER})({SCALE})?")
 _CURRENCIES = {"$": "(us )?dollars?|usd", "€": "euros?|eur", "£": "pounds?|gbp", "¥": "yen|jpy"}
 _CURRENCIES["₹"] = "rupees?|inr"
 _GIST = 0.6

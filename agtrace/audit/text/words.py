@@ -3,6 +3,7 @@
 import re
 from itertools import chain
 
+from agtrace.audit.patterns import regex
 from agtrace.audit.remembered import remembered
 
 
@@ -38,8 +39,8 @@ FILLER = frozenset(
 )
 
 # Scripts without spaces have no words to find, so each character stands for one.
-_WORD = re.compile(r"[\u3040-\u9fff]|[A-Z]{2,}s?(?![a-z])|[^\W\d_][^\W\d_A-Z\u3040-\u9fff]*")
-_SENTENCE_END = re.compile(r"\s(?:(?<=[.!?]\s)\s*(?![a-z]{1,2}\b\.|\d)|(?<=\n)\n*)")
+_WORD = regex(r"[\u3040-\u9fff]|[A-Z]{2,}s?(?![a-z])|[^\W\d_][^\W\d_A-Z\u3040-\u9fff]*")
+_SENTENCE_END = regex(r"\s(?:(?<=[.!?]\s)\s*(?![a-z]{1,2}\b\.|\d)|(?<=\n)\n*)")
 
 
 def content_words(text: str) -> list[str]:

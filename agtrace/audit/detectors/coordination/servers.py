@@ -18,10 +18,11 @@ from agtrace.audit.detectors.coordination.ledger import Ledger
 from agtrace.audit.detectors.coordination.values import holds
 from agtrace.audit.history import History
 from agtrace.audit.order import Order
+from agtrace.audit.patterns import regex
 from agtrace.events import PART, Access, Command, Event, External, Read, Write
 
 _PASSING = frozenset({"cache", "cached", "memo", "last", "latest", "heartbeat", "alive", "ping"})
-_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\.\d+\S*|[12]\d{9}(\.\d+|\d{3})?")
+_MOMENT = regex(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\.\d+\S*|[12]\d{9}(\.\d+|\d{3})?")
 
 
 class Servers:

@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from agtrace.audit.finding import Exhibit, Finding
+from agtrace.audit.patterns import regex
 from agtrace.audit.trees import ABSENT
 from agtrace.events import Event, Read, Write
 from agtrace.summary import preview
 
 INFERRED = "Reads of a plain object are inferred from the code: agtrace.shared() would prove this."
-_INDEX = re.compile(r"\[-?\d+\]")
+_INDEX = regex(r"\[-?\d+\]")
 
 
 def who(event: Event) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from agtrace.audit.patterns import regex
 from agtrace.audit.remembered import remembered
 from agtrace.audit.text.facts import readable
 from agtrace.audit.text.labels import Wanted
@@ -12,7 +13,7 @@ _GIVE = (
     r"(?:tell|give|send|provide|share|confirm|specify|supply|resend|remind|enter|state|clarify"
     r"|forward|paste|repeat|pass|let\ (?:me|us)\ know|reply\ with|read\ out)"
 )
-_ASK = re.compile(
+_ASK = regex(
     rf"""\b(?=[a-z])(?:(?:(?:could|can|would|will)\ (?:you|someone|anyone)|please|kindly
             |you\ (?:can|could))\ (?:\w+\ ){{0,2}}?{_GIVE}
         |^(?:{_GIVE}|(?:error:\ )?(?:missing|need):?)
@@ -35,18 +36,18 @@ _ASK = re.compile(
     re.VERBOSE,
 )
 _GIVEN = "provided|given|specified"
-_ABSENT = re.compile(
+_ABSENT = regex(
     rf"((?:[\w-]+ ){{1,3}})(?:(?:is|was|are|were) (?:still )?(?:missing|not (?:{_GIVEN}"
     rf"|included|supplied))|(?:wasn't|isn't) (?:{_GIVEN}|included))"
     rf"|\bno ((?:[\w-]+ ){{1,3}}?)(?:was |has been |is )?(?:{_GIVEN}|supplied)"
 )
-_ABSENT_ENDS = re.compile(rf" (?:missing|{_GIVEN}|included|supplied)")
+_ABSENT_ENDS = regex(rf" (?:missing|{_GIVEN}|included|supplied)")
 """Far quicker to seek than the words before it."""
 # However a question or a complaint is put, one that names an identifier is about having it.
-_WANTING = re.compile(r"\?|\b(?:required|needed|needs?|missing|lack\w*|without)\b|, please\W*$")
-_OFFERING = re.compile(r"\b(?:you (?:like|want|need)|(?:shall|should) (?:i|we)|you(?:'ll| will))\b")
-_NAMES_AN_ID = re.compile(r"[ _](?:number|id|identifier|reference|ref|code)\b")
-_AN_IDENTIFIER = re.compile(rf"((?:[a-z-]+[ _])?[a-z-]+{_NAMES_AN_ID.pattern})")
+_WANTING = regex(r"\?|\b(?:required|needed|needs?|missing|lack\w*|without)\b|, please\W*$")
+_OFFERING = regex(r"\b(?:you (?:like|want|need)|(?:shall|should) (?:i|we)|you(?:'ll| will))\b")
+_NAMES_AN_ID = regex(r"[ _](?:number|id|identifier|reference|ref|code)\b")
+_AN_IDENTIFIER = regex(rf"((?:[a-z-]+[ _])?[a-z-]+{_NAMES_AN_ID.pattern})")
 _IMPLIED = {
     r"\bhow much\b.*\b(?:spend|afford|budget)": "budget",
     r"\bhow much (?:should|do|shall|was|is|did)\b": "amount",
@@ -54,15 +55,15 @@ _IMPLIED = {
     r"^where (?:should|do|shall|can)\b.*\b(?:send|ship|deliver)": "address",
     r"\bwhere\b.*\b(?:fly|travel|going|go\b|head)": "destination",
 }
-_LEAD_IN = re.compile(
+_LEAD_IN = regex(
     r"\s*(?:(?:me|us|with|of|over|along|again|please|what|which|your|the|a|an|their|his|her|its"
     r"|this|that|any|\w+'s|\d+-digit)\s+)*"
 )
-_WORD = re.compile(r" ?['\"`]?([\w-]+)")
-_OF = re.compile(r" (?:of|for|on) ")
-_AND = re.compile(r",? (?:and|or) |, (?=the|your)")
+_WORD = regex(r" ?['\"`]?([\w-]+)")
+_OF = regex(r" (?:of|for|on) ")
+_AND = regex(r",? (?:and|or) |, (?=the|your)")
 _ENDS_PHRASE = word_set("first handy using used belongs applies goes exactly available ready yet")
-_SIGNING_OFF = re.compile(
+_SIGNING_OFF = regex(
     r"\b(?:if|whenever|in case|should you)\b.*\b(?:else|further|more|other|again|questions?)\b"
     r"|\b(?:in (?:the )?future|next time|no need|(?:not|n't) (?:need|require))"
 )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from agtrace.audit.patterns import regex
 from agtrace.audit.text.labels import Wanted
 from agtrace.audit.text.words import last_phrase, name_words
 
@@ -17,21 +18,21 @@ _SLOT = (
     r"\[[a-z][a-z #_'-]{1,40}\](?![(\[])|<{1,2}[a-z][a-z _-]{1,40}>{1,2}"
     r"|\$?\{\{? ?[a-z][a-z_. ]{1,40}\}\}?"
 )
-_WHOLE = re.compile(
+_WHOLE = regex(
     rf"(?i)[(<\[]?(?:{_WORD}|na|\?|[-\u2013\u2014]+|\.\.\.|…|pending id|dummy|string)[)>\]]?"
     rf"|{_SLOT}|#?(?:{_MARKS}|0{{3}})|(?:your|insert|example|sample)_\w+|\w+_here"
     rf"|[a-z]{{1,5}}[-_#](?:{_WORD}|\?+|0{{3}})|(?:unknown|no|missing)[ _-](?!cha)[a-z]+"
 )
-_IN_PROSE = re.compile(
+_IN_PROSE = regex(
     rf"(?=[\[<${{])(?P<slot>(?i:{_SLOT}))"
     rf"|(?<=[ =#])(?:(?:(?<=[:=#] )|(?<=[=#])|(?<= is ))[\"'(]?(?i:{_WORD})(?![\w/]| \w)"
     rf"|(?<=\w )(?:#?(?:N/A|None|null|undefined|TB[DAC]|[A-Z_-]*UNKNOWN|MISSING"
     rf"|(?i:{_MARKS}))(?!\w)|[(\"'](?i:{_WORD})[)\"']"
     r"|(?:unknown|n/a|tbd)(?=[.,;!]|$| (?:has|was|is|for|to|on)\b)))"
 )
-_CUE = re.compile(rf"{_WORD}|[\[<{{]|\?\?|___|###|xxx|0000")
+_CUE = regex(rf"{_WORD}|[\[<{{]|\?\?|___|###|xxx|0000")
 """Far quicker to seek: any placeholder in prose has a word, a slot's bracket or marks."""
-_NOT_A_NAME = re.compile(rf"(?i)\b(?:insert|enter|here|{_WORD})\b")
+_NOT_A_NAME = regex(rf"(?i)\b(?:insert|enter|here|{_WORD})\b")
 
 
 def is_placeholder(value: Any) -> bool:

@@ -1,6 +1,5 @@
 """The signs, in what an agent says and does, that it needed a value."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -10,6 +9,7 @@ from msgspec import Struct
 from agtrace.audit.detectors.context.dropped.asks import asks
 from agtrace.audit.detectors.context.dropped.blanks import blanks, is_placeholder
 from agtrace.audit.history import History
+from agtrace.audit.patterns import regex
 from agtrace.audit.remembered import remembered
 from agtrace.audit.text.facts import Fact, facts_in
 from agtrace.audit.text.fields import Field, Seen, field_facts, fields, is_empty
@@ -19,11 +19,9 @@ from agtrace.audit.text.labels import Wanted
 from agtrace.audit.text.words import name_words, sentences
 from agtrace.events import Agent, Event, Handoff, Model, Propose, Return, Tool, Write
 
-_MINTING = re.compile(
-    r"(?i)(?<![a-z])(?:new|creat|open|generat|assign|regist|mint|rais|filed|logged)"
-)
+_MINTING = regex(r"(?i)(?<![a-z])(?:new|creat|open|generat|assign|regist|mint|rais|filed|logged)")
 _LAST_EVENTS = 200
-_RANDOM = re.compile(r"(?i)(?=.*[a-f].*\d.*[a-f])(?:[a-z]+[-_])?[0-9a-f-]{8,}")
+_RANDOM = regex(r"(?i)(?=.*[a-f].*\d.*[a-f])(?:[a-z]+[-_])?[0-9a-f-]{8,}")
 
 _Minting = dict[int, tuple[object, bool]]
 """Records by identity, and whether each speaks of making something new."""

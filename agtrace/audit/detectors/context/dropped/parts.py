@@ -9,20 +9,21 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agtrace.audit.history import History
+from agtrace.audit.patterns import regex
 from agtrace.audit.text.facts import Fact, facts_in, readable
 from agtrace.audit.text.fields import field_facts
 from agtrace.audit.text.request import request_of
 from agtrace.audit.text.spelling import essence, is_known, line_terms, share_known
 from agtrace.audit.text.words import name_words, sentences, word_set
 
-_CONSTRAINT = re.compile(
+_CONSTRAINT = regex(
     r"(?i)\b(?:do not|don['\u2019]t|never|must(?: not)?|mustn't|should not|shouldn't|avoid|exclude"
     r"|at (?:most|least)|no (?:more|later|earlier|less|fewer|longer) than|not exceed|only|without"
     r"|make sure|be sure|ensure|under no circumstances|on no account|keep (?:it|the \w+)"
     r"|(?:under|within|below|up to|(?:less|fewer) than|max(?:imum)?(?: of)?)(?= \W?\d))\b"
     r"|(?:^|(?<=, ))(?:no|nothing|always)\b"
 )
-_ABOUT_THE_USER = re.compile(r"(?i)\b(?:i|it|they|he|she) (?:\w+ )?$")
+_ABOUT_THE_USER = regex(r"(?i)\b(?:i|it|they|he|she) (?:\w+ )?$")
 _COURTESY = word_set("thanks hello regards dear help advance good morning afternoon appreciate")
 _SETTINGS = word_set("model seed key token endpoint base api session thread run trace version")
 _MOST_OF_A_SERIES = 5

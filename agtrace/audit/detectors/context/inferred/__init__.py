@@ -1,6 +1,5 @@
 """`unresolved-conflict`, inferred from what agents say where they make no `claim`."""
 
-import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from agtrace.audit.detectors.context.inferred.statements import statements
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
 from agtrace.audit.markers import is_progress_marker
+from agtrace.audit.patterns import regex
 from agtrace.audit.text.fields import Seen, fields, text_of
 from agtrace.audit.text.items import shown_as
 from agtrace.audit.text.knowledge import Knowledge
@@ -30,7 +30,7 @@ _OF_ANYTHING = word_set(
     file issue error test task source document"""
 )
 """Each specialist has its own price or score, and each step of a calculation its own total."""
-_CHOOSES = re.compile(
+_CHOOSES = regex(
     r"(?i)\b(?:rather than|instead|not|(?:in)?correct|wrong|outdated|go(?:ing)? with|use|using"
     r"|prefer|trust|choose|chose|pick|settled?|final|overrule[ds]?|overrides?)\b"
 )

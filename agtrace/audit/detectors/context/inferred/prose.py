@@ -5,24 +5,25 @@ from collections.abc import Iterator
 
 from agtrace.audit.detectors.context.inferred.statement import NEUTRAL, VERDICT, Statement
 from agtrace.audit.detectors.context.inferred.verdicts import verdict_in
+from agtrace.audit.patterns import regex
 from agtrace.audit.text.facts import Fact, facts_in, may_hold_facts, readable
 from agtrace.audit.text.fields import Field
 from agtrace.audit.text.speech import Speech
 from agtrace.audit.text.words import FILLER, content_words, sentences
 
-_NOT_A_STATEMENT = re.compile(
+_NOT_A_STATEMENT = regex(
     r"(?i)\?|\b(?:if|unless|whether|would|could|might|suppose|assum\w+|example|between|either|or"
     r"|than|within|under|over|none|least|most|up to|not|each|another|please"
     r"|let's|step)\b|[=`|<>*/+]|\d ?(?:-|to) ?\W?\d"
 )
-_CLAUSE_BREAK = re.compile(
+_CLAUSE_BREAK = regex(
     r"[;:,]\s+(?!\W?\d)|\s(?:and|but|while|whereas|with|so)\s|\s[-\u2013\u2014]\s"
 )
-_UNIT = re.compile(r"\s?(%)|[ -]([a-z][a-z-]+(?: [a-z][a-z-]+)?)")
-_NUMBERED = re.compile(r"(?:\b[A-Z][A-Za-z]* |#)(\d+)\b")
-_JUDGED = re.compile(r"^(?:The|Your|This) (?!verdict|decision|vote)(\w+) (?:is|was|has been) ")
-_OPENING_NAME = re.compile(r"\W*([A-Z][\w&]+)(?:'s| [A-Z]| (?:\w+ly |now )?(\w+))")
-_CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
+_UNIT = regex(r"\s?(%)|[ -]([a-z][a-z-]+(?: [a-z][a-z-]+)?)")
+_NUMBERED = regex(r"(?:\b[A-Z][A-Za-z]* |#)(\d+)\b")
+_JUDGED = regex(r"^(?:The|Your|This) (?!verdict|decision|vote)(\w+) (?:is|was|has been) ")
+_OPENING_NAME = regex(r"\W*([A-Z][\w&]+)(?:'s| [A-Z]| (?:\w+ly |now )?(\w+))")
+_CODE_BLOCK = regex(r"```.*?```", re.DOTALL)
 _LONGEST_SENTENCE = 300
 
 

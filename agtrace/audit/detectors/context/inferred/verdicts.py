@@ -2,6 +2,7 @@
 
 import re
 
+from agtrace.audit.patterns import regex
 from agtrace.audit.remembered import remembered
 from agtrace.audit.text.words import sentences, word_set
 
@@ -20,18 +21,18 @@ _NOT = r"(?P<not>(?:not|cannot|can't|don't|won't|do not|against) (?:be )?)?"
 _PLAIN = rf"{_NOT}(?:(?P<for>{_FOR})|{_AGAINST})\b"
 _ANY = rf"{_NOT}(?:(?P<for>{_FOR}|{_ALSO_FOR})|{_AGAINST}|{_ALSO_AGAINST})\b"
 _LABEL = "verdict|decision|recommendation|vote|ruling|judge?ment|assessment|conclusion|call"
-_CUE = re.compile(f"{_LABEL}|{_FOR}|{_AGAINST}")
-_LABELLED = re.compile(
+_CUE = regex(f"{_LABEL}|{_FOR}|{_AGAINST}")
+_LABELLED = regex(
     rf"\b(?:{_LABEL})"
     rf"(?: (?:on|for|about) [^:.]{{1,50}}?)?(?:\W{{1,4}}| is:? (?:to |an? )?| (?:to|for) ){_ANY}"
     r"(?! or\b|/)"
 )
-_DECLARED = re.compile(
+_DECLARED = regex(
     r"(?:^\W*|[:,] |\b(?:i|we) (?:\w+ly |must |will |would |have to |hereby )?"
     r"(?:(?:recommend|vote|say|suggest|advise) (?:to |that we |we )?)?"
     rf"|\b(?:is|are|should|must|has been) (?:be |hereby )?){_PLAIN}"
 )
-_HEDGED = re.compile(r"\?|\b(?:if|once|unless|until|whether|when|please|or)\b")
+_HEDGED = regex(r"\?|\b(?:if|once|unless|until|whether|when|please|or)\b")
 
 
 @remembered(1 << 12)

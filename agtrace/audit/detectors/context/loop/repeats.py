@@ -1,6 +1,5 @@
 """One agent sends nearly the same message again and again."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
@@ -12,6 +11,7 @@ from agtrace.audit.detectors.context.loop.report import loop_finding
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
 from agtrace.audit.markers import is_progress_marker
+from agtrace.audit.patterns import regex
 from agtrace.audit.remembered import remembered
 from agtrace.audit.text.facts import facts_in
 from agtrace.audit.text.fields import Seen, fields, text_of
@@ -25,13 +25,13 @@ from agtrace.summary import preview
 from agtrace.values.growth import added_text
 
 _COUNTERS = word_set("attempt try retry round iteration turn revision")
-_ACKNOWLEDGES = re.compile(
+_ACKNOWLEDGES = regex(
     r"(?i)\b(?:ok|okay|done|success\w*|complete[d]?|finished|approved?|accepted|passed|saved|stored"
     r"|sent|handled|processed|recorded|received|noted"
     r"|looks good|lgtm|thanks?|no (?:issue|problem)s?)\b"
 )
-_COMPLAINS = re.compile(r"(?i)\b(?:not|cannot|please|but|yet|again|until)\b|n't\b")
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d]+")
+_COMPLAINS = regex(r"(?i)\b(?:not|cannot|please|but|yet|again|until)\b|n't\b")
+_WORD = regex(r"[\u3040-\u9fff]|[^\W\d]+")
 _RECENT = 16
 
 Pairs = frozenset[tuple[str, str]]

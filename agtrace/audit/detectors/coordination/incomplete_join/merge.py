@@ -17,14 +17,15 @@ from agtrace.audit.detectors.coordination.values import parts
 from agtrace.audit.detectors.coordination.wording import who
 from agtrace.audit.finding import Exhibit, Finding, Severity
 from agtrace.audit.history import History
+from agtrace.audit.patterns import regex
 from agtrace.events import Agent, Event, Handoff
 
-_ADMISSION = re.compile(
+_ADMISSION = regex(
     r"error|exception|fail|missing|partial|incomplete|unavailable|unanswered|pending|skipped"
     r"|timed?[ _-]?out|cancel|no (answer|reply|response)|could not",
     re.IGNORECASE,
 )
-_ALL_CLEAR = re.compile(r"\b(0|no|none|without)\W+(\w+\W+)?(error|fail|missing)\w*", re.IGNORECASE)
+_ALL_CLEAR = regex(r"\b(0|no|none|without)\W+(\w+\W+)?(error|fail|missing)\w*", re.IGNORECASE)
 
 
 def admits_gap(history: History, merger: Agent, since: Event, failed: Agent | None) -> bool:
