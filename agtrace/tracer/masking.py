@@ -23,6 +23,8 @@ _SETTINGS = ("secret_fields", "secret_patterns")
 _SCHEMES = ("bearer ", "basic ")
 _LONGEST_OWN_SECRET = 128
 
+NAMING_A_VALUE = ("name", "Name", "key", "Key")
+
 Suspect = tuple[int, Any]
 ANYWHERE = -1
 """As a suspect position: the project's own rules may apply, which have no signs."""
@@ -204,8 +206,19 @@ class Masker:
         elif type(tree) is dict:
             if TAG in tree:
                 return self._tagged(name, tree, within_secret)
-            return {self.mask_text(key): self.mask_field(key, v, secret) for key, v in tree.items()}
+            return self._dict(tree, secret)
         return tree
+
+    def _dict(self, fields: dict[str, Any], within_secret: bool) -> dict[str, Any]:
+        # Variables and headers often come as `{"name": ..., "value": ...}`.
+        labels = (fields.get(key) for key in NAMING_A_VALUE)
+        label = next((it for it in labels if type(it) is str and self._names_pair(it)), None)
+        return {
+            self.mask_text(key): self.mask_field(
+                label if label and key in ("value", "Value") else key, item, within_secret
+            )
+            for key, item in fields.items()
+        }
 
     def _list(self, name: str, items: list[Any], within_secret: bool) -> list[Any]:
         masked, label = [], name
@@ -215,13 +228,13 @@ class Masker:
             word = item.get("value") if tag_of(item) == "bytes" else item
             names_next = type(word) is str and (
                 (word.startswith("--") and "=" not in word)
-                or (len(items) == 2 and " " not in word and self._names_pair(word))
+                or (len(items) == 2 and self._names_pair(word))
             )
             label = word if names_next else name
         return masked
 
     def _names_pair(self, word: str) -> bool:
-        return secrets.names_secret(word) or self._is_own(word)
+        return " " not in word and (secrets.names_secret(word) or self._is_own(word))
 
     def _is_own(self, name: str) -> bool:
         return name.rpartition(".")[2].lower().encode() in self._own_fields

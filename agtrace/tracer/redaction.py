@@ -11,7 +11,7 @@ from stringzilla import count, find
 from agtrace.events import Record
 from agtrace.tracer import secrets
 from agtrace.tracer.known import clue_to
-from agtrace.tracer.masking import ANYWHERE, Masker, Suspect
+from agtrace.tracer.masking import ANYWHERE, NAMING_A_VALUE, Masker, Suspect
 from agtrace.values.tags import TAG
 
 _STRUCTURE = frozenset({
@@ -20,7 +20,7 @@ _STRUCTURE = frozenset({
 })  # fmt: skip
 _LEFT_ALONE = _STRUCTURE | {TAG, "class"}
 """Fields that are not masked where they are agtrace's own, which only the whole record shows."""
-_NAMING = ("", "key", "subject", "value", TAG)
+_NAMING = ("", "subject", "value", TAG, *NAMING_A_VALUE)
 """Where a text may name another value, or a number have another name: in a list, or these."""
 
 _LITERAL = re.compile(rb"[\w.+-]*")

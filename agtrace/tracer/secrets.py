@@ -14,7 +14,14 @@ _NAMES = frozenset({
 KEY_KINDS = (
     "access", "account", "api", "app", "auth", "client", "encryption", "license", "master",
     "private", "secret", "service", "session", "signing", "subscription",
+    "anthropic", "azure", "cohere", "gemini", "groq", "mistral", "openai", "sendgrid", "stripe",
 )  # fmt: skip
+_PASS_KINDS = frozenset({
+    "admin", "auth", "database", "db", "email", "ftp", "login", "mail", "mysql", "pg", "proxy",
+    "redis", "root", "smtp", "user",
+})  # fmt: skip
+QUALIFIER = r"(?:[_-]?(?:value|string|hash)|(?<=key)_base)"
+"""What may follow the name of a secret, and leave it one."""
 _HARMLESS_TOKENS = frozenset({
     "bos", "cancel", "cancellation", "continuation", "eos", "first", "last", "max", "next", "pad",
     "page", "pagination", "per", "stop", "sync", "unk",
@@ -38,6 +45,17 @@ KEY_SHAPES = {
     "pypi-": r"[\w-]{40,}",
     "tvly-": r"[\w-]{20,}",
     "xai-": r"[A-Za-z0-9]{30,}",
+    "csk-": r"[a-z0-9]{30,}",
+    "dop_v1_": r"\w{40,}",
+    "GOCSPX-": r"[\w-]{20,}",
+    "ntn_": r"[A-Za-z0-9]{30,}",
+    "nvapi-": r"[\w-]{30,}",
+    "pcsk_": r"\w{30,}",
+    "pplx-": r"[A-Za-z0-9]{30,}",
+    "r8_": r"[A-Za-z0-9]{30,}",
+    "shpat_": r"[A-Za-z0-9]{30,}",
+    "xapp-": r"\d-[\w-]{20,}",
+    "ya29": r"\.[\w.-]{30,}[\w-]",
     "eyJ": r"[\w-]{8,}\.[\w-]{8,}\.[\w-]{4,}",
     **{f"gh{kind}_": r"[A-Za-z0-9]{20,}" for kind in "oprsu"},
     **{f"xox{kind}-": r"[\w-]{10,}" for kind in "abprs"},
@@ -47,7 +65,13 @@ KEY_SHAPES = {
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 _NUMBER = r"[2-6](?:\d{13,18}|\d{3}[ -]\d{4}[ -]\d{4}[ -]\d{4}|\d{3}[ -]\d{6}[ -]\d{4,5})"
 CARD = rf"{_START}(?<!\d[.-]){_NUMBER}(?![A-Za-z0-9]|[.-]\d)"
-URL_PASSWORD = r"://[^\s/:@]{0,256}:([^\s/]{1,256})@"
+IN_A_URL = (
+    r"://(?:[^\s/:@]{0,256}:([^\s/]{1,256})@|([A-Za-z0-9_-]{20,256})@"
+    r"|hooks\.slack\.com/\w+/\w+/\w+/(\w{16,})|api\.telegram\.org/(?:file/)?bot\d+:([\w-]{30,})"
+    r"|discord(?:app)?\.com/api/webhooks/\d+/([\w-]{30,}))"
+)
+"""A password, a token that stands as the user, and the paths that are a webhook's only key."""
+AFTER_A_USER = r"""(?<= )-(?:u|-user) \\?["']?[^\s:"']{1,256}:([^\s"'\\]{6,256})"""
 ENCODED = r"[\d=]|[a-z][A-Z]"
 """What tells the credential after "Basic" from an ordinary word."""
 
@@ -58,17 +82,31 @@ _WORDS_ONLY = re.compile(r"[a-z-]+")
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$)"
 )
-_URL_PASSWORD = re.compile(URL_PASSWORD)
+_IN_A_URL = re.compile(IN_A_URL)
+_AFTER_A_USER = re.compile(AFTER_A_USER)
 _URL_KEY = re.compile(
     r"(?:(?<=[?&])(?:key|sig|signature)|(?<=[?&]x-amz-)signature)=([^\s&\"'\\]{12,})", re.I
 )
 _SCHEME = re.compile(r"\b(?:Bearer|Basic) +([\w.~+/=-]{8,})", re.I)
 _ENCODED = re.compile(ENCODED)
 _ASSIGNED = re.compile(
-    rf"""({"|".join(sorted(_NAMES | {"key"}))})\\?["']?\]?[ ]*(=|:|[ ]is[ ])[ ]*"""
-    r"""(?:b?(\\?["'])(.{1,2048}?)\3|(?:Bearer[ ]|Basic[ ])?([^\s"'\\&,;)}<>]+))""",
+    rf"""(?P<name>(?:{"|".join(sorted(_NAMES | {"key", "pass"}))})\d?{QUALIFIER}?)"""
+    r"""\\?["']?\]?\**"""
+    r"""(?P<sign>[ ]*(?:=(?!=)>?|:)|[ ]+is[ ]|>|,?\s+"?value"?:|,"value":|[ ])(?:\*\*[ ])?[ ]*"""
+    r"""(?:b?(?P<quote>\\?["'])(?P<quoted>.{1,2048}?)(?P=quote)"""
+    r"""|(?:(?:Bearer|Basic|Token|Api-?Key|Bot)[ ])?(?P<bare>[^\s"'\\&,;)}<>]+))""",
     re.I,
 )
+_CODE = re.compile(
+    r"""[A-Za-z_.]+(?:[(\[](?![^\s"']*\d)|\[[\d:-]+\])|(?:self|cls|os|args|settings|config)\.\w"""
+    r"""|[frb]\\?["']|\.\.\.|[(\[{](?!\S)|await |\$(?:[{(]|[A-Z_]+\b)|\{\{"""
+    r"""|(?:\{|[a-z_]+\.)[a-z_.]*(?:key|token|secret|password)\b"""
+)
+"""The start of a call, a type or a template: where a program says how to get a secret."""
+_MIXED = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z])")
+_OPENED_BY = {" ": "-", ">": "<"}
+"""What a name must follow, for these to mean that its value comes: an option, or an element."""
+_QUALIFIED = re.compile(f"(?<=.){QUALIFIER}$", re.I)
 _NAME_BACKWARDS = re.compile(r"[\w-]*")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _LONGEST_NAME = 80
@@ -92,9 +130,14 @@ def _words(name: str) -> tuple[str, ...]:
     return "", "", *map(str.lower, _WORD.findall(name))
 
 
+@lru_cache(maxsize=4096)
+def _last_words(name: str) -> tuple[str, ...]:
+    return _words(_QUALIFIED.sub("", name))[-2:]
+
+
 def names_secret(name: str, value: object = None) -> bool:
     """Say whether a field of this name holds a secret. `max_tokens` and `author` do not."""
-    before, last = _words(name[-_LONGEST_NAME:])[-2:]
+    before, last = _last_words(name[-_LONGEST_NAME:])
     if last in ("key", "keys", "tokens"):
         return before in KEY_KINDS
     if last == "auth":  # as often the name of a method as a user and a password
@@ -104,7 +147,9 @@ def names_secret(name: str, value: object = None) -> bool:
         return before not in _HARMLESS_TOKENS if before else looks_generated(value)
     if last == "pwd" and isinstance(value, str):
         return not value.startswith("/")
-    return last in _NAMES
+    if last == "pass":  # also a verdict, or one go through a text
+        return before in _PASS_KINDS if before else _looks_random(value, 6)
+    return last in _NAMES or last.endswith("password")
 
 
 def may_name_secret(name: str) -> bool:
@@ -167,8 +212,13 @@ def private_key_at(text: str, at: int) -> Span | None:
     return match.span() if (match := _PRIVATE_KEY.match(text, at)) else None
 
 
-def url_password_at(text: str, at: int) -> Span | None:
-    return match.span(1) if (match := _URL_PASSWORD.match(text, at)) else None
+def url_secret_at(text: str, at: int) -> Span | None:
+    return match.span(match.lastindex or 0) if (match := _IN_A_URL.match(text, at)) else None
+
+
+def user_password_at(text: str, at: int) -> Span | None:
+    match = _AFTER_A_USER.match(text, at)
+    return match.span(1) if match and _looks_random(match[1], 6) else None
 
 
 def scheme_at(text: str, at: int) -> Span | None:
@@ -182,12 +232,27 @@ def labelled_at(text: str, at: int) -> Span | None:
     if not (match := _ASSIGNED.match(text, at)):
         return None
     lead = _NAME_BACKWARDS.match(text[max(0, at - 40) : at][::-1])
-    name = text[at - (lead.end() if lead else 0) : match.end(1)]
+    begins = at - (lead.end() if lead else 0)
+    name, sign = text[begins : match.end("name")], match["sign"].strip() or " "
     if name.lower() == "key":  # as in "the API key is ..."
-        name = text[max(0, at - 16) : match.end(1)]
-    group = 4 if match[4] else 5
-    certain = group == 4 or (match[2] == "=" and match[5] not in ("None", "True", "False"))
-    if not names_secret(name, match[group]) or not (certain or looks_generated(match[group])):
+        name = text[max(0, at - 16) : match.end("name")]
+    group = "quoted" if match["quoted"] else "bare"
+    value, (start, end) = match[group], match.span(group)
+    if group == "bare" and (_CODE.match(text, start) or name.lower().endswith(value.lower())):
         return None
-    start, end = match.span(group)
-    return start, end if certain else start + len(match[group].rstrip(".!?"))
+    if sign in _OPENED_BY:
+        is_opened = _OPENED_BY[sign] in text[max(0, begins - 1) : begins + 1]
+        found = is_opened and names_secret(name, value) and _looks_random(value, 6)
+        return (start, end) if found else None
+    if not names_secret(name, value):
+        is_variable = sign == "=" and name.isupper() and names_secret_variable(name, value)
+        return (start, end) if is_variable and _looks_random(value, 16) else None
+    if group == "quoted" or (sign == "=" and value not in ("None", "True", "False")):
+        return start, end
+    return (start, start + len(value.rstrip(".!?"))) if looks_generated(value) else None
+
+
+def _looks_random(value: object, least: int) -> bool:
+    """Unlike `looks_generated`, this takes no placeholder such as `YOUR_KEY` or `$TOKEN`."""
+    text = value if isinstance(value, str) and looks_generated(value) else ""
+    return len(text) >= least and bool(_MIXED.match(text))

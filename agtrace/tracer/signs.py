@@ -34,18 +34,20 @@ def _label(pattern: str) -> _Sign:
     return _Sign(secrets.labelled_at, pattern)
 
 
-_ENDS = r"(?:\\?[\"']|\]? *[:=]| +is )"
+_OPTIONS_VALUE = rf" \\?[\"']?(?=\S{{6}})\S*?(?-i:{secrets.ENCODED})"
+_ENDS = (
+    rf"\d?{secrets.QUALIFIER}?"
+    rf"(?:\\?[\"'>]|\]?\** *[:=]| +is |(?:\s|\\[nr])+value|{_OPTIONS_VALUE})"
+)
 _AFTER_A_KIND = "|".join(f"(?<={kind}{gap})" for kind in secrets.KEY_KINDS for gap in ("", "[_ -]"))
 _SCHEME = rf"\w+ +(?=[\w.~+/=-]{{8}})[^ ]*?(?-i:{secrets.ENCODED})"
 _SIGNS = {
-    **dict.fromkeys(
-        ("cookie", "credential", "cvc", "cvv", "passphrase", "passw", "pwd"),
-        _label(f"[a-z]+{_ENDS}"),
-    ),
+    **dict.fromkeys(("cookie", "credential", "cvc", "cvv", "pwd"), _label(f"[a-z]+{_ENDS}")),
+    "pass": _label(f"pass(?:phrase|wd|words?)?{_ENDS}"),
     "auth": _label(f"auth(?:orization)?{_ENDS}"),
     "secret": _label(f"secrets?{_ENDS}"),
     "token": _label(f"token{_ENDS}|(?=tokens{_ENDS})(?:{_AFTER_A_KIND})"),
-    "key": _label(f'(?=keys?{_ENDS})(?<!")(?:key=|{_AFTER_A_KIND})'),
+    "key": _label(f'(?=keys?{_ENDS})(?<!")(?:key=|(?-i:KEY) *=|{_AFTER_A_KIND})'),
     **dict.fromkeys(("sig=", "signature="), _label("")),
     **{
         prefix.lower(): _Sign(secrets.key_at, prefix + rest)
@@ -53,7 +55,8 @@ _SIGNS = {
     },
     "-begin ": _Sign(lambda text, at: secrets.private_key_at(text, at - 4), "(?<=----)"),
     **dict.fromkeys(("bearer ", "basic "), _Sign(secrets.scheme_at, _SCHEME)),
-    "://": _Sign(secrets.url_password_at, secrets.URL_PASSWORD),
+    "://": _Sign(secrets.url_secret_at, secrets.IN_A_URL),
+    **dict.fromkeys(("-u ", "--user "), _Sign(secrets.user_password_at, secrets.AFTER_A_USER)),
 }
 _CARD = _Sign(secrets.card_at, secrets.CARD)
 

@@ -20,6 +20,18 @@ from agtrace.values.pieces import Assembler
 
 KEY = "sk-" + "proj-A1b2C3d4E5f6G7h8I9j0"
 
+RANDOM = "Zq7vX2mK9pL4wR8tY1uB6nC3dF5gH0jA"
+SECRET_NAMES = ["openai_key", "secret_key_base", "apiKey2", "new_password1", "secretString"]
+TEXTS_WITH_A_SECRET = [
+    "curl -u admin:# https://x.test", "curl --user 'admin:#' x", "deploy --token # --now",
+    'login --password "#"', "PGPASSWORD=# psql", "A=1\nMAPS_KEY=#\n", 'MAPS_KEY = "#"', "DB_PASS=#",
+    "Authorization: Token #", "**Password:** #", "**API key**: #", "<password>#</password>",
+    "password => '#'", "- name: DB_PASSWORD\n  value: #", '{"name":"DB_PASSWORD","value":"#"}',
+    '{"name": "api_key", "value": "#"}', "git clone https://#@git.test/a",
+    "https://hooks.slack.com/services/T1/B1/#", "https://api.telegram.org/bot123:#/getMe",
+    "https://discord.com/api/webhooks/123/#", "ya29.#", "r8_#", "pplx-#", "GOCSPX-#",
+]  # fmt: skip
+
 
 def stored(value, key="k", masker=None):
     lines = []
@@ -50,6 +62,7 @@ def stored(value, key="k", masker=None):
         ("Client(api_key='abc def')", "abc def"),
         ('{"refresh_token": "abc"}', "abc"),
         ("my password is hunter2!", "hunter2"),
+        *((f"password = {it}", it) for it in ("swordfish", "ab(c1d", "$ecret", "john.doe", "{xyz")),
         ("card\n4111-1111-1111-1111.", "4111-1111"),
         ("in 2024 4111 1111 1111 1111 was used", "1111 1111"),
         ("in 2004 4012 8888 8888 1881, where two numbers overlap", "1881"),
@@ -58,6 +71,11 @@ def stored(value, key="k", masker=None):
         (["run", "--api-key", "plainword"], "plainword"),
         ("-----BEGIN RSA " + "PRIVATE KEY-----\nMIIEow\n-----END RSA PRIVATE KEY-----", "MIIEow"),
         ({"url": "x?q=s3cret-value", "password": "s3cret-value"}, "s3cret-value"),
+        *(({name: "plainword"}, "plainword") for name in SECRET_NAMES),
+        ({"smtp_pass": "s3cret"}, "s3cret"),
+        ([{"name": "DB_PASSWORD", "value": "plainword"}], "plainword"),
+        ({"Value": "plainword", "Key": "client_secret"}, "plainword"),
+        *((text.replace("#", RANDOM), RANDOM) for text in TEXTS_WITH_A_SECRET),
     ],
     ids=repr,
 )
@@ -78,11 +96,26 @@ def test_a_secret_is_masked(value, secret):
         "The secret is patience. Reset password: go to Settings. Basic understanding helps.",
         "task-management-framework and sk-learn-based-classifier, max_tokens=5, a@b.test",
         "https://x.test:8080/a@b?page=2",
+        {"pass": True, "second_pass": "draft-2", "cache_key": RANDOM, "key_value": RANDOM},
+        {"name": "get_password", "description": "Reads one", "token_count": 1234},
+        {"name": "region", "value": RANDOM},
+        "usage: run --api-key API_KEY --token $TOKEN -u 1000:1000 and the token 2fast4you",
+        'SORT_KEY = "createdAtTimestamp"; <password>string</password>; if token>limit200: pass',
+        "if password == x: Client(api_key=os.environ['KEY'], token=self.token, password=password)",
+        'token: Optional[str]\nsecret = fetch_secret(name)\nauthorization = f"Bearer {token}"',
+        "self._api_key = api_key\nsecrets = {\nlog_in(token=session.token)",
+        "TOKEN=${CI_TOKEN} PASSWORD=$PASSWORD run api_key=... ?token={api_token} pass: 120/150",
     ],
     ids=repr,
 )
 def test_a_harmless_value_stays_readable(value):
     assert stored(value) == value
+
+
+@pytest.mark.parametrize("text", TEXTS_WITH_A_SECRET)
+def test_a_replay_masks_a_stand_in_as_its_secret_was_masked(text):
+    masked, replaying = stored(text.replace("#", RANDOM)), Masker(lambda: b"key")
+    assert stored(replaying.unmask(masked), masker=replaying) == masked
 
 
 def test_a_state_key_names_its_value():
@@ -171,12 +204,12 @@ def test_a_secret_that_a_model_streams_in_pieces_is_masked():
 
 names = st.sampled_from([
     "password", "api_key", "token", "auth", "card", "credentials", "key", "value", "id", "note",
-    "--api-key", 'a "b"', "$type", KEY,
+    "--api-key", 'a "b"', "$type", KEY, "name", "db_pass",
 ])  # fmt: skip
 words = st.sampled_from([
     KEY, f"x{KEY}", "hunter2", "password=hunter2", "4111 1111 1111 1111", "4111111111111111", " ",
     "Bearer abc.def12", "://me:p4ssword@", '"', "\\", ":", "\n", "é", '"token": "t0ken-value"',
-    "long " * 110, "Basic information", "Basic dXNlcjpwYXNz",
+    "long " * 110, "Basic information", "Basic dXNlcjpwYXNz", "--token ", " -u me:",
 ])  # fmt: skip
 texts = names | st.lists(words, max_size=4).map("".join)
 trees = st.recursive(
