@@ -31,19 +31,18 @@ class _Sign:
 
 
 def _label(pattern: str) -> _Sign:
-    return _Sign(secrets.labelled_at, pattern)
+    return _Sign(secrets.labelled_at, f"{pattern}|{_OPTION}")
 
 
-_OPTIONS_VALUE = rf" \\?[\"']?(?=\S{{6}})\S*?(?-i:{secrets.ENCODED})"
-_ENDS = (
-    rf"\d?{secrets.QUALIFIER}?"
-    rf"(?:\\?[\"'>]|\]?\** *[:=]| +is |(?:\s|\\[nr])+value|{_OPTIONS_VALUE})"
-)
+_OPTION = rf"""(?:(?<=[_-])|(?<=-api))[a-z]+ \\?["']?(?=\S{{6}})\S*?\d"""
+_ENDS = rf"""\d?{secrets.QUALIFIER}?(?:\\?["'>]|\]?\** *[:=]| +is |(?:\s|\\[nr])+value)"""
 _AFTER_A_KIND = "|".join(f"(?<={kind}{gap})" for kind in secrets.KEY_KINDS for gap in ("", "[_ -]"))
+_PASS_OF_A_KIND = r'(?<=[_.-])pass|(?<=[a-z])(?-i:Pass)|(?<="key":")pass'
+_PASS_ALONE = r"""pass\\?["']? *[:=] *\\?["']?[^\s"]{0,64}\d"""
 _SCHEME = rf"\w+ +(?=[\w.~+/=-]{{8}})[^ ]*?(?-i:{secrets.ENCODED})"
 _SIGNS = {
     **dict.fromkeys(("cookie", "credential", "cvc", "cvv", "pwd"), _label(f"[a-z]+{_ENDS}")),
-    "pass": _label(f"pass(?:phrase|wd|words?)?{_ENDS}"),
+    "pass": _label(f"(?:pass(?:phrase|wd|words?)|{_PASS_OF_A_KIND}){_ENDS}|{_PASS_ALONE}"),
     "auth": _label(f"auth(?:orization)?{_ENDS}"),
     "secret": _label(f"secrets?{_ENDS}"),
     "token": _label(f"token{_ENDS}|(?=tokens{_ENDS})(?:{_AFTER_A_KIND})"),

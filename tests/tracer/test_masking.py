@@ -72,7 +72,7 @@ def stored(value, key="k", masker=None):
         ("-----BEGIN RSA " + "PRIVATE KEY-----\nMIIEow\n-----END RSA PRIVATE KEY-----", "MIIEow"),
         ({"url": "x?q=s3cret-value", "password": "s3cret-value"}, "s3cret-value"),
         *(({name: "plainword"}, "plainword") for name in SECRET_NAMES),
-        ({"smtp_pass": "s3cret"}, "s3cret"),
+        *(({name: "s3cret"}, "s3cret") for name in ("smtp_pass", "dbPass", "pass")),
         ([{"name": "DB_PASSWORD", "value": "plainword"}], "plainword"),
         ({"Value": "plainword", "Key": "client_secret"}, "plainword"),
         *((text.replace("#", RANDOM), RANDOM) for text in TEXTS_WITH_A_SECRET),
