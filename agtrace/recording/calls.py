@@ -1,4 +1,4 @@
-"""Finds who set an agent to work in another process, where no message or header said so."""
+"""Finds who set an agent to work in a server or a child, where no message or header said so."""
 
 from bisect import bisect
 from collections import defaultdict
@@ -10,6 +10,9 @@ from agtrace.events import PART, Agent, Command, Event, Handoff, Http, Receive, 
 from agtrace.recording.external.credit import is_made_of, leaves
 from agtrace.recording.run import Recording
 
+SERVED = "served-"
+"""The label of a strand that `is_served`."""
+
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 _MOST_UNDER_WAY = 256
 
@@ -20,24 +23,24 @@ class _Call(NamedTuple):
     act: Agent
 
 
+def is_served(strand: str) -> bool:
+    """Say whether a strand works on a request that came to a web server and named no sender."""
+    return f".{SERVED}" in strand
+
+
 def link_calls(whole: Recording, moment: Callable[[Event], float]) -> None:
     """Add a handoff to each such act. `moment` is by the clock of the one host that they share."""
+    acts = [e for e in whole.events if isinstance(e, Agent) and not (e.parent or e.handoffs)]
+    if not acts:
+        return
     fed = {event.seq // PART for event in whole.events if isinstance(event, Receive | Command)}
-    acts = [
-        event
-        for event in whole.events
-        if isinstance(event, Agent) and event.arguments and not (event.parent or event.handoffs)
-    ]
-    served = list(_by_request(whole, acts, moment))
-    fed.update(call.act.seq // PART for call in served)
-    started = _by_start(whole, [act for act in acts if act.seq // PART not in fed])
-    lane = max(event.seq for event in whole.events) // PART + 1 if acts else 0
-    for seq, (cause, payload, act) in enumerate([*served, *started], lane * PART + 1):
-        hand_over(whole, seq, cause, payload, act)
-        reply = whole.by_seq.get(cause.end or 0) if isinstance(cause, Http) else None
-        ending = whole.by_seq.get(act.end or 0)
-        if reply and ending and moment(ending) < moment(reply):
-            reply.after = (*reply.after, ending.seq)
+    receiving = {event.strand for event in whole.events if isinstance(event, Receive)}
+    served = _by_request(whole, [act for act in acts if is_served(act.strand)], moment)
+    calls = [call for call in served if call.act.strand not in receiving]
+    calls += _by_start(whole, [act for act in acts if act.arguments and act.seq // PART not in fed])
+    lane = max(event.seq for event in whole.events) // PART + 1
+    for seq, call in enumerate(calls, lane * PART + 1):
+        hand_over(whole, seq, *call)
 
 
 def hand_over(whole: Recording, seq: int, cause: Event, payload: Any, act: Agent) -> None:
@@ -52,25 +55,29 @@ def hand_over(whole: Recording, seq: int, cause: Event, payload: Any, act: Agent
 def _by_request(
     whole: Recording, acts: list[Agent], moment: Callable[[Event], float]
 ) -> Iterator[_Call]:
-    """Yield each act that began, with its data, during just one request to this host."""
+    """Put each act between the request that it may be for and its reply. Yield the sure ones."""
     requests: dict[str, list[Http]] = defaultdict(list)
     for event in whole.events if acts else ():
-        if isinstance(event, Http) and event.body and is_local(event.url):
+        if isinstance(event, Http) and _is_local(event.url):
             requests[event.run].append(event)
     for own in requests.values():
         own.sort(key=moment)
     for act in acts:
         begun = bisect(requests[act.run], moment(act), key=moment)
-        fitting = [
-            request
+        under_way = [
+            (request, reply)
             for request in requests[act.run][max(0, begun - _MOST_UNDER_WAY) : begun]
-            if request.seq // PART != act.seq // PART
-            and (reply := whole.by_seq.get(request.end or 0))
-            and moment(act) < moment(reply)
-            and brings(request, act)
+            if (reply := whole.by_seq.get(request.end or 0)) and moment(act) < moment(reply)
         ]
+        given = leaves(act.arguments)
+        fitting = [pair for pair in under_way if is_made_of(leaves(pair[0].body), given)]
+        ending = whole.by_seq.get(act.end or 0)
+        for request, reply in fitting or under_way:
+            act.after = (*act.after, request.seq)
+            if ending and moment(ending) < moment(reply):
+                reply.after = (*reply.after, ending.seq)
         if len(fitting) == 1:
-            yield _Call(fitting[0], fitting[0].body, act)
+            yield _Call(fitting[0][0], fitting[0][0].body, act)
 
 
 def _by_start(whole: Recording, acts: list[Agent]) -> Iterator[_Call]:
@@ -96,11 +103,7 @@ def _by_start(whole: Recording, acts: list[Agent]) -> Iterator[_Call]:
             yield _Call(start, act.arguments, act)
 
 
-def brings(request: Http, act: Agent) -> bool:
-    return is_made_of(leaves(request.body), leaves(act.arguments))
-
-
-def is_local(url: str) -> bool:
+def _is_local(url: str) -> bool:
     try:
         return urlsplit(url).hostname in _LOOPBACK
     except ValueError:

@@ -29,6 +29,7 @@ from agtrace.events import (
     Yield,
 )
 from agtrace.progress import tracked
+from agtrace.recording.calls import is_served
 from agtrace.recording.external import link_external
 from agtrace.recording.parts import weave
 from agtrace.recording.run import Recording, RunInfo, Statuses, join_infos, rank
@@ -47,8 +48,9 @@ def read_recording(lines: Iterable[str], *, status: Statuses = "crashed") -> Rec
     parts = read_parts(lines, status=status)
     events = parts[0].events
     one_process = not events or events[0].seq // PART == events[-1].seq // PART
+    serves_itself = any(map(is_served, set(map(attrgetter("strand"), events))))
     whole = parts[0]
-    if len(parts) > 1 or not one_process or whole.info.joined:
+    if len(parts) > 1 or not one_process or whole.info.joined or serves_itself:
         whole = Recording(join_infos([part.info for part in parts]), [])
         weave(whole, parts)
     link_external(whole.events, whole.joins)

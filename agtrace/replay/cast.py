@@ -11,6 +11,7 @@ from os.path import basename
 from agtrace.adapters.runtime import channels, managers
 from agtrace.events import PART, Agent, Command, Draw, Event, Process, Turn
 from agtrace.recording import Recording
+from agtrace.recording.calls import is_served
 from agtrace.replay import explain
 from agtrace.replay.program.script import STARTED_IN, Script
 from agtrace.replay.protocol import Divergence, Verdict
@@ -51,7 +52,8 @@ class Cast:
         for event in recording.events:
             self._events[event.seq // PART].append(event)
         for turn in recording.turns:
-            self._turns[turn.follows // PART].append(turn)
+            if not is_served(turn.strand):
+                self._turns[turn.follows // PART].append(turn)
         named = {p.number: p for p in recording.processes if p.number in self._events}
         opener = 0 in self._events or not recording.info.opened.is_command
         self._processes = ({0: _ONLY} if opener else {}) | named
@@ -118,6 +120,12 @@ class Cast:
                 return (
                     f"a tool started {self._name(number)}, in which agents acted, and replay "
                     "never runs a tool again. Start that process outside the tool."
+                )
+            if served := next((event for event in events if is_served(event.strand)), None):
+                return (
+                    f"from event {served.seq} on, a server in it works on a request, and replay "
+                    "sends none. Put `@agtrace.trace` on a top-level function that does that "
+                    "work, and each call of it will replay by itself."
                 )
         return None
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -19,12 +20,17 @@ _INCIDENTAL = frozenset({
     "live", "external", "server", "tick",
 })  # fmt: skip
 _FILLED_IN_LATER = frozenset({"result", "error", "outcome", "end"})
+_RANDOM_LETTERS = 8
 _STATE_NUMBER = re.compile(r"#\d+")
 _CHANCE_OPTIONS = ("prompt_cache_key",)
 _LOOPBACK_PORT = re.compile(r"^(\w+://(?:127\.0\.0\.1|localhost|\[::1\])):\d+")
 _GENERATED_ID = re.compile(r"[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}")
 
 ABSENT = "(absent)"
+
+
+new_temporaries: deque[str] = deque(maxlen=256)
+"""The names that `tempfile` has made up in this replay, and that have not shown in an event yet."""
 
 
 class Difference(NamedTuple):
@@ -87,6 +93,7 @@ class Comparer:
         self._pid, self._pid_shows = pid, False
         self._masks: dict[str, str] | None = {} if foreign else None
         self._ids: dict[str, str] = {}
+        self._temporaries: dict[str, str] = {}
 
     def as_live(self, tree: Any) -> Any:
         """Return a recorded value as it is to be served."""
@@ -95,10 +102,12 @@ class Comparer:
 
     def with_live_ids(self, tree: Any) -> Any:
         """Return a recorded value with each id that a library made up as it is in this replay."""
-        if self._ids and isinstance(tree, str):
-            return _GENERATED_ID.sub(lambda match: self._ids.get(match[0], match[0]), tree)
-        if not self._ids or not isinstance(tree, dict | list):
+        if not (self._ids or self._temporaries) or not isinstance(tree, str | dict | list):
             return tree
+        if isinstance(tree, str):
+            for recorded, live in self._temporaries.items():
+                tree = tree.replace(recorded, live)
+            return _GENERATED_ID.sub(lambda match: self._ids.get(match[0], match[0]), tree)
         if isinstance(tree, list):
             return list(map(self.with_live_ids, tree))
         return {key: self.with_live_ids(item) for key, item in tree.items()}
@@ -149,6 +158,8 @@ class Comparer:
                 self._ids.update(zip(*map(_GENERATED_ID.findall, (before, after)), strict=False))
 
     def _equal(self, recorded: Any, actual: Any) -> bool:
+        if new_temporaries and isinstance(recorded, str) and recorded != actual:
+            self._pair_temporaries(self.with_live_ids(recorded), actual)
         if recorded != actual and self.with_live_ids(recorded) == actual:
             return True
         if recorded == actual or self._masks is None or not isinstance(recorded, str):
@@ -157,6 +168,18 @@ class Comparer:
             return False
         pairs = zip(MASK.finditer(recorded), MASK.finditer(actual), strict=False)
         return all(self._masks.setdefault(theirs[0], ours[0]) == ours[0] for theirs, ours in pairs)
+
+    def _pair_temporaries(self, recorded: str, actual: str) -> None:
+        for live in [name for name in [*new_temporaries] if name in actual]:
+            old = recorded[actual.index(live) :][: len(live)]
+            differing = [at for at, (a, b) in enumerate(zip(old, live, strict=False)) if a != b]
+            if (
+                differing
+                and len(old) == len(live)
+                and differing[-1] - differing[0] < _RANDOM_LETTERS
+            ):
+                self._temporaries[old] = live
+                new_temporaries.remove(live)
 
 
 def unnumbered(state: Any) -> str:

@@ -11,9 +11,11 @@ from agtrace.values.growth import shared_start
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _VENDOR_ID = r"\b(?:call|toolu|chatcmpl|resp|msg|fc|rs)[_-][A-Za-z0-9]{16,}"
+_TEMPORARY = r"(?<=/)tmp(?=[a-z]{0,7}[0-9_])[a-z0-9_]{8}\b|(?<=/tmp/)tmp[a-z]{8}\b"
 _MOMENT = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?"
 _PIECES = re.compile(
-    rf"(?P<id>{_UUID}|{_VENDOR_ID})|(?P<moment>{_MOMENT})|(?P<state><shared [^>#]+)#\d+"
+    rf"(?P<id>{_UUID}|{_VENDOR_ID}|{_TEMPORARY})|(?P<moment>{_MOMENT})"
+    r"|(?P<state><shared [^>#]+)#\d+"
     r"|\b(?P<milliseconds>\d{13})(?:-\d+)?\b|(?P<seconds>\d{10})\.\d+"
     r"|(?<=[a-zA-Z][-_:])(?P<pid>\d{2,7})\b|\b[0-9a-f]{6,32}\b|\d{10}"
 )

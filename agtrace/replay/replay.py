@@ -19,7 +19,7 @@ from agtrace.replay.cast import Cast
 from agtrace.replay.command import Output, environment_for, execute, scratch_folder, why_untraced
 from agtrace.replay.protocol import RECORDING, TRIAL, Divergence, Plan, Verdict
 from agtrace.replay.record import closing_of
-from agtrace.replay.restart import command_for, require_no_request_missed, require_replayable
+from agtrace.replay.restart import command_for, require_replayable
 from agtrace.store import Store
 from agtrace.store.export import stored_lines
 from agtrace.store.fold import segments
@@ -141,8 +141,6 @@ class Replayer:
     ) -> Replayed:
         """Run the program once. A plan that changes anything stores the result as a new run."""
         trial = self.attempt(plan or Plan(), stdout, stderr)
-        if divergence := trial.verdict.divergence:
-            require_no_request_missed(self.recording, divergence)
         return Replayed(self.recording.info, trial.verdict, self.keep(trial))
 
     def attempt(

@@ -3,11 +3,8 @@
 import sys
 
 from agtrace.errors import AgtraceError
-from agtrace.events import PART, Agent, Http
 from agtrace.recording import Recording
-from agtrace.recording.calls import brings, is_local
 from agtrace.replay.cast import Cast
-from agtrace.replay.protocol import Divergence
 from agtrace.store import Store
 from agtrace.tracer.masking import Masker
 
@@ -25,25 +22,6 @@ def require_replayable(recording: Recording, cast: Cast) -> None:
         raise AgtraceError(f"Run {info.opened.run} cannot be replayed as a whole: {reason}")
     if recording.lost:
         raise AgtraceError(f"Run {info.id} cannot be replayed: {recording.lost} events are lost.")
-
-
-def require_no_request_missed(recording: Recording, divergence: Divergence) -> None:
-    """Refuse a divergence that comes only of serving a request to the run's own server."""
-    missed = None if divergence.actual else recording.by_seq.get(divergence.seq or 0)
-    if missed is None or (missed.parent if isinstance(missed, Agent) else missed.act):
-        return
-    for request in recording.events:
-        if isinstance(request, Http) and is_local(request.url) and request.strand != missed.strand:
-            reply = recording.by_seq.get(request.end or 0)
-            elsewhere = request.seq // PART != missed.seq // PART
-            fits = elsewhere or (isinstance(missed, Agent) and brings(request, missed))
-            if fits and reply and request.time < missed.time < reply.time:
-                raise AgtraceError(
-                    f"Run {recording.info.id} cannot be replayed as a whole: from event "
-                    f"{missed.seq} on, a server in it works on a request, and replay sends none. "
-                    "Put `@agtrace.trace` on a top-level function that does that work, and each "
-                    "call of it will replay by itself."
-                )
 
 
 def command_for(store: Store, recording: Recording) -> list[str]:

@@ -45,6 +45,16 @@ BY_HTTP = """
         supervisor("Please refund order ORD-7731, $49.90")
         child.terminate(), child.wait()
 """
+BY_THREAD = (
+    BY_HTTP.partition("    if sys.argv")[0]
+    + """
+    import threading
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    url = f"http://127.0.0.1:{server.server_port}"
+    supervisor("Please refund order ORD-7731, $49.90")
+"""
+)
 LEDGER = """
     import multiprocessing, time, agtrace
     from contextlib import nullcontext
@@ -70,7 +80,7 @@ def record_desk(project, way, key):
     return [(finding["kind"], finding["agents"]) for finding in project.findings("last")]
 
 
-@pytest.mark.parametrize("way", [BY_PIPE, BY_HTTP], ids=["pipe", "http"])
+@pytest.mark.parametrize("way", [BY_PIPE, BY_HTTP, BY_THREAD], ids=["pipe", "child", "thread"])
 def test_a_task_that_reaches_a_child_as_plain_json_is_a_handoff(project, way):
     assert record_desk(project, way, "order_id") == []
     assert record_desk(project, way, "items") == [("dropped-context", ["supervisor", "refunder"])]
@@ -79,6 +89,20 @@ def test_a_task_that_reaches_a_child_as_plain_json_is_a_handoff(project, way):
 def test_a_child_that_fetches_its_own_work_is_not_called_by_its_starter(project):
     fetching = BY_PIPE.replace("json.load(sys.stdin)", "agtrace.tool(lambda: {'amount': 5})()")
     assert record_desk(project, fetching, "items") == []
+
+
+def test_a_request_to_a_thread_of_the_same_program_is_a_cause(project):
+    program = (dedent(DESK) + dedent(BY_THREAD)).replace("KEY", "'order_id'")
+    program = program.replace("def start", "state = agtrace.shared({'queue': []})\ndef start")
+    program = program.replace("return refund(", "state['owner'] = 'refunds'; return refund(")
+    project.run(program.replace("return send(", "state['owner'] = 'desk'; return send("))
+    assert [finding["severity"] for finding in project.findings()] == ["warning"]
+
+
+@pytest.mark.parametrize("way", [BY_HTTP, BY_THREAD], ids=["child", "thread"])
+def test_what_a_programs_own_mock_server_draws_is_not_missed_in_a_replay(project, way):
+    record_desk(project, way.replace("refunder(json", "(__import__('random').random(), json"), "x")
+    project.assert_replays()
 
 
 def test_replay_says_that_it_sends_no_request_to_a_server_in_the_run(project):

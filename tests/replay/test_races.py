@@ -106,3 +106,40 @@ def test_a_simple_queue_orders_its_threads_and_replays_who_took_what(project):
     write, *reads = (event for event in recording.events if event.kind in ("write", "read"))
     assert len(reads) == 30
     assert all(Order(recording).before(write, read) for read in reads)
+
+
+GATHERERS = {
+    "as_completed": "return [await f for f in asyncio.as_completed(map(fetch_async, range(12)))]",
+    "wait": """
+        done, _ = await asyncio.wait({asyncio.create_task(fetch_async(n)) for n in range(12)})
+        return [task.result() for task in done]""",
+    "futures": """
+        with concurrent.futures.ThreadPoolExecutor(3) as pool:
+            done, _ = concurrent.futures.wait([pool.submit(fetch, n) for n in range(12)])
+        return [future.result() for future in done]""",
+    "ThreadPool": """
+        with multiprocessing.pool.ThreadPool(3) as pool:
+            found = [*pool.imap_unordered(fetch, range(8)), *pool.map(fetch, range(8, 16))]
+            return found, pool.apply_async(fetch, (16,)).get()""",
+}
+
+
+@pytest.mark.parametrize("gatherer", GATHERERS)
+def test_work_that_is_gathered_in_no_promised_order_replays(project, gatherer):
+    body = GATHERERS[gatherer].replace("\n", "\n    ")
+    printed = project.run(f"""
+        import asyncio, concurrent.futures, multiprocessing.pool, os, time, agtrace
+        @agtrace.agent
+        def fetch(n):
+            agtrace.tool(lambda: time.sleep(os.urandom(1)[0] / 20_000))()
+            return n
+        @agtrace.agent
+        async def fetch_async(n):
+            await asyncio.sleep(os.urandom(1)[0] / 20_000)
+            return n
+        @agtrace.agent
+        async def gather():
+            {body}
+        print(asyncio.run(gather()))
+    """).stdout
+    assert project.assert_replays() == printed

@@ -494,3 +494,23 @@ def test_a_sqlite_file_is_listed_only_if_the_replay_changed_it(project):
         clerk()
     """)
     assert project.json("replay", "last")["wrote"] == [str(project.path / "orders.db")]
+
+
+def test_a_temporary_folder_may_have_another_name_but_not_be_another_folder(project):
+    program = """
+        import os, tempfile, agtrace
+        @agtrace.tool
+        def locate(folder):
+            return os.path.join(folder, "notes.txt")
+        @agtrace.agent
+        def coder(folder):
+            with open(locate(folder), "w") as notes:
+                notes.write("done")
+        with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+            coder(first), coder(second), coder(LAST)
+            print(os.listdir(first))
+    """
+    printed = project.run(program.replace("LAST", "first")).stdout
+    assert project.assert_replays() == printed
+    project.write(program.replace("LAST", "second"))
+    assert not project.json("replay", "last")["identical"]

@@ -22,7 +22,6 @@ from agtrace.tracer.effects import Effect, begin_tool
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import Scope, current, shield
 from agtrace.tracer.scribe import snapshot
-from agtrace.tracer.strands import Strand, current_unit
 from agtrace.tracer.trace import begin_run
 from agtrace.tracer.wrapping import arrive, perform, perform_async
 from agtrace.values.classes import class_name
@@ -203,18 +202,3 @@ def top_level(name: str) -> Iterator[None]:
         run.finish(None)
     finally:
         current.set(None)
-
-
-@contextmanager
-def on_strand(scope: Scope, strand: Strand) -> Iterator[None]:
-    """Put this thread or task on a strand of the adapter's own, whose name a replay repeats.
-
-    For work that a library starts at no fixed moment. The caller joins the strand afterwards.
-    """
-    strands, unit = scope.run.strands, current_unit()
-    before, strands[unit] = strands.get(unit), strand
-    try:
-        yield
-    finally:
-        if before is not None:
-            strands[unit] = before

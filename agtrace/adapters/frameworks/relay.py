@@ -10,8 +10,8 @@ from zlib import crc32
 from agtrace.adapters.frameworks.common import (
     begin_turn,
     hand_over,
-    on_strand,
 )
+from agtrace.adapters.runtime.jobs import on_strand
 from agtrace.tracer.acts import Act
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import Scope

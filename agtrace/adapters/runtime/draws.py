@@ -2,18 +2,27 @@
 
 import sys
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial
 from types import FrameType
 from typing import Any
 
 from agtrace.tracer.effects import draw
+from agtrace.tracer.process import observing
+from agtrace.tracer.scope import Scope
 from agtrace.usercode import is_users_frame
 
 # These only pass a draw on to their caller.
 _GO_BETWEENS = frozenset({"random", "uuid", "pydantic.main", "pydantic.fields"})
 
 
+unrepeated: ContextVar[Scope | None] = ContextVar("agtrace unrepeated", default=None)
+"""A scope whose own code, from here on, no replay will run. Its draws would only be missed."""
+
+
 def asked_by_user(frame: FrameType | None) -> bool:
+    if (scope := unrepeated.get()) and scope is observing():
+        return False
     while frame is not None and frame.f_globals.get("__name__") in _GO_BETWEENS:
         frame = frame.f_back
     return is_users_frame(frame)

@@ -1,12 +1,16 @@
 """Work handed to another thread: it takes along its run and its act, and nothing else."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
+from zlib import crc32
 
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import Scope, current
-from agtrace.tracer.strands import Job, current_unit, running
+from agtrace.tracer.strands import Job, Strand, current_unit, running
+
+FUTURE_HASH = "_agtrace_hash"
 
 
 class Spawned:
@@ -45,6 +49,17 @@ jobs: WeakKeyDictionary[Any, Spawned] = WeakKeyDictionary()
 """The work of each pool's future."""
 
 
+def steady_hash(strand: Strand) -> int:
+    """Return a hash for a task or a future, so that a set of them has its order in a replay too."""
+    return crc32(strand.name.encode())
+
+
+def note_job(future: Any, job: Spawned) -> None:
+    """Say whose work a future is, before anything has hashed it."""
+    vars(future)[FUTURE_HASH] = steady_hash(job.strand)
+    jobs[future] = job
+
+
 def spawn(label: str, scheduled: bool) -> Spawned | None:
     """Return the strand for work that is being handed on, or None where nothing is recorded."""
     scope = observing()
@@ -55,3 +70,18 @@ def spawn(label: str, scheduled: bool) -> Spawned | None:
     except Exception as error:
         scope.gap(error)
         return None
+
+
+@contextmanager
+def on_strand(scope: Scope, strand: Strand) -> Iterator[None]:
+    """Put this thread or task on a strand of the adapter's own, whose name a replay repeats.
+
+    For work that a library starts at no fixed moment. The caller joins the strand afterwards.
+    """
+    strands, unit = scope.run.strands, current_unit()
+    before, strands[unit] = strands.get(unit), strand
+    try:
+        yield
+    finally:
+        if before is not None:
+            strands[unit] = before

@@ -11,7 +11,7 @@ from typing import Any
 
 from agtrace.adapters.patching import patch
 from agtrace.adapters.runtime import signals, waits
-from agtrace.adapters.runtime.jobs import jobs, spawn
+from agtrace.adapters.runtime.jobs import FUTURE_HASH, jobs, note_job, spawn
 from agtrace.adapters.runtime.waits import GAVE_UP
 from agtrace.usercode import is_users_frame
 
@@ -28,6 +28,7 @@ def install(module: Any) -> None:
     for name in ("result", "exception"):
         patch(Future, name)(_result)
     patch(Future, "done")(_done)
+    patch(Future, "__hash__")(lambda own: lambda self: vars(self).get(FUTURE_HASH) or own(self))
     patch(futures, "wait")(_wait)
     patch(futures, "as_completed")(_as_completed)
 
@@ -50,7 +51,7 @@ def _submit(original: Method) -> Method:
                 signals.announce(self)
 
         future = original(self, partial(job.run, work))
-        jobs[future] = job
+        note_job(future, job)
         return future
 
     return submit

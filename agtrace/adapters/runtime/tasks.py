@@ -2,13 +2,14 @@
 
 import asyncio
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from agtrace.adapters.patching import patch
 from agtrace.adapters.runtime import blocking, signals
+from agtrace.adapters.runtime.jobs import steady_hash
 from agtrace.tracer import strands
 from agtrace.tracer.process import observing
 from agtrace.tracer.run import Run
@@ -42,8 +43,12 @@ class Task(asyncio.Task[Any]):
         if TRANSPORTS and _started_by_transport():
             self._strand.muted = strands.TRANSPORT
         self._awaiting: list[tuple[Any, Strand]] = []
+        self._hash = steady_hash(self._strand)
         scope.run.strands[self] = self._strand
         super().__init__(coroutine, **options)
+
+    def __hash__(self) -> int:
+        return self._hash
 
     def __await__(self) -> Any:
         self._join()
@@ -84,6 +89,7 @@ def install(module: ModuleType) -> None:
     strands.find_tasks_with(asyncio._get_running_loop, asyncio.current_task)
     follow_tasks_of(asyncio.BaseEventLoop)
     loops.schedule(asyncio.BaseEventLoop, "call_at")
+    asyncio.as_completed = patch(asyncio.tasks, "as_completed")(_as_completed)
     loops.schedule_signals(asyncio.SelectorEventLoop)
     signals.carry_with_items(asyncio)
     _after(asyncio.Queue, "join", signals.notice)
@@ -122,6 +128,17 @@ def _create_task(original: Method) -> Method:
         return Task(scope, coro, loop=self, **options)
 
     return create_task
+
+
+def _as_completed(original: Method) -> Method:
+    def as_completed(fs: Any, *args: Any, **kwargs: Any) -> Any:
+        is_refused = asyncio.isfuture(fs) or asyncio.iscoroutine(fs)
+        if observing() and isinstance(fs, Iterable) and not is_refused:
+            # Python would start them in the order of a set, which is that of their addresses.
+            fs = map(asyncio.ensure_future, dict.fromkeys(fs))
+        return original(fs, *args, **kwargs)
+
+    return as_completed
 
 
 def _after(cls: type, name: str, signal: Callable[[Any], None]) -> None:

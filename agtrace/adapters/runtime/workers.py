@@ -6,19 +6,21 @@ Each job of a pool records as a process of its own, so that it does not matter w
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from types import FrameType
 from typing import Any
 
 from msgspec.structs import replace
 
 from agtrace.adapters.patching import patch
-from agtrace.adapters.runtime import children
+from agtrace.adapters.runtime import children, signals
 from agtrace.adapters.runtime.channels import served
 from agtrace.adapters.runtime.children import new_origin, polled, then_catch_up
 from agtrace.adapters.runtime.draws import asked_by_user
-from agtrace.adapters.runtime.jobs import Spawned, jobs
+from agtrace.adapters.runtime.jobs import Spawned, note_job, spawn
 from agtrace.tracer import launch, process
 from agtrace.tracer.origin import Origin
 from agtrace.tracer.scope import current
+from agtrace.usercode import is_users_frame
 
 Method = Callable[..., Any]
 
@@ -35,13 +37,13 @@ def install(module: Any) -> None:
     elif module.__name__ == "multiprocessing.pool":
         patch(module.Pool, "apply_async")(_apply)
         patch(module.Pool, "_guarded_task_generation")(_tasks)
-        patch(module.Pool, "join")(then_catch_up)
-        patch(module.ApplyResult, "wait")(then_catch_up)
+        patch(module.Pool, "join")(_then_follow_jobs)
+        patch(module.ApplyResult, "wait")(_then_follow_jobs)
         patch(module.ApplyResult, "ready")(
             lambda ready: polled(ready, False, module.ApplyResult.wait)
         )
         for name in ("next", "__next__"):
-            patch(module.IMapIterator, name)(then_catch_up)
+            patch(module.IMapIterator, name)(_then_follow_jobs)
             patch(module.IMapUnorderedIterator, name)(_next_unordered)
     else:
         patch(module.ProcessPoolExecutor, "submit")(_submit)
@@ -119,16 +121,25 @@ def _runs_processes(pool: Any) -> bool:
 
 def _apply(original: Method) -> Method:
     def apply_async(self: Any, func: Method, *args: Any, **kwargs: Any) -> Any:
-        origin = new_origin("task") if _runs_processes(self) else None
-        return original(self, partial(_job, origin, func) if origin else func, *args, **kwargs)
+        if not _runs_processes(self):
+            func = _on_thread(func, _is_users_pool(sys._getframe(1)))
+        elif origin := new_origin("task"):
+            func = partial(_job, origin, func)
+        return original(self, func, *args, **kwargs)
 
     return apply_async
 
 
 def _tasks(original: Method) -> Method:
     def tasks(self: Any, *args: Any) -> Iterator[Any]:
-        origin = new_origin("task") if _runs_processes(self) else None
-        return _as_jobs(original(self, *args), origin) if origin else original(self, *args)
+        made: Iterator[Any] = original(self, *args)
+        if not _runs_processes(self):
+            feeder = spawn("map", scheduled=False)
+            return (
+                _as_thread_jobs(made, feeder, _is_users_pool(sys._getframe(1))) if feeder else made
+            )
+        origin = new_origin("task")
+        return _as_jobs(made, origin) if origin else made
 
     return tasks
 
@@ -139,10 +150,47 @@ def _as_jobs(tasks: Iterator[Any], origin: Origin) -> Iterator[Any]:
         yield result, index, partial(_job, own, function), *arguments
 
 
+def _is_users_pool(caller: FrameType | None) -> bool:
+    while caller and caller.f_globals.get("__name__") == "multiprocessing.pool":
+        caller = caller.f_back
+    return is_users_frame(caller)
+
+
+def _on_thread(function: Method, scheduled: bool) -> Method:
+    """Return a job of a `ThreadPool` as a strand, which whoever waits on such a pool follows."""
+
+    def work(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        finally:
+            signals.announce(_on_thread)
+
+    job = spawn("pooled", scheduled)
+    return partial(job.run, work) if job else function
+
+
+def _as_thread_jobs(tasks: Iterator[Any], feeder: Spawned, scheduled: bool) -> Iterator[Any]:
+    """The pool's own thread takes these, as the program's iterable gives them."""
+    while task := feeder.run(next, tasks, None):
+        result, index, function, *arguments = task
+        yield result, index, _on_thread(function, scheduled), *arguments
+
+
+def _then_follow_jobs(original: Method) -> Method:
+    def wait(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return original(*args, **kwargs)
+        finally:
+            signals.notice(_on_thread)
+            del args
+
+    return then_catch_up(wait)
+
+
 def _next_unordered(original: Method) -> Method:
     def next_(self: Any, *args: Any, **kwargs: Any) -> Any:
-        live = partial(original, self, *args, **kwargs)
-        if not (asked_by_user(sys._getframe(1)) and _runs_processes(self._pool)):
+        live = partial(_then_follow_jobs(original), self, *args, **kwargs)
+        if not asked_by_user(sys._getframe(1)):
             return live()
         return served("imap_unordered", live, [], also_live=True)
 
@@ -155,7 +203,7 @@ def _submit(original: Method) -> Method:
         if scope is None or (origin := new_origin("task")) is None:
             return original(self, function, *args, **kwargs)
         future = original(self, partial(_job, origin, function), *args, **kwargs)
-        jobs[future] = job = _Remote(scope, "future", scheduled=False)
+        note_job(future, job := _Remote(scope, "future", scheduled=False))
         future.add_done_callback(job.catch_up)  # before an event loop's, which goes on from it
         return future
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from agtrace import usercode
 from agtrace.adapters.runtime import children
 from agtrace.replay import roll
+from agtrace.replay.compare import new_temporaries
 from agtrace.replay.protocol import Divergence
 from agtrace.summary import short_location
 from agtrace.tracer.process import observing
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _SENDS = ("socket.connect", "socket.sendto", "socket.sendmsg")
 _LOOKS_UP = ("socket.getaddrinfo", "socket.gethostbyname")
+_TEMPORARIES = ("tempfile.mkdtemp", "tempfile.mkstemp")
 _SIGNALS = ("os.kill", "os.killpg")
 _LOCAL = (None, "", "localhost", "127.0.0.1", "0.0.0.0", "::", "::1")
 _INQUIRERS = ("platform", "ctypes.util", "uuid", "importlib._bootstrap")
@@ -51,6 +53,8 @@ def install(replay: "ReplayProcess") -> None:
                 path = os.path.abspath(os.fsdecode(file))
                 if not path.startswith(ours) and "__pycache__" not in path:
                     replay.report.note(replay.report.verdict.wrote, path)
+        elif event in _TEMPORARIES:
+            new_temporaries.append(os.path.basename(os.fsdecode(arguments[0])))
         elif event == "sqlite3.connect" and usercode.here():  # which opens its file in C
             file = os.fsdecode(arguments[0]).removeprefix("file:").partition("?")[0]
             replay.report.note(replay.report.verdict.wrote, os.path.abspath(file))

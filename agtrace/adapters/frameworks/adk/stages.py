@@ -14,9 +14,9 @@ from agtrace.adapters.frameworks.adk.state import SessionState, Visit, visiting
 from agtrace.adapters.frameworks.common import (
     fail_turn,
     finish_turn,
-    on_strand,
 )
 from agtrace.adapters.frameworks.relay import Arrival, setting, take_over
+from agtrace.adapters.runtime.jobs import on_strand
 from agtrace.events import Decide
 from agtrace.tracer.acts import Act
 from agtrace.tracer.scope import Scope, shield

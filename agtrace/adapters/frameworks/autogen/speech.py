@@ -17,12 +17,12 @@ from agtrace.adapters.frameworks.common import (
     fail_turn,
     finish_turn,
     hand_over,
-    on_strand,
 )
 from agtrace.adapters.frameworks.locations import (
     built_at,
 )
 from agtrace.adapters.frameworks.relay import setting
+from agtrace.adapters.runtime.jobs import on_strand
 from agtrace.events import Handoff
 from agtrace.tracer.acts import Act
 from agtrace.tracer.scope import Scope, shield

@@ -7,11 +7,12 @@ from autogen_agentchat.base import TaskResult
 
 from agtrace.adapters.frameworks.autogen.floor import Floor, active, floor_here
 from agtrace.adapters.frameworks.autogen.speech import Speech
-from agtrace.adapters.frameworks.common import begin_turn, on_strand
+from agtrace.adapters.frameworks.common import begin_turn
 from agtrace.adapters.frameworks.hooks import patch_subclasses
 from agtrace.adapters.frameworks.relay import setting
 from agtrace.adapters.frameworks.streams import Events, Outermost, top_level_stream
 from agtrace.adapters.patching import patch
+from agtrace.adapters.runtime.jobs import on_strand
 from agtrace.events import Decide
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import Scope, current, shield

@@ -16,7 +16,6 @@ from agtrace import usercode
 from agtrace.adapters.frameworks.common import (
     fail_turn,
     finish_turn,
-    on_strand,
     top_level,
 )
 from agtrace.adapters.frameworks.locations import (
@@ -25,6 +24,7 @@ from agtrace.adapters.frameworks.locations import (
 from agtrace.adapters.frameworks.relay import Arrival, new_step, setting, take_over
 from agtrace.adapters.frameworks.stores import Store, stand_in_for
 from agtrace.adapters.patching import patch
+from agtrace.adapters.runtime.jobs import on_strand
 from agtrace.events import Decide
 from agtrace.tracer.acts import Act
 from agtrace.tracer.effects import draw

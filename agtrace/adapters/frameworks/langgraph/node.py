@@ -11,9 +11,9 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.pregel.protocol import PregelProtocol
 from langgraph.types import Command, Send
 
-from agtrace.adapters.frameworks.common import on_strand
 from agtrace.adapters.frameworks.langgraph.writes import updates
 from agtrace.adapters.frameworks.snapshots import Committed, Snapshot
+from agtrace.adapters.runtime.jobs import on_strand
 from agtrace.events import Agent, Decide, Discard, Handoff, Propose
 from agtrace.tracer import schemas
 from agtrace.tracer.acts import Act, prepare_act, start_act
