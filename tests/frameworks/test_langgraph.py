@@ -279,3 +279,27 @@ def test_a_change_to_an_old_message_of_a_long_conversation_is_recorded(change, k
     ]
     writes = [(e.agent, e.value) for e in events if e.kind == "write"]
     assert writes == [("editor", final["log"][:-1]), ("closer", final["log"])]
+
+
+@pytest.mark.usefixtures("in_process")
+def test_a_reducer_that_changes_an_old_item_is_recorded_though_nodes_read_only_the_last():
+    from langgraph.graph import END, START, StateGraph
+
+    def count_in_first(log, new):
+        if log:
+            log[0]["n"] += 1
+        return log + new
+
+    class State(TypedDict):
+        log: Annotated[list, count_in_first]
+
+    def step(state):
+        return {"log": [{"n": state["log"][-1]["n"] + 1}]}
+
+    builder = StateGraph(State).add_node(step).add_edge(START, "step")
+    builder.add_conditional_edges("step", lambda state: "step" if len(state["log"]) < 303 else END)
+    with agtrace.trace() as run:
+        final = builder.compile().invoke({"log": [{"n": n} for n in range(300)]})
+    events = agtrace.load(run.id).events
+    assert [e.value for e in events if e.kind == "write"][-1] == final["log"]
+    assert not [e for e in events if e.kind == "discard" or getattr(e, "in_place", False)]

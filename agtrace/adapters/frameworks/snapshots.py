@@ -5,6 +5,7 @@ may never hear of.
 """
 
 from collections.abc import Collection
+from operator import is_
 from typing import Any
 
 from msgspec import Raw
@@ -30,23 +31,34 @@ _EMPTY = (b"[]", b"{}", b'""', b"null", b"0", b"false")
 class Committed(Versions):
     """A framework's own state. Every copy of it has the same items in its long lists."""
 
-    __slots__ = ("lists",)
+    __slots__ = ("_items", "lists")
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.lists: dict[Path, LongList] = {}
+        self._items: dict[Path, list[Any]] = {}
+        """What each held at its last look."""
 
-    def encode(self, path: Path, value: Any) -> Text:
-        """Return the encoding of a value that is, or is about to be, at a path."""
+    def encode(self, path: Path, value: Any, reach: int | None = None) -> Text:
+        """Return the encoding of a value that is, or is about to be, at a path.
+
+        With `reach`, it is for code that sees only so many of a list's last items. A change inside
+        an earlier one is then left for the next commit to find.
+        """
         if type(value) is not list or len(path) != 1:
             self.lists.pop(path, None)
+            self._items.pop(path, None)
             return encode(value)
         with lock:
             if path not in self.lists:
                 if not is_long(value, text := encode(value)):
                     return text
                 self.lists[path] = LongList()
-            return self.lists[path].look(value)
+            before, self._items[path] = self._items.get(path), value.copy()
+            long = self.lists[path]
+            if reach is None or not before or not _begins_with(value, before):
+                return long.look(value)
+            return long.look_at_tail(value, reach) if reach else long.extend(value)
 
 
 class Snapshot(Tracked):
@@ -95,10 +107,7 @@ class Snapshot(Tracked):
         return self._committed
 
     def encode_list(self, place: Place) -> Text:
-        long = self._committed.lists.get(place.path)
-        if long and place.reach is not None and place.seen is long.text:
-            return long.look_at_tail(place.obj, place.reach)
-        return self._committed.encode(place.path, place.obj)
+        return self._committed.encode(place.path, place.obj, place.reach)
 
     def read(
         self, scope: Scope, path: Path, value: Text | None, location: str | None, **flags: Any
@@ -172,6 +181,10 @@ class Snapshot(Tracked):
             return value == encode(committed[key])
         # A default for a missing key, or a scratch note that the agent used itself.
         return value in _EMPTY or (key not in schema and key in self._read_back)
+
+
+def _begins_with(items: list[Any], start: list[Any]) -> bool:
+    return len(items) >= len(start) and all(map(is_, items, start))
 
 
 def _fields(state: Any) -> dict[str, Any]:

@@ -4,8 +4,9 @@ import dataclasses
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
-from weakref import WeakValueDictionary
+from types import CodeType
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary, finalize
 
 from langgraph.errors import GraphBubbleUp
 from langgraph.pregel.protocol import PregelProtocol
@@ -30,6 +31,16 @@ from agtrace.values.encode import encode
 planned: "WeakValueDictionary[int, Node]" = WeakValueDictionary()
 """The nodes of the steps in progress, by the identity of their task."""
 active: "ContextVar[Node | None]" = ContextVar("agtrace_langgraph_node", default=None)
+
+
+class _Source(NamedTuple):
+    """Where a node or a router is written. It holds no function, which would keep a graph alive."""
+
+    location: str | None
+    code: CodeType | None
+
+
+_definitions: dict[int, _Source] = {}
 
 
 class Node:
@@ -256,9 +267,15 @@ class Node:
         return f"{definition.code.co_filename}:{line_naming(definition.code, key)}"
 
 
-def _definition(runnable: Any) -> Definition | None:
+def _definition(runnable: Any) -> _Source | None:
     function = getattr(runnable, "func", None) or getattr(runnable, "afunc", None)
-    return Definition(function) if callable(function) else None
+    if not callable(function):
+        return None
+    if id(runnable) not in _definitions:
+        finalize(runnable, _definitions.pop, id(runnable), None).atexit = False
+        definition = Definition(function)
+        _definitions[id(runnable)] = _Source(definition.location, definition.code)
+    return _definitions[id(runnable)]
 
 
 def _router(writer: Any) -> Any:
