@@ -48,7 +48,8 @@ def given_up(parcel: Parcel) -> list[Outcome]:
 @uncollected()  # until the run has been let go
 def _judge_lines(run: RunLines, settings: Settings) -> Outcome:
     try:
-        return judge(read_recording(drained(run.lines), status=run.status), settings)
+        wire = bool(settings.detectors)  # ours have no use for it
+        return judge(read_recording(drained(run.lines), status=run.status, wire=wire), settings)
     except AgtraceError as error:
         return Unreadable(str(error), run.run)
     except Exception as error:

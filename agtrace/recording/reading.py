@@ -19,6 +19,7 @@ from agtrace.events import (
     Event,
     Join,
     Joined,
+    Model,
     Opened,
     Piece,
     Process,
@@ -43,9 +44,11 @@ _BATCH = 1024
 """Events whose copies are merged at a time. A shorter run is not worth it."""
 
 
-def read_recording(lines: Iterable[str], *, status: Statuses = "crashed") -> Recording:
+def read_recording(
+    lines: Iterable[str], *, status: Statuses = "crashed", wire: bool = True
+) -> Recording:
     """Return the run in these lines, with all its parts, and its values as plain data."""
-    parts = read_parts(lines, status=status)
+    parts = read_parts(lines, status=status, wire=wire)
     events = parts[0].events
     one_process = not events or events[0].seq // PART == events[-1].seq // PART
     serves_itself = any(map(is_served, set(map(attrgetter("strand"), events))))
@@ -67,20 +70,27 @@ def drained(lines: Iterable[str]) -> Iterable[str]:
 
 @uncollected()
 def read_parts(
-    lines: Iterable[str], *, typed: bool = False, status: Statuses = "crashed"
+    lines: Iterable[str], *, typed: bool = False, status: Statuses = "crashed", wire: bool = True
 ) -> list[Recording]:
     """Return each part as it was recorded. A piece must come before the lines that use it.
 
-    With `typed`, values keep the tags that replay needs.
+    With `typed`, values keep the tags that replay needs. Without `wire`, a model's reply has its
+    `result`, but not the far larger `response` that this came in.
     """
     pieces = Assembler(typed)
     events: dict[str, list[Event]] = defaultdict(list)
     others: dict[str, list[Record]] = defaultdict(list)
     latest: list[Event] = []
+    asking: set[tuple[str, int]] = set()
     for line in lines:
         record = read_record(line, pieces)
         if isinstance(record, Event):
             events[record.run].append(record)
+            if asking and type(record) is Return and (record.run, record.of) in asking:
+                record.response = None
+                asking.remove((record.run, record.of))
+            elif type(record) is Model and not wire:
+                asking.add((record.run, record.seq))
             latest.append(record)
             if len(latest) == _BATCH:
                 share_what_recurs(latest)

@@ -19,7 +19,19 @@ from agtrace.audit.detectors.coordination.wording import (
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
 from agtrace.audit.trees import part_at
-from agtrace.events import Agent, Handoff, Http, Model, Path, Read, Receive, State, Write, spell
+from agtrace.events import (
+    Agent,
+    Handoff,
+    Http,
+    Model,
+    Path,
+    Read,
+    Receive,
+    Return,
+    State,
+    Write,
+    spell,
+)
 from agtrace.tracer.secrets import MASK
 
 _CREDENTIALS = "any credential"
@@ -122,7 +134,10 @@ def _secrets_used(history: History) -> dict[str | None, set[str]]:
     used: dict[str | None, set[str]] = {}
     for event in history.events:
         if not isinstance(event, (Agent, Receive, State)):
-            found = {mask[0] for mask in MASK.finditer(fingerprint(content(event)))}
+            values = content(event)
+            if isinstance(event, Return) and isinstance(history.by_seq.get(event.of), Model):
+                values = [event.result, event.error]  # its `response` may not have been loaded
+            found = {mask[0] for mask in MASK.finditer(fingerprint(values))}
             found |= {_CREDENTIALS} if isinstance(event, (Http, Model)) else set()
             if isinstance(event, Read) and event.message and not event.path:
                 found |= {mask[0] for mask in MASK.finditer(_payload(history, event.message))}
