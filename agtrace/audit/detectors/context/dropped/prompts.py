@@ -1,6 +1,6 @@
 """What an agent was given, or a tool found, never reaches a model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted
@@ -28,13 +28,14 @@ def empty_prompts(history: History) -> Iterator[Loss]:
     request = [field.text for field in history.derived(request_of)]
     judged: set[str | None] = set()
     for act in history.of(Agent):
-        if act.agent in judged or not knowledge.prompts(act):
+        if act.agent in judged or not (prompts := knowledge.prompts(act)):
             continue
         if not (links := [link for link in flow.into(act) if not link.assumed]):
             continue
         judged.add(act.agent)  # a prompt is built the same way in every turn
         sent = knowledge.of_act(act, "prompted")
-        if any(_shows_in(sent, source) for source in (*map(_output, links), *request)):
+        sources = (*map(_output, links), *request)
+        if _quotes(prompts[0], sources) or any(_shows_in(sent, source) for source in sources):
             continue
         link = max(links, key=lambda link: len(essence(_output(link))))
         output = _output(link)
@@ -99,6 +100,13 @@ def _output(link: Link) -> Any:
     if isinstance(sent, Write):
         return sent.value
     return (content_of(sent) if isinstance(sent, Handoff) else None) or link.sender.result
+
+
+def _quotes(prompt: Model, sources: Iterable[Any]) -> bool:
+    """Say whether a prompt has a line of a source as it stands, which most do."""
+    sent = set(text_of(prompt.messages).splitlines())
+    lines = (line for source in sources for line in text_of(source).splitlines())
+    return any(line in sent and essence(line) for line in lines)
 
 
 def _shows_in(sent: Lexicon, source: Any) -> bool:
