@@ -34,7 +34,7 @@ def _label(pattern: str) -> _Sign:
     return _Sign(secrets.labelled_at, f"{pattern}|{_OPTION}")
 
 
-_OPTION = rf"""(?:(?<=[_-])|(?<=-api))[a-z]+ \\?["']?(?=\S{{6}})\S*?\d"""
+_OPTION = r"""(?:(?<=[_-])|(?<=-api))[a-z]+ \\?["']?(?=\S{6})\S*?\d"""
 _ENDS = rf"""\d?{secrets.QUALIFIER}?(?:\\?["'>]|\]?\** *[:=]| +is |(?:\s|\\[nr])+value)"""
 _AFTER_A_KIND = "|".join(f"(?<={kind}{gap})" for kind in secrets.KEY_KINDS for gap in ("", "[_ -]"))
 _PASS_OF_A_KIND = r'(?<=[_.-])pass|(?<=[a-z])(?-i:Pass)|(?<="key":")pass'

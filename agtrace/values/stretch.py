@@ -1,5 +1,8 @@
 """Encoded values. That of a long list shares its bytes with that of the list before it grew."""
 
+from typing import NamedTuple
+from weakref import ref
+
 from msgspec import Raw
 from msgspec.json import Decoder
 
@@ -8,8 +11,19 @@ fields_of = Decoder(dict[str, Raw]).decode
 items_of = Decoder(list[Raw]).decode
 
 
+class Edit(NamedTuple):
+    """How a tape came from another: some items, from the index `first` on, were replaced."""
+
+    source: "ref[Tape]"
+    first: int
+    before: bytes
+    after: bytes
+
+
 class Tape(bytearray):
     """An opening bracket and encoded items. It is only ever added to."""
+
+    edit: Edit | None = None
 
 
 class Stretch:

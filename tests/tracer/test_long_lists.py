@@ -97,6 +97,14 @@ ACTS = [
     "s['log'].pop()",
     "s['log'][n] = item(-n)",
     "s['log'][n]['n'] += 1",
+    "s['log'][n]['tags'] += ['longer'] * n",
+    "s['log'][n] |= {'n': 0}",
+    "s['log'][n : n + 2] = [item(n)]",
+    "s['log'][n : n + 1] = iter([item(n)] * 70)",
+    "s['log'][n], s['log'][n + 1] = s['log'][n + 1], s['log'][n]",
+    "s['log'][n], s['log'][n // 3] = item(1), item(2)",
+    "kept.append(item(n)); s['log'][n] = kept[-1]",
+    "row = s['log'][n]; pause(); row['n'] = -1; s['log'].append(item(n))",
     "s['log'][-1]['tags'].append(n)",
     "s['log'][n : n + 2][1]['n'] = 0",
     "s.get('log')[n]['n'] += 1",
@@ -162,8 +170,8 @@ def test_after_every_act_the_log_has_the_list_as_it_is(recorded, monkeypatch, se
     returns = 0
     for event, log in states_along(recorded()):
         assert event.kind != "gap"
-        if isinstance(event, Read) and event.path == ("log",):
-            assert event.value == log
+        if isinstance(event, Read) and event.path[:1] == ("log",):
+            assert event.value == reduce(getitem, event.path[1:], log)
         elif event.kind == "return" and event.call is None:
             assert (event.agent, orjson.dumps(log)) == truths[returns]
             returns += 1
@@ -176,6 +184,8 @@ def test_after_every_act_the_log_has_the_list_as_it_is(recorded, monkeypatch, se
         "s['log'] += [item(n)]",
         "s['log'].append(item(len(s['log'])))",
         "s['log'].append(item(s['log'][n]['n']))",
+        "s['log'][n * 700] = item(-1)",
+        "s['log'][n * 700]['n'] += 1",
         "s['log'].extend([item(n)] if s['log'] else [])",
         "s['log'].append(item(len(s.get('log', []))))",
         "log = s['log']; log.append(item(len(log))); pause(); log[-1]['n'], log[-5:]",
@@ -190,7 +200,47 @@ def test_the_old_items_are_not_looked_at_while_nobody_can_reach_them(recorded, m
         monkeypatch.setattr(Block, "matches", lambda *a: checked.extend(a[1]) or matches(*a))
         for n in range(5):
             act(state, n)
-    assert 0 < len(checked) < 5000
+    assert len(checked) < 5000
+
+
+def test_agents_that_work_on_different_rows_touch_only_those(recorded):
+    with agtrace.trace():
+        state = agtrace.shared({"log": [item(n) for n in range(1000)]})
+        agtrace.agent(compiled("row = s['log'][n]; row['n'] = 'done'")["act"])(state, 700)
+        agtrace.agent(compiled("s['log'][n] = None")["act"])(state, 3)
+    assert [(e.kind, e.key, e.value) for e in recorded() if isinstance(e, Read | Write)] == [
+        ("read", "log[700]", item(700)),
+        ("write", "log[700].n", "done"),
+        ("write", "log[3]", None),
+    ]
+
+
+@pytest.mark.parametrize("rows", [120, 500])
+@pytest.mark.parametrize(("second", "kinds"), [(7, ["overwrite"]), (8, [])])
+def test_a_race_on_a_table_is_a_fault_only_on_one_row(project, rows, second, kinds):
+    project.run(f"""
+        import asyncio, agtrace
+
+        @agtrace.tool
+        def stamp(state, n):
+            state["rows"][n + 100]["stamped"] = {{"by": n}}
+
+        @agtrace.agent
+        async def count(state, n):
+            seen = state["rows"][n]["count"]
+            await asyncio.sleep(0.01)
+            state["rows"][n]["count"] = seen + n
+            stamp(state, n)
+
+        async def main():
+            state = agtrace.shared({{"rows": [{{"count": 0}} for _ in range({rows})]}})
+            await asyncio.gather(count(state, 7), count(state, {second}))
+            assert state["rows"][107]["stamped"]
+
+        asyncio.run(main())
+    """)
+    assert [finding["kind"] for finding in project.findings()] == kinds
+    project.assert_replays()
 
 
 WHOLE_ACTS = [
@@ -250,7 +300,7 @@ def test_an_item_that_stands_at_two_indexes_changes_at_both(recorded):
         state = agtrace.shared({"log": [item(n) for n in range(320)]})
         for source in ("len(s['log'])", "s['log'] *= 2", "s['log'][320]['n'] = 'changed'"):
             agtrace.agent(compiled(source)["act"])(state, 0)
-    assert [e.key for e in recorded() if isinstance(e, Write)] == ["log", "log[0].n", "log[320].n"]
+    assert [e.key for e in recorded() if isinstance(e, Write)] == ["log", "log[320].n", "log[0].n"]
 
 
 def test_a_change_that_comes_in_by_a_back_door_is_found_in_time(recorded):

@@ -76,7 +76,7 @@ def test_nested_keys_are_spelled_out_and_passing_through_is_not_reading():
         ("a", "log", ["line"]),
         ("a", "plan.steps[2].owner", "me"),
     ]
-    assert [read.key for read in events_of(run, "read")] == ["plan.steps"]
+    assert events_of(run, "read") == []
 
 
 def test_a_computed_key_passes_through_too():
@@ -448,3 +448,38 @@ def test_what_a_call_drops_from_its_argument_is_finalised_at_once():
 
     with agtrace.trace():
         assert work(Plan(steps=[Connection()])) == 1
+
+
+class Shouting:
+    def __init__(self):
+        self.owner = "me"
+
+    def __getattribute__(self, name):
+        return (
+            super().__getattribute__(name).upper()
+            if name == "owner"
+            else super().__getattribute__(name)
+        )
+
+
+class Counting:
+    def __init__(self):
+        vars(self)["owner"] = "me"
+
+    owner = property(lambda self: vars(self)["owner"] * 2)
+
+
+@pytest.mark.parametrize("kind", [Plan, Slotted, PlanModel])
+def test_a_field_of_an_item_is_read_and_written_on_its_own(kind):
+    def work(state):
+        state["plans"][1].owner = state["plans"][0].owner
+        state["plans"][1].steps[0] += 1
+        return state["plans"][2].owner, state["plans"][3].owner
+
+    plans = [kind(owner="me"), kind(steps=[1]), Shouting(), Counting()]
+    with agtrace.trace() as run:
+        assert agtrace.agent(work)(agtrace.shared({"plans": plans})) == ("ME", "meme")
+    assert [read.key for read in events_of(run, "read")] == [
+        "plans[0].owner", "plans[1].steps[0]", "plans[2]", "plans[3]",
+    ]  # fmt: skip
+    assert accesses(run) == [("work", "plans[1].owner", "me"), ("work", "plans[1].steps[0]", 2)]

@@ -13,6 +13,7 @@ from agtrace.events import State, Write
 from agtrace.recording import read_recording
 from agtrace.tracer import lifecycle
 
+ANY_KEY = orjson.OPT_NON_STR_KEYS
 keys = st.sampled_from("abc")
 values = st.recursive(
     st.integers(0, 3) | st.none(),
@@ -31,13 +32,17 @@ OPERATIONS = [
         "s.setdefault(k, {})[j] = v", "held = s[k]", "held[j] = v", "held.append(v)",
         "s[k] = held = v", "s[j] = s.pop(k)", "for x in s.values(): x.clear()",
         "s.get(k)[j] = v", "out = {**s}; out[k].append(v)", "out = repr(s), s == {k: v}",
+        "out = s[k][i]", "out = s[k][i][j]", "s[k][i][j] = v", "s[k][i][j] += 1", "s[k][i] += [v]",
+        "s[k][i].append(v)", "out = s[k][i].get(j)", "del s[k][i][j]", "s[k][i][j][k] = v",
+        "held = s[k][i]", "s[k][i][j] = held = v", "out = s[k][i:]", "s[k] = [{j: 0}, [v], {j: v}]",
+        "s[k] = [{j: 0}] * 2", "out = s[k][i].nothing", "out = s[k][i][0]",
     )
 ]  # fmt: skip
 steps = st.lists(st.tuples(st.sampled_from(OPERATIONS), keys, keys, values), max_size=12)
 
 
 def apply(names, code, k, j, v):
-    names |= {"k": k, "j": j, "v": copy.deepcopy(v), "out": None}
+    names |= {"k": k, "j": j, "i": "abc".index(k) - (j == "c"), "v": copy.deepcopy(v), "out": None}
     try:
         exec(code, names)
     except Exception as error:
@@ -79,7 +84,7 @@ def test_shared_state_equals_the_plain_object_and_the_log_rebuilds_it(start, ope
         with agtrace.trace():
             state = agtrace.shared(json.loads(json.dumps(start)))
             expected = operate(state)
-    assert orjson.loads(orjson.dumps(state)) == expected
+    assert orjson.dumps(state, option=ANY_KEY) == orjson.dumps(expected, option=ANY_KEY)
     events = read_recording(lines).events
     assert "gap" not in [event.kind for event in events]
     assert rebuild(events) == expected

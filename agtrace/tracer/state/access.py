@@ -9,9 +9,10 @@ from agtrace import usercode
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import MOST_HELD, Scope, shield
 from agtrace.tracer.state.changes import is_long_set
-from agtrace.tracer.state.collections import Changer, Indexer, Members
+from agtrace.tracer.state.collections import Changer, Members
 from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.place import IMMUTABLE, Place, places
+from agtrace.tracer.state.routes import Route, Stop
 from agtrace.tracer.state.settling import catch_up, scope_of, settle_all, stop_comparing
 from agtrace.tracer.state.sites import INDIRECT, Site, Use, site_at
 from agtrace.tracer.strands import running
@@ -48,7 +49,7 @@ def read(
             if value is ABSENT and not usercode.is_users_frame(frame):
                 return value  # a library probing for keys of its own
             site = _site(frame, how) if hands_out else None
-            if site and (handed := _unread(scope, place, key, value, site.use)) is not ABSENT:
+            if site and (handed := _unread(scope, place, key, value, site)) is not ABSENT:
                 return handed
             catch_up(scope, place)
         except Exception as error:
@@ -149,8 +150,9 @@ def _site(frame: FrameType, how: str) -> Site:
     return site_at(frame, how)
 
 
-def _unread(scope: Scope, place: Place, key: Any, value: Any, use: Use) -> Any:
+def _unread(scope: Scope, place: Place, key: Any, value: Any, site: Site) -> Any:
     """Return what to hand out where the program only passes through a key, else `ABSENT`."""
+    use = site.use
     if value is ABSENT or type(value) in IMMUTABLE or use in (Use.INDIRECT, Use.OTHER):
         return ABSENT
     place.state.enter(scope)
@@ -159,6 +161,10 @@ def _unread(scope: Scope, place: Place, key: Any, value: Any, use: Use) -> Any:
         return Changer(child)
     if use is Use.MEMBERSHIP and is_long_set(value):
         return Members(child)
+    is_followed = child.long or place.state.follows_aliases
+    if site.indexes and site.reach is None and type(value) is list and is_followed:
+        child.reach = None
+        return Route(Stop(child, value, (), usercode.here(_OWN_FRAMES)))
     watcher = watcher_for(child)
     if watcher is None or (use is Use.BIND and child.keeps_identity and watcher is not value):
         return ABSENT
@@ -177,17 +183,18 @@ def _record_read(scope: Scope, place: Place, key: Any, value: Any, site: Site | 
             state.read(scope, path, encode(value), location)
         return value
     child = place.child(key, value)
-    child.reach, was_taken = None, child.outermost()
+    was_taken = child.outermost()
+    child.reach = site.reach if site and not was_taken else None
     settle_all(scope, child)
-    text = child.seen if child.seen and child.outermost() is child else child.text()
+    text = child.current()
     if not part_of_whole:
         state.read(scope, path, text, location, live=use is not None)
     if site is None:
         return value
-    if child.long and (site.indexes or site.reach is not None):
+    if child.long and site.reach is not None:
         child.hold(scope, location, text, opens=False)
-        child.long.lend_tail(site.reach or 0)
-        return value if site.reach is not None else Indexer(value, child.long)
+        child.long.lend_tail(site.reach)
+        return value
     watcher = watcher_for(child)
     if watcher is value or (watcher is not None and use is Use.OTHER and not child.keeps_identity):
         return watcher

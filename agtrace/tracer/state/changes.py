@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Raw
 
 from agtrace.events import Path
-from agtrace.values.stretch import Stretch, Text, fields_of, items_of
+from agtrace.values.stretch import Edit, Stretch, Text, fields_of, items_of
 from agtrace.values.tags import TAG
 
 LONG_LIST = 200
@@ -41,6 +41,9 @@ def changes(
     if isinstance(old, Stretch) and isinstance(new, Stretch) and old.tape is new.tape:
         added = items_of(b"[" + new.tape[old.end + (old.end > 1) : new.end] + b"]")
         yield from _appended(added, length - len(added), path) or [Change(path, new)]
+    elif edit := _edit_between(old, new):
+        before, after = items_of(b"[%b]" % edit.before), items_of(b"[%b]" % edit.after)
+        yield from _replaced(before, after, edit.first, new, path, assigned)
     else:
         yield from _changes(Raw(bytes(old)), Raw(bytes(new)), path, assigned)
 
@@ -63,14 +66,36 @@ def _changes(
         added = _appended(after[len(before) :], len(before), path) if grew else []
         yield from added or [Change(path, bytes(new))]
     else:
-        differing = [at for at in range(len(before)) if before[at] != after[at]]
-        # Once items have moved, an index no longer names the same one.
-        moved = len(differing) > 1 and any(after[at] in before for at in differing[:8])
-        if moved or path in assigned:
-            yield Change(path, bytes(new))
-        else:
-            for at in differing:
-                yield from _changes(before[at], after[at], (*path, at), ())
+        yield from _replaced(before, after, 0, new, path, assigned)
+
+
+def _edit_between(old: Text, new: Text) -> Edit | None:
+    """Return the edit that made one long list of the other, if nothing else happened."""
+    if isinstance(old, Stretch) and isinstance(new, Stretch) and (edit := new.tape.edit):
+        same_rest = new.end - old.end == len(edit.after) - len(edit.before)
+        return (
+            edit if edit.source() is old.tape and old.end == len(old.tape) and same_rest else None
+        )
+    return None
+
+
+def _replaced(
+    before: list[Raw],
+    after: list[Raw],
+    first: int,
+    whole: Text | Raw,
+    path: Path,
+    assigned: Container[Path],
+) -> Iterator[Change]:
+    """Yield the changes to as many items of a list as it had, from the index `first` on."""
+    differing = [at for at in range(len(before)) if before[at] != after[at]]
+    # Once items have moved, an index no longer names the same one.
+    moved = len(differing) > 1 and any(after[at] in before for at in differing[:8])
+    if moved or path in assigned:
+        yield Change(path, bytes(whole))
+    else:
+        for at in differing:
+            yield from _changes(before[at], after[at], (*path, first + at), ())
 
 
 def _appended(items: list[Raw], length: int, path: Path) -> list[Change]:

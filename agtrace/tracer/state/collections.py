@@ -8,7 +8,6 @@ from agtrace.events import Via
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.state.changes import LONG_LIST
-from agtrace.tracer.state.long_lists import LongList
 from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.place import IMMUTABLE, Place
 from agtrace.tracer.state.settling import catch_up, scope_of
@@ -26,21 +25,6 @@ class Changer:
     def __getattr__(self, name: str) -> Callable[..., Any]:
         method = getattr(self._place.obj, name)
         return lambda *args, **kwargs: change_whole(self._place, method, args, kwargs)
-
-
-class Indexer:
-    """Takes a long list's place for one look-up, as in `state["log"][n]`."""
-
-    __slots__ = ("_items", "_long")
-
-    def __init__(self, items: list[Any], long: LongList) -> None:
-        self._items, self._long = items, long
-
-    def __getitem__(self, index: Any) -> Any:
-        with lock:
-            taken = self._items[index]
-            self._long.lend(index, len(self._items))
-            return taken
 
 
 class Members:

@@ -5,13 +5,15 @@ checked. Once it has let go, only those that it still has a name for, or asks fo
 """
 
 from bisect import bisect_right
+from itertools import islice
 from operator import attrgetter
 from typing import Any
+from weakref import ref
 
 from agtrace.tracer.state.blocks import Block, TooLarge
 from agtrace.tracer.state.changes import LONG_LIST
 from agtrace.values.encode import encode
-from agtrace.values.stretch import Stretch, Tape
+from agtrace.values.stretch import Edit, Stretch, Tape
 from agtrace.values.survey import MAX_NODES, Refer
 
 _BLOCK = 64
@@ -87,12 +89,38 @@ class LongList:
             self.lend(slice(-count, None), self.length)
 
     def _check(self, items: list[Any], suspects: list[Block]) -> Stretch:
-        for block in suspects:
-            now = _part(items, slice(block.start, block.start + len(block.items)))
-            if not block.matches(now) or (block.opaque and not self._reads_the_same(block, now)):
-                self._forget_from(block)
-                break
+        changed = list(islice((block for block in suspects if self._differs(block, items)), 2))
+        if changed and not (len(changed) == 1 and self._replace(changed[0], items)):
+            self._forget_from(changed[0])
         return self.extend(items)
+
+    def _differs(self, block: Block, items: list[Any]) -> bool:
+        now = _part(items, slice(block.start, block.stop))
+        if not block.matches(now):
+            return True
+        return block.opaque and self.text.tape[self._span(block)] != self._encode(now)
+
+    def _replace(self, old: Block, items: list[Any]) -> bool:
+        """Encode one block again, and keep those after it. Say whether that could be done."""
+        block = Block(old.start, old.offset, _part(items, slice(old.start, old.stop)))
+        try:
+            block.survey(MAX_NODES - self._parts + old.parts)
+        except TooLarge:
+            return False
+        if block.stop != old.stop:
+            return False
+        source, span, after = self.text.tape, self._span(old), self._encode(block.items)
+        tape = Tape(source)
+        tape[span], tape.edit = after, Edit(ref(source), old.start, bytes(source[span]), after)
+        at = self._find(old.start)
+        for later in self._blocks[at + 1 :]:
+            later.offset += len(tape) - len(source)
+        self._blocks[at] = block
+        self._loose.pop(old, None)
+        self._loose[block] = None
+        self._parts += block.parts - old.parts
+        self.text = Stretch(tape, len(tape))
+        return True
 
     def _add(self, new: list[Any], items: list[Any]) -> None:
         tape = self.text.tape
@@ -101,7 +129,7 @@ class LongList:
             block.survey(MAX_NODES - self._parts)
         except TooLarge:  # all the rest is encoded at once, within one budget
             block = Block(self.length, len(tape), _part(items, slice(self.length, None)), True)
-        tape += b"," * bool(self._blocks) + encode(block.items, self._refer)[1:-1]
+        tape += b"," * bool(self._blocks) + self._encode(block.items)
         self._merge_last()
         self._blocks.append(block)
         self._loose[block] = None
@@ -123,10 +151,14 @@ class LongList:
     def _find(self, index: int) -> int:
         return bisect_right(self._blocks, index, key=_start) - 1
 
-    def _reads_the_same(self, block: Block, items: list[Any]) -> bool:
-        at, tape = self._find(block.start) + 1, self.text.tape
-        end = self._blocks[at].offset if at < len(self._blocks) else len(tape)
-        return tape[block.offset + bool(block.start) : end] == encode(items, self._refer)[1:-1]
+    def _span(self, block: Block) -> slice:
+        """Return where a block's items are on the tape."""
+        at = self._find(block.start) + 1
+        end = self._blocks[at].offset if at < len(self._blocks) else len(self.text.tape)
+        return slice(block.offset + bool(block.start), end)
+
+    def _encode(self, items: list[Any]) -> bytes:
+        return encode(items, self._refer)[1:-1]
 
     def _forget_from(self, block: Block) -> None:
         at = self._find(block.start)

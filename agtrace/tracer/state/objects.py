@@ -90,6 +90,7 @@ def _hook(cls: Any) -> None:
     def __delattr__(self: Any, name: str) -> None:
         change(self, name, delete)
 
+    __getattribute__.__wrapped__ = get  # type: ignore[attr-defined]
     for hook in (__getattribute__, __setattr__, __delattr__):
         setattr(hook, _HOOKED, True)
         type.__setattr__(cls, hook.__name__, hook)

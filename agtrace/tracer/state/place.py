@@ -115,6 +115,10 @@ class Place:
             place = place.parent
         return found
 
+    def current(self) -> Text:
+        """Like `text`, for a place that has just been settled."""
+        return self.seen if self.seen and self.outermost() is self else self.text()
+
     def text(self) -> Text:
         """Return the object's encoding as it is now."""
         if self.long:
@@ -230,8 +234,11 @@ class Place:
         if isinstance(self.stand_in, dict | list):
             self.stand_in._mirror()  # type: ignore[union-attr]
 
-    def settle(self, scope: Scope, absent: bool = False) -> None:
-        """Record what changed in place. With `absent`, `scope` cannot have done it."""
+    def settle(self, scope: Scope, absent: bool = False, recorded: Path | None = None) -> None:
+        """Record what changed in place, but for the path that is `recorded` already.
+
+        With `absent`, `scope` cannot have done it.
+        """
         place = self.outermost() if self.parent else self
         if place is None or place.seen is None:
             scope.run.exposed.pop(self, None)
@@ -239,11 +246,11 @@ class Place:
         if (text := place.text()) == place.seen:
             place.seen = text
         else:
-            place._record(scope, absent)
+            place._record(scope, absent, recorded)
         if not place.holders and place in scope.run.exposed:
             place.rest(scope.run)
 
-    def _record(self, scope: Scope, absent: bool) -> None:
+    def _record(self, scope: Scope, absent: bool, recorded: Path | None) -> None:
         self.state.enter(scope)
         assert self.seen is not None
         before, self.seen = self.seen, self.text()
@@ -251,6 +258,8 @@ class Place:
         assigned = {path for usage in usages for path in usage.assigned}
         length = self.long.length if self.long else 0
         for change in changes(before, self.seen, self.path, assigned, length):
+            if recorded and change.path[: len(recorded)] == recorded:
+                continue
             author, location, via = self._author(scope, change, absent)
             if self.path and change.path != self.path and author.usage:
                 location = author.usage.key_lines.get(change.path[-1], location)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw
 
-from agtrace.events import State
+from agtrace.events import Path, State
 from agtrace.tracer import process
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope, current
@@ -82,14 +82,14 @@ class _Root(Place):
         self.quiet_looks = self.quiet_looks + 1 if text == self.seen else 0
         return text
 
-    def settle(self, scope: Scope, absent: bool = False) -> None:
+    def settle(self, scope: Scope, absent: bool = False, recorded: Path | None = None) -> None:
         if self.makeup and self.makeup.text is self.seen and self.makeup.is_unchanged():
             return
         self.makeup = None
         # A last look need not prepare for later ones, as that at a long list does.
         is_last = scope.ended and len(self.holders) == 1 and not self.long
         if not (is_last and encode(self.obj, self.refer) == self.seen):
-            super().settle(scope, absent)
+            super().settle(scope, absent, recorded)
 
     def rest(self, run: Run) -> None:
         self.makeup = None

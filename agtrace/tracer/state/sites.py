@@ -29,7 +29,7 @@ class Site(NamedTuple):
     reach: int | None = None
     """If the value is a list, how many of its last items the code can get at. None for any."""
     indexes: bool = False
-    """Whether the code takes one index or slice of the value, and nothing else."""
+    """Whether the code takes or assigns one index or slice of the value, and nothing else."""
 
 
 INDIRECT = Site(Use.INDIRECT)
@@ -59,9 +59,7 @@ def _site(frame: FrameType, how: str) -> Site:
     use = _use(steps, at, called=how == "()")
     if how == "()" and not calls(steps, at, _GETTERS):  # it may return something else
         return Site(use)
-    subscript = subscript_from(steps, at + 1)
-    indexes = subscript is not None and subscript.operation == "item"
-    return Site(use, reach_of(frame, steps, at), indexes)
+    return Site(use, reach_of(frame, steps, at), subscript_from(steps, at + 1) is not None)
 
 
 def _use(steps: list[Step], at: int, called: bool) -> Use:
