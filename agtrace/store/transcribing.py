@@ -19,12 +19,12 @@ _FEW_FIELDS = 16
 def transcribe(records: Sequence[Record], masker: Masker) -> list[bytes]:
     """Return a run's lines, masked and split, without their newlines."""
     lines: list[bytes] = []
-    scribe, tapes = Scribe(records[0].run, masker, lines.append), _Tapes()
+    scribe, tapes = Scribe(records[0].run, masker, lambda line: lines.append(line[:-1])), _Tapes()
     for record in map(copy, tracked(records, "Storing records")):
         for name in record.VALUES:
             setattr(record, name, tapes.shorten(getattr(record, name)))
         scribe.write(record)
-    return [line[:-1] for line in lines]
+    return lines
 
 
 class _Tapes:
