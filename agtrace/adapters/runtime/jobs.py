@@ -6,6 +6,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 from zlib import crc32
 
+from agtrace.adapters.runtime import signals
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import Scope, current
 from agtrace.tracer.strands import Job, Strand, current_unit, running
@@ -19,6 +20,7 @@ class Spawned:
     def __init__(self, scope: Scope, label: str, scheduled: bool) -> None:
         scope.look()
         scope.spawned = True
+        signals.sent += 1
         self._scope, self._carried = scope, current.get()
         self.strand = scope.strand().spawn(label)
         self.unit = Job()

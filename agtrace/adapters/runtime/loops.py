@@ -38,6 +38,11 @@ def wake(loop: Any, callback: Method, *args: Any, context: Context | None = None
     loop.call_soon_threadsafe(_Unscheduled(callback, *args), context=context)
 
 
+def soon(loop: Any, callback: Method, *args: Any) -> None:
+    """Like `wake`, from the loop's own thread, and without giving the loop any input."""
+    loop.call_soon(_Unscheduled(callback, *args))
+
+
 class _Step:
     """A callback, run as part of the strand that caused it."""
 

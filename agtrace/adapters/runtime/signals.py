@@ -12,6 +12,9 @@ from agtrace.tracer.strands import Frontier, Strand, current_unit
 
 _MOST_WAITING = 100_000
 
+sent = 0
+"""Goes up whenever a thread may have woken another."""
+
 
 class _Causes:
     """What one primitive carries in one run."""
@@ -88,6 +91,8 @@ def carry_with_items(module: Any, moved: Callable[[], None] = lambda: None) -> N
 
 
 def _find(primitive: Any, sending: bool) -> tuple[_Causes, Strand] | None:
+    global sent
+    sent += sending
     scope = observing()
     if scope is None:
         return None

@@ -5,12 +5,13 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 from types import FrameType
 
 _SYNCHRONISING = ("threading", "queue", "selectors", "concurrent.futures.thread", "agtrace.")
 _DEBUGGERS = ("bdb", "pdb", "ipdb", "pydevd", "_pydevd_bundle", "subprocess")
 _BUSY_SECONDS = 0.002
+_TASKS = "/proc/self/task"
+_STATUS_BYTES = 64
 
 
 class Idleness:
@@ -52,10 +53,10 @@ def _awaits_person_or_program(frame: FrameType | None) -> bool:
 
 def _any_runnable() -> bool:
     """Say whether a thread is only waiting for a processor or the disk. Linux alone tells."""
-    for task in Path("/proc/self/task").glob("*"):
-        with suppress(OSError):
-            state = (task / "stat").read_bytes().rpartition(b") ")[2][:1]
-            if state in (b"R", b"D") and int(task.name) != threading.get_native_id():
+    own = str(threading.get_native_id())
+    for task in os.listdir(_TASKS) if os.path.isdir(_TASKS) else ():
+        with suppress(OSError), open(f"{_TASKS}/{task}/stat", "rb", buffering=0) as status:
+            if status.read(_STATUS_BYTES).rpartition(b") ")[2][:1] in (b"R", b"D") and task != own:
                 return True
     return False
 
