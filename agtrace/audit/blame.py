@@ -6,6 +6,7 @@ from typing import Any
 
 from agtrace.audit.detectors.context.dropped import losses
 from agtrace.audit.history import History
+from agtrace.audit.text.facts import facts_in
 from agtrace.audit.text.fields import Field, Seen, fields, is_empty
 from agtrace.audit.text.flow import Flow
 from agtrace.audit.text.items import Item, shown_as
@@ -97,7 +98,9 @@ def blame(history: History, subject: str) -> Blame:
         raise AgtraceError("Name a key or a piece of text to follow.")
     if versions := list(_versions(history, subject)):
         return Blame(versions, *_reported_loss(history, subject))
-    steps = _mentions(history, subject, by_key=True)
+    # An id or a date is followed as text, even where some table has it for a key.
+    is_fact = any(fact.is_hard and fact.text == subject for fact in facts_in(subject))
+    steps = [] if is_fact else _mentions(history, subject, by_key=True)
     wanted = next((step.value for step in reversed(steps) if step.value is not None), subject)
     steps = steps or _mentions(history, subject, by_key=False)
     if not steps:
@@ -154,7 +157,7 @@ def _mentions(history: History, subject: str, by_key: bool) -> list[Step]:
             return field.key == subject and not is_empty(field.value)
         if not essence(subject):  # only signs, or words such as "no"
             return subject.casefold() in field.text.casefold()
-        return bool(field.text) and mentions(field.text, subject)
+        return field.key == subject or (bool(field.text) and mentions(field.text, subject))
 
     opened = history.info.opened
     request = filter(holds, fields([opened.goal, opened.arguments]))

@@ -12,12 +12,14 @@ from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.lexicon import Lexicon
 from agtrace.events import Agent, Handoff, Http, Return, State, Tool
 
+_REPLYING = ("assistant", "ai", "model", "tool")
+
 
 def request_of(history: History) -> list[Field]:
     """Return the pieces of the request that hold text. Use it with `history.derived`."""
     opened = history.info.opened
     inputs = [state.value for state in history.of(State) if state.request]
-    parts = [opened.goal, opened.arguments, *inputs]
+    parts = [opened.goal, *map(_without_replies, (opened.arguments, *inputs))]
     parts += _user_messages(history, is_all_there_is=not any(parts))
     pieces = {(field.key, field.text): field for field in fields(parts) if field.text}
     return [field for field in pieces.values() if not field.is_briefing]
@@ -38,6 +40,20 @@ def put_to_use(history: History) -> Lexicon:
     values += [[call.url, call.body] for call in history.of(Http)]
     values += [message.payload for message in history.of(Handoff) if message.to == "user"]
     return Lexicon([Item(acts[0], "gave", acts[0], 0, values)])
+
+
+def _without_replies(value: Any) -> Any:
+    """Leave out what models and tools said in the earlier turns of a conversation."""
+    if isinstance(value, dict):
+        return {key: _without_replies(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_replies(item) for item in value if not _is_reply(item)]
+    return value
+
+
+def _is_reply(item: Any) -> bool:
+    is_message = isinstance(item, dict) and ("content" in item or "parts" in item)
+    return is_message and item.get("role", item.get("type")) in _REPLYING
 
 
 def _user_messages(history: History, is_all_there_is: bool) -> Iterator[Any]:

@@ -26,6 +26,13 @@ def plan_together():
     agent("boss", lambda s: s.update(plan={"owner": "Bo"}))(state)
 
 
+def test_an_id_is_followed_as_text_although_a_table_has_it_for_a_key():
+    def team():
+        agent("biller")(agent("intake", "Bill INV-1001")({"INV-1001": 500}))
+
+    assert [step.agent for step in trail(team, "INV-1001").steps] == ["intake", "intake", "biller"]
+
+
 def test_a_key_shows_each_version_and_who_saw_which():
     result = trail(plan_together, "plan.owner")
     assert told(result) == [

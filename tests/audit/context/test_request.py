@@ -37,6 +37,19 @@ def test_the_arguments_of_the_trace_function_are_the_request():
     assert brief(agtrace.load().findings) == [("error", ENDS, "ORD-48213")]
 
 
+@pytest.mark.parametrize(
+    ("speaker", "is_request"),
+    [({"role": "user"}, True), ({"role": "assistant"}, False), ({"type": "tool"}, False)],
+)
+def test_what_a_model_or_a_tool_said_in_an_earlier_turn_is_no_request(speaker, is_request):
+    @agtrace.trace
+    def handle(history):
+        agent("doer", "All done.")(agent("planner", "Refund the order")(history))
+
+    handle([{**speaker, "content": "Refund order ORD-48213"}, {"role": "user", "content": "Go"}])
+    assert brief(agtrace.load().findings) == [("error", ENDS, "ORD-48213")] * is_request
+
+
 def test_a_user_message_is_the_request(ask):
     planner = agent("planner", lambda text: ask(text, "Refund the order."))
     findings = found(lambda: agent("doer", "All done.")(planner("Refund order ORD-48213.")))

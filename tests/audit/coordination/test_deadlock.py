@@ -17,14 +17,15 @@ async def give_up_on(*coroutines):
         await jobs
 
 
+async def take(first, second):
+    async with first:
+        await pause()
+        async with second:
+            pass
+
+
 @pytest.mark.parametrize("opposite", [True, False])
 def test_locks_that_are_taken_in_opposite_orders_deadlock(opposite):
-    async def take(first, second):
-        async with first:
-            await pause()
-            async with second:
-                pass
-
     async def program():
         locks = asyncio.Lock(), asyncio.Lock()
         others = locks[::-1] if opposite else locks
@@ -32,6 +33,15 @@ def test_locks_that_are_taken_in_opposite_orders_deadlock(opposite):
 
     found = [(each.severity, each.kind, set(each.agents)) for each in judge(program)]
     assert found == [("error", "deadlock", {"a", "b"})] * opposite
+
+
+def test_a_deadlock_between_two_calls_of_one_agent_tells_them_apart():
+    async def program():
+        locks, mover = (asyncio.Lock(), asyncio.Lock()), agent(name="mover")(take)
+        await give_up_on(mover(*locks), mover(*locks[::-1]))
+
+    [finding] = judge(program)
+    assert "mover waited on a lock that another call of mover held" in finding.message
 
 
 def test_agents_that_each_wait_for_the_other_to_go_first_deadlock():

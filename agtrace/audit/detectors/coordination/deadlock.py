@@ -136,7 +136,8 @@ def _explain(history: History, waits: list[Blocked], severity: Severity) -> Find
 def _exhibit(history: History, wait: Blocked) -> Exhibit:
     holder = history.by_seq.get(wait.holder or 0)
     thing = {"lock": "a lock", "queue": "a queue", "event": "an event"}[wait.on]
-    held = f" that {holder.agent} held" if holder else ""
+    another = holder and holder.agent == wait.agent and holder.seq != wait.act
+    held = f" that {'another call of ' * bool(another)}{holder.agent} held" if holder else ""
     # A wait is no event, so it stands here as its act, at the line where it waited.
     event = Agent(seq=wait.act, agent=wait.agent, act=wait.act, location=wait.location)
     return Exhibit("waited", event, f"{wait.agent} waited on {thing}{held}")
