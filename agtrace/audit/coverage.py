@@ -80,8 +80,23 @@ def _unwatched_state(history: History) -> Iterator[str]:
             f"Reads of plain objects ({_some(plain)}) are only inferred from the agents' code. "
             "agtrace.shared() would record them."
         )
+    if held := list(_changed_through_names(history)):
+        yield (
+            f"Concurrent acts changed {_some(held)} in an object that they had taken out of the "
+            "state, so their reads of it are unknown. Indexing from the state would record them."
+        )
     if guessed := [write.key for write in history.of(Write) if write.via == "guess"]:
         yield f"Several threads could have made some of the changes to {_some(guessed)}."
+
+
+def _changed_through_names(history: History) -> Iterator[str]:
+    watched = {state.state for state in history.of(State) if state.watched}
+    for write in history.of(Write):
+        if write.via == "diff" and write.state in watched and not isinstance(write.value, list):
+            before = history.by_seq.get(write.replaces or 0)
+            is_same_key = isinstance(before, Write) and before.path == write.path
+            if before and is_same_key and history.order.concurrent(before, write):
+                yield write.key
 
 
 def _unjudged_keys(history: History) -> Iterator[str]:

@@ -7,9 +7,11 @@ import heapq
 import inspect
 import itertools
 import json
+import operator
 import pickle
 import pprint
 import threading
+import types
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
@@ -483,3 +485,13 @@ def test_a_field_of_an_item_is_read_and_written_on_its_own(kind):
         "plans[0].owner", "plans[1].steps[0]", "plans[2]", "plans[3]",
     ]  # fmt: skip
     assert accesses(run) == [("work", "plans[1].owner", "me"), ("work", "plans[1].steps[0]", 2)]
+
+
+def test_c_code_that_looks_keys_up_gets_the_real_objects():
+    def work(state):
+        return list(map(state.get, "a")).pop(), operator.getitem(state, "a").rank
+
+    ranked = types.SimpleNamespace(rank=2)
+    with agtrace.trace():
+        taken, rank = agtrace.agent(work)(agtrace.shared({"a": ranked}))
+    assert (taken is ranked, rank) == (True, 2)

@@ -36,6 +36,8 @@ OPERATIONS = [
         "s[k][i].append(v)", "out = s[k][i].get(j)", "del s[k][i][j]", "s[k][i][j][k] = v",
         "held = s[k][i]", "s[k][i][j] = held = v", "out = s[k][i:]", "s[k] = [{j: 0}, [v], {j: v}]",
         "s[k] = [{j: 0}] * 2", "out = s[k][i].nothing", "out = s[k][i][0]",
+        "s[k][-1][j] = v", "s[k][i].update({j: v}, a=1)", "out = s[k][-1].get(j, v)",
+        "out = s[k][i].pop(j)", "s[k][i].setdefault(j, []).append(v)",
     )
 ]  # fmt: skip
 steps = st.lists(st.tuples(st.sampled_from(OPERATIONS), keys, keys, values), max_size=12)

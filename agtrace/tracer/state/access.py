@@ -12,7 +12,7 @@ from agtrace.tracer.state.changes import is_long_set
 from agtrace.tracer.state.collections import Changer, Members
 from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.place import IMMUTABLE, Place, places
-from agtrace.tracer.state.routes import Route, Stop
+from agtrace.tracer.state.routes import Route, Stop, is_passable
 from agtrace.tracer.state.settling import catch_up, scope_of, settle_all, stop_comparing
 from agtrace.tracer.state.sites import INDIRECT, Site, Use, site_at
 from agtrace.tracer.strands import running
@@ -161,11 +161,12 @@ def _unread(scope: Scope, place: Place, key: Any, value: Any, site: Site) -> Any
         return Changer(child)
     if use is Use.MEMBERSHIP and is_long_set(value):
         return Members(child)
-    is_followed = child.long or place.state.follows_aliases
-    if site.indexes and site.reach is None and type(value) is list and is_followed:
+    watcher = watcher_for(child)
+    # A framework's copy is read whole, and a route only narrows what is compared in it.
+    is_followed = place.state.follows_aliases or (child.long and site.reach is None)
+    if watcher is None and is_followed and is_passable(value, site):
         child.reach = None
         return Route(Stop(child, value, (), usercode.here(_OWN_FRAMES)))
-    watcher = watcher_for(child)
     if watcher is None or (use is Use.BIND and child.keeps_identity and watcher is not value):
         return ABSENT
     return watcher

@@ -1,16 +1,18 @@
 """Follows one expression through a list in watched state, as in `state["tasks"][n]["owner"]`.
 
-Items have no stand-ins, since an index names an item only until the list shifts. A route lasts
-for one step of the expression, and the real object comes out at its end.
+Items have no stand-ins, since an index names an item only until the list shifts. Nor have a
+`Counter` and a namespace. A route lasts for one step, and the real object comes out at its end.
 """
 
 import dataclasses
 import sys
-from collections.abc import Iterator
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from inspect import getattr_static, unwrap
 from operator import delitem, getitem, setitem
-from types import FrameType, MemberDescriptorType
+from types import MemberDescriptorType, SimpleNamespace
 from typing import Any
 
 from agtrace.events import Path, Via
@@ -19,12 +21,16 @@ from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.state.parts import part_at
 from agtrace.tracer.state.place import IMMUTABLE, Place, places
 from agtrace.tracer.state.settling import catch_up, scope_of, settle_all
-from agtrace.tracer.state.sites import Use, site_at
+from agtrace.tracer.state.sites import INDIRECT, Site, Use, site_at
 from agtrace.usercode import is_users_class
 from agtrace.values.classes import attributes, is_model
 from agtrace.values.encode import encode
 
 _ABSENT: Any = object()
+_UNFILLED = (dict, Counter, OrderedDict)
+"""Mappings that stay as they are when a key is missed."""
+_MAPPINGS = (*_UNFILLED, defaultdict)
+_GOING_ON = (Use.PASS_THROUGH, Use.BLIND_CHANGE)
 _own = object.__getattribute__
 
 
@@ -37,10 +43,13 @@ class Route:
         object.__setattr__(self, "_stop", stop)
 
     def __getitem__(self, key: Any) -> Any:
-        return _own(self, "_stop").get(key, getitem, sys._getframe(1), "[]")
+        return _own(self, "_stop").get(key, getitem, site_at(sys._getframe(1)))
 
     def __getattribute__(self, name: str) -> Any:
-        return _own(self, "_stop").get(name, getattr, sys._getframe(1), name)
+        stop: Stop = _own(self, "_stop")
+        if type(stop.obj) is not dict:
+            return stop.get(name, getattr, site_at(sys._getframe(1), name))
+        return stop.dict_method(name)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if isinstance(key, slice) and issubclass(type(value), Iterator):
@@ -56,37 +65,55 @@ class Route:
 
 @dataclasses.dataclass(slots=True)
 class Stop:
-    """An object on a route. `place` is that of the list, and `path` leads on from there."""
+    """An object on a route. `place` is where the route began, and `path` leads on from there."""
 
     place: Place
     obj: Any
     path: Path
     location: str | None
 
-    def get(self, key: Any, fetch: Any, frame: FrameType, how: str) -> Any:
-        site, path = site_at(frame, how), (*self.path, key)
-        if site.use is Use.PASS_THROUGH and _has_fields(value := self._field(key), site.indexes):
-            return Route(Stop(self.place, value, path, self.location))
+    def get(self, key: Any, fetch: Callable[[Any, Any], Any], site: Site = INDIRECT) -> Any:
+        step = self._step(key) if site.use in _GOING_ON else None
+        if step is not None and is_passable(value := self._field(step), site):
+            return Route(self._next(step, value))
         with lock:
-            scope = self._arrive()
-            if scope and (value := self._field(key)) is not _ABSENT:
-                Stop(self.place, value, path, self.location)._read(scope)
-                return value
-            self._read(scope, key)
-            if type(self.obj) is list:
+            scope, step = self._arrive(), self._step(key)
+            value = _ABSENT if step is None else self._field(step)
+            if step is None or (value is _ABSENT and type(self.obj) not in _UNFILLED):
+                self._read(scope, key)
+            else:
+                self._next(step, value)._read(scope)
+            if step is not None or type(self.obj) is list:
                 return fetch(self.obj, key)
         return fetch(self.obj, key)  # not under the lock: it may be a property
 
+    def dict_method(self, name: str) -> Any:
+        def get(key: Any, default: Any = None, /) -> Any:
+            return self.get(key, lambda fields, key: fields.get(key, default))
+
+        def update(*others: Any, **fields: Any) -> None:
+            items = dict(*others, **fields).items()
+            with lock:
+                for key, value in items:
+                    self.put(key, value, setitem)
+
+        if name in ("get", "update"):
+            return get if name == "get" else update
+        with lock:
+            self._read(self._arrive())
+        return getattr(self.obj, name)
+
     def put(self, key: Any, value: Any, store: Any) -> None:
         with lock:
-            scope, before = self._arrive(), self._field(key)
-            if scope and (before is not _ABSENT or (type(self.obj) is dict and _is_plain(key))):
+            scope, step = self._arrive(), self._step(key)
+            if scope and step is not None:
+                before = self._field(step)
                 with shield(scope):
                     if self.place.outermost() is None:
                         self.place.seen = self.place.text()
                 store(self.obj, key, value)
                 with shield(scope):
-                    self._write(scope, key, before)
+                    self._write(scope, step, before)
                 return
         self.change(store, key, value)
 
@@ -107,33 +134,43 @@ class Stop:
         with shield(scope):
             catch_up(scope, self.place)
             settle_all(scope, self.place)
-            try:
+            with suppress(LookupError, TypeError):
                 if part_at(self.place.obj, self.path) is self.obj:
                     return scope
-            except (LookupError, TypeError):
-                pass
             self.place.hold(scope, self.location)
         return None
 
-    def _field(self, key: Any) -> Any:
-        """Return what is stored at a key, if getting or setting that needs nothing else."""
-        obj = self.obj
-        if type(obj) is list:
-            is_own = type(key) is int and 0 <= key < len(obj) and self.place.state.follows_aliases
-            return obj[key] if is_own else _ABSENT
-        if type(obj) is dict:
-            return obj.get(key, _ABSENT) if _is_plain(key) else _ABSENT
-        kind: type = type(obj)
-        return attributes(obj).get(key, _ABSENT) if _is_stored(kind, key) else _ABSENT
+    def _step(self, key: Any) -> str | int | None:
+        """Return a key as a step of a path, if it plainly names one field."""
+        obj, kind = self.obj, type(self.obj)
+        if kind is list:
+            is_own = type(key) is int and -len(obj) <= key < len(obj)
+            return key % len(obj) if is_own and self.place.state.follows_aliases else None
+        if kind in _MAPPINGS:
+            return key if type(key) is str and key.isascii() else None
+        return key if _is_stored(kind, key) and key in attributes(obj) else None
+
+    def _field(self, step: Any) -> Any:
+        if type(self.obj) is list:
+            return next(iter(self.obj[step : step + 1]), _ABSENT)  # another thread may shorten it
+        fields = self.obj if type(self.obj) in _MAPPINGS else attributes(self.obj)
+        return fields.get(step, _ABSENT)
+
+    def _next(self, step: str | int, value: Any) -> "Stop":
+        return Stop(self.place, value, (*self.path, step), self.location)
 
     def _read(self, scope: Scope | None, key: Any = None) -> None:
         """Record a read of the whole object, of which the program is about to use `key`."""
         if scope is None:
             return
-        place, is_live = self.place, type(self.obj) not in IMMUTABLE
+        place, path = self.place, (*self.place.path, *self.path)
         with shield(scope):
+            if self.obj is _ABSENT:
+                place.state.read(scope, path, None, self.location, missing=True)
+                return
             text = encode(self.obj) if self.path else place.current()
-            place.state.read(scope, (*place.path, *self.path), text, self.location, live=is_live)
+            is_live = type(self.obj) not in IMMUTABLE
+            place.state.read(scope, path, text, self.location, live=is_live)
             if is_live:
                 place.hold(scope, self.location, None if self.path else text, opens=False)
                 self._lend(key)
@@ -153,28 +190,28 @@ class Stop:
 
     def _lend(self, key: Any) -> None:
         index, long = self.path[0] if self.path else key, self.place.long
-        try:
+        with suppress(IndexError, TypeError, ValueError):  # which the program is about to get
             if long:
                 long.lend(index, len(self.place.obj))
-        except (IndexError, TypeError, ValueError):
-            pass  # the program is about to get the same error
 
 
-def _is_plain(key: Any) -> bool:
-    return type(key) is str and key.isascii()
+def is_passable(value: Any, site: Site) -> bool:
+    """Say whether a route can take a value's place for what the code does with it next.
 
-
-def _has_fields(value: Any, by_subscript: bool) -> bool:
+    An object that is watched under some key reports its own accesses.
+    """
     kind: type = type(value)
-    if id(value) in places:  # it reports its accesses under another key
+    if not site.is_certain or ((place := places.find(value)) and place.watched):
         return False
-    return kind is dict or kind is list if by_subscript else _is_record(kind)
+    if site.indexes:
+        return kind is list or kind in _MAPPINGS
+    return site.use in _GOING_ON and (kind is dict or _is_record(kind))
 
 
 @lru_cache(maxsize=1024)
 def _is_record(kind: type) -> bool:
     is_ours = dataclasses.is_dataclass(kind) or is_model(kind) or is_users_class(kind)
-    return is_ours and unwrap(kind.__getattribute__) is _own
+    return kind is SimpleNamespace or (is_ours and unwrap(kind.__getattribute__) is _own)
 
 
 @lru_cache(maxsize=4096)

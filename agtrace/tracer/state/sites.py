@@ -30,6 +30,8 @@ class Site(NamedTuple):
     """If the value is a list, how many of its last items the code can get at. None for any."""
     indexes: bool = False
     """Whether the code takes or assigns one index or slice of the value, and nothing else."""
+    is_certain: bool = True
+    """False where C code gets the value, and what it returns is what the code goes on with."""
 
 
 INDIRECT = Site(Use.INDIRECT)
@@ -58,7 +60,7 @@ def _site(frame: FrameType, how: str) -> Site:
         return INDIRECT
     use = _use(steps, at, called=how == "()")
     if how == "()" and not calls(steps, at, _GETTERS):  # it may return something else
-        return Site(use)
+        return Site(use, is_certain=False)
     return Site(use, reach_of(frame, steps, at), subscript_from(steps, at + 1) is not None)
 
 

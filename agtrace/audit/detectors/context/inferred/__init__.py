@@ -20,7 +20,7 @@ from agtrace.audit.text.request import request_of
 from agtrace.audit.text.speech import Speech, speeches
 from agtrace.audit.text.spelling import mentions, normalise, same_value, share_known
 from agtrace.audit.text.words import sentences, word_set
-from agtrace.events import Access, Claim, Decide, Resolve
+from agtrace.events import Access, Claim, Decide, Resolve, Write
 from agtrace.summary import preview
 
 _OF_ANYTHING = word_set(
@@ -108,7 +108,7 @@ def _claimed(history: History) -> set[object]:
 
 
 def _disagree(history: History, first: Statement, second: Statement) -> bool:
-    if _keys_holding(history, first) & _keys_holding(history, second):
+    if _replaces(second, first) or _keys_holding(history, first) & _keys_holding(history, second):
         return False  # two versions of one key, which are for `overwrite` to judge
     is_named = bool(first.entity and second.entity)
     if not is_named and _had_different_jobs(history, first.speech, second.speech):
@@ -120,6 +120,16 @@ def _disagree(history: History, first: Statement, second: Statement) -> bool:
         if not is_a_thing or _saw(history, second.speech, first):
             return False
     return not mentions(second.speech.value, first.value)  # else it corrects the other
+
+
+def _replaces(second: Statement, first: Statement) -> bool:
+    """Say whether one value was written over the other, or over a record that held it."""
+    old, new = first.speech.event, second.speech.event
+    if not (isinstance(old, Write) and isinstance(new, Write) and new.replaces):
+        return False
+    shared = min(len(old.path), len(new.path))
+    overlaps = (old.state, old.path[:shared]) == (new.state, new.path[:shared])
+    return overlaps and not mentions(new.value, first.value)
 
 
 def _keys_holding(history: History, statement: Statement) -> set[tuple[str, str]]:

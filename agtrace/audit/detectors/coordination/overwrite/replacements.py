@@ -44,7 +44,8 @@ class Loss(Struct, frozen=True):
         # Where a whole list was replaced, the fault is not about one position in it.
         shallow = min(self.lost.path, self.kept.path, key=len)
         inside = self.clash.path[len(shallow) :]
-        whole = self.shape != "reducer" and (shallow == self.kept.path or int in map(type, inside))
+        is_moved = int in map(type, inside) and getattr(self.kept, "via", None) != "set"
+        whole = self.shape != "reducer" and (shallow == self.kept.path or is_moved)
         return spell(shallow if whole and shallow else self.clash.path) or self.kept.key
 
 
