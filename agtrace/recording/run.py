@@ -70,7 +70,7 @@ class Recording:
     def by_seq(self) -> dict[int, Event]:
         return {event.seq: event for event in self.events}
 
-    @property
+    @cached_property
     def lost(self) -> int:
         """How many records are known to be missing."""
         last = {event.seq // PART: event.seq % PART for event in self.events}

@@ -2,7 +2,7 @@
 
 "Folded" is a store that has been read before. "After a recording" is the same store with one more
 pair of runs in its journals, and "new store" has nothing but those.
-The last run calls no model: to price one that does, `show` also loads genai-prices.
+The last run calls no model. To price the first, which does, `show` also loads genai-prices.
 
 Usage: python -m benchmarks.reading.startup [--repeats 15]
 """
@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from .timing import Bench, Took, print_table
 
 BASELINE = "import duckdb, typer"
-COMMANDS = (("ls",), ("show", "last"), ("check",))
+COMMANDS = {"ls": ("ls",), "show": ("show", "last"), "check": ("check",)}
 
 
 def prepare(bench: Bench) -> dict[str, Path]:
@@ -30,7 +30,7 @@ def prepare(bench: Bench) -> dict[str, Path]:
     bench.record("steps", 5)
     new = keep("new")
     bench.agtrace("demo")
-    for command in COMMANDS:  # so that each module is compiled
+    for command in COMMANDS.values():  # so that each module is compiled
         bench.agtrace(*command)
     bench.record("events", 1, "another")
     bench.record("steps", 5)
@@ -47,13 +47,16 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         bench = Bench(Path(folder), "small")
         stores = prepare(bench)
+        priced = bench.runs()[-1]  # the oldest is in each of the stores
+        commands = COMMANDS | {"show, with model calls": ("show", priced)}
+        bench.agtrace("show", priced)
         for _ in range(repeats):  # all take turns, so that a change in load falls on each
             for condition, store in stores.items():
                 times[BASELINE].append(bench.python("-c", BASELINE))
-                for command in COMMANDS:
+                for name, command in commands.items():
                     shutil.rmtree(bench.store)
                     shutil.copytree(store, bench.store)
-                    times[command, condition].append(bench.agtrace(*command))
+                    times[name, condition].append(bench.agtrace(*command))
     typical = {key: Took(*map(median, zip(*each, strict=True))) for key, each in times.items()}
     base = typical[BASELINE]
 
@@ -61,7 +64,7 @@ def main() -> None:
         ratios = f"{took.seconds / base.seconds:.1f}x, CPU {took.cpu / base.cpu:.1f}x"
         return f"{took.seconds * 1000:.0f} ms, {ratios}"
 
-    rows = ([" ".join(c), *(cell(typical[c, each]) for each in stores)] for c in COMMANDS)
+    rows = ([name, *(cell(typical[name, each]) for each in stores)] for name in commands)
     print_table([f"`{BASELINE}`: {base.seconds * 1000:.0f} ms", *stores], rows)
 
 

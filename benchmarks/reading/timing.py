@@ -61,9 +61,14 @@ class Bench:
     def agtrace(self, *arguments: object, statuses: Sequence[int] = (0, 1)) -> Took:
         return self.python("-m", "agtrace", *arguments, statuses=statuses)
 
-    def last_run(self) -> str:
+    def runs(self) -> list[str]:
+        """Return the ids of the runs, newest first."""
         command = [sys.executable, "-m", "agtrace", "ls", "--json"]
-        return json.loads(subprocess.check_output(command, cwd=self.folder, env=self._env))[0]["id"]
+        listed = subprocess.check_output(command, cwd=self.folder, env=self._env)
+        return [run["id"] for run in json.loads(listed)]
+
+    def last_run(self) -> str:
+        return self.runs()[0]
 
     def export_all(self, most: int) -> list[Path]:
         self.python("-m", "benchmarks.reading.exports", most)

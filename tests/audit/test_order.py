@@ -1,3 +1,5 @@
+import cProfile
+import pstats
 import random
 import tracemalloc
 
@@ -49,6 +51,19 @@ def test_memory_grows_in_step_with_the_tasks_that_queue_for_one_lock():
         return most
 
     assert peak(3000) < 30 * peak(300)  # a whole clock for each task would take 100 times
+
+
+def test_waiting_for_the_tasks_that_queued_for_one_lock_takes_work_in_step_with_them():
+    def calls(tasks):
+        locked = [event(n + 1, n, n) for n in range(tasks)]
+        ended = [event(tasks + n + 1, n) for n in range(tasks)]
+        waiter = event(2 * tasks + 1, "main", *(end.seq for end in ended))
+        with cProfile.Profile() as profile:
+            order = Order(recording_of([*locked, *ended, waiter]))
+        assert all(order.before(end, waiter) for end in ended)
+        return pstats.Stats(profile).total_calls
+
+    assert calls(3000) < 15 * calls(300)
 
 
 @pytest.mark.parametrize("seed", range(8))

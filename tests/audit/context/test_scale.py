@@ -6,7 +6,7 @@ import pstats
 import pytest
 
 import agtrace
-from agtrace.audit.detectors.context import DETECTORS
+from agtrace.audit.detectors import context, coordination
 from agtrace.audit.history import History
 from support.talk import agent, brief, found, tool
 
@@ -56,19 +56,66 @@ def ring_of_agents(agents):
         work = agent(f"agent {turn % (agents // 3)}", f"Reply {turn} of {agents}")(work)
 
 
+def draft_without_sentences(turns):
+    state = agtrace.shared({"draft": "codes " * 400})
+
+    def add(turn):
+        state["draft"] += "".join(f"A{turn}x{word} " for word in range(100, 110))
+
+    for turn in range(turns, 2 * turns):
+        agent("ab"[turn % 2], add)(turn)
+
+
+def one_text_of_many_ids(ids):
+    text = " ".join(f"Order ORD-{1000 + number} is late." for number in range(ids, 2 * ids))
+    agent("reader")(agent("writer", text)())
+
+
+def conversation_that_forgets_the_request(turns):
+    messages = [{"content": f"{turn} {'Some more words. ' * 20}"} for turn in range(40)]
+    agent("b")(agent("a", GOAL)(GOAL))
+    for turn in range(turns, 2 * turns):
+        agent("ab"[turn % 2])(tuple(messages))
+        messages.append({"content": f"Turn {turn}. {'Some more words. ' * 20}"})
+
+
+def fan_out_of_which_half_is_taken(tasks):
+    def answer(task):
+        return agtrace.handoff(
+            "lead", dict.fromkeys("abcdef", "fine"), type="result", task_id=task.task_id
+        )
+
+    def lead(_):
+        sent = [agtrace.handoff(f"w{n}", {"part": n}, task_id=str(n)) for n in range(tasks)]
+        answers = [agent(task.receiver, answer)(task) for task in sent]
+        return [agtrace.receive(each).payload for each in answers[::2]]
+
+    agent("lead", lead)()
+
+
 def calls_to_audit(program, size):
     with agtrace.trace("team", goal=GOAL) as run:
         program(size)
     history = History(agtrace.load(run).recording)
     with cProfile.Profile() as profile:
-        for detector in DETECTORS:
+        for detector in (*coordination.DETECTORS, *context.DETECTORS):
             list(detector(history))
     return pstats.Stats(profile).total_calls
 
 
 @pytest.mark.parametrize(
     "program",
-    [conversation, one_act_with_many_jobs, growing_draft, one_large_table, ring_of_agents],
+    [
+        conversation,
+        one_act_with_many_jobs,
+        growing_draft,
+        one_large_table,
+        ring_of_agents,
+        draft_without_sentences,
+        one_text_of_many_ids,
+        conversation_that_forgets_the_request,
+        fan_out_of_which_half_is_taken,
+    ],
 )
 def test_the_work_grows_in_step_with_the_run(program):
     assert calls_to_audit(program, 300) < 15 * calls_to_audit(program, 30)
