@@ -142,7 +142,8 @@ class Stop:
 
     def _step(self, key: Any) -> str | int | None:
         """Return a key as a step of a path, if it plainly names one field."""
-        obj, kind = self.obj, type(self.obj)
+        obj = self.obj
+        kind: type = type(obj)
         if kind is list:
             is_own = type(key) is int and -len(obj) <= key < len(obj)
             return key % len(obj) if is_own and self.place.state.follows_aliases else None
