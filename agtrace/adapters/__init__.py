@@ -46,6 +46,7 @@ ADAPTERS = {
     "multiprocessing.connection": "runtime.channels",
     "multiprocessing.managers": "runtime.channels",
     "multiprocessing.synchronize": "runtime.channels",
+    "multiprocessing.sharedctypes": "runtime.managers",
     "asyncio": "runtime.tasks",
     "anyio._backends._asyncio": "runtime.anyio",
     "uvloop": "runtime.uvloop",

@@ -67,6 +67,7 @@ class Cast:
             if any(int(call) in served for call in STARTED_IN.findall(process.origin))
         }
         self.has_children = any(p.number or p.origin for p in self._processes.values())
+        self.pids = {recording.info.opened.pid, *(p.pid for p in recording.processes)}
         self.has_channels = any(map(_is_channel, recording.events))
 
     @cached_property

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -21,6 +21,10 @@ _INCIDENTAL = frozenset({
 })  # fmt: skip
 _FILLED_IN_LATER = frozenset({"result", "error", "outcome", "end"})
 _RANDOM_LETTERS = 8
+_WORKER = re.compile(
+    rb"(PoolWorker-|(?:Fork|Spawn|Server)Process-|ThreadPoolExecutor-|\basyncio_)[\d_:]+"
+    rb"|(?<![\d.])(?<!\\u)[1-9]\d{2,6}(?![\d.])"
+)
 _STATE_NUMBER = re.compile(r"#\d+")
 _CHANCE_OPTIONS = ("prompt_cache_key",)
 _LOOPBACK_PORT = re.compile(r"^(\w+://(?:127\.0\.0\.1|localhost|\[::1\])):\d+")
@@ -92,6 +96,8 @@ class Comparer:
     def __init__(self, foreign: bool = False, pid: int = 0) -> None:
         self._pid, self._pid_shows = pid, False
         self._masks: dict[str, str] | None = {} if foreign else None
+        self.pids: tuple[set[int], Callable[[], set[int]]] | None = None
+        """All recorded process ids, and what gives the live ones. Any may do a pool's job."""
         self._ids: dict[str, str] = {}
         self._temporaries: dict[str, str] = {}
 
@@ -120,6 +126,10 @@ class Comparer:
             actual = _renumbered(actual, os.getpid(), self._pid)
             difference = next(self.differences(recorded, actual, ()), None)
             self._pid_shows |= difference is None
+        if difference and self.pids:
+            then, now = self.pids[0], self.pids[1]() | {self._pid}
+            anyone = _without_workers(recorded, then), _without_workers(actual, then | now)
+            return difference if next(self.differences(*anyone, ()), None) else None
         return difference
 
     def differences(self, recorded: Any, actual: Any, path: Path) -> Iterator[Difference]:
@@ -189,6 +199,13 @@ def unnumbered(state: Any) -> str:
 
 def _renumbered(tree: Any, old: int, new: int) -> Any:
     return orjson.loads(re.sub(rb"(?<!\d)(?<!\d\.)%d(?!\d)" % old, b"%d" % new, orjson.dumps(tree)))
+
+
+def _without_workers(tree: Any, pids: set[int]) -> Any:
+    def blank(match: re.Match[bytes]) -> bytes:
+        return match[1] or (b"0" if int(match[0]) in pids else match[0])
+
+    return orjson.loads(_WORKER.sub(blank, orjson.dumps(tree)))
 
 
 def _details(node: dict[str, Any]) -> dict[str, Any]:

@@ -51,6 +51,11 @@ def wait_for(
         sleep(0.01)
 
 
+def attendees(scratch: Path) -> set[int]:
+    """Return the ids of all processes that the replay has had so far."""
+    return {int(file.name) for file in (scratch / _PRESENT).glob("*")}
+
+
 def end_others(scratch: Path) -> None:
     for pid in _others(scratch):
         with suppress(OSError):

@@ -67,7 +67,7 @@ LEDGER = """
             READ = left - price
     if __name__ == "__main__":
         with multiprocessing.Manager() as manager:
-            ledger, signals = manager.MAKE, (manager.Lock(), manager.Barrier(2))
+            ledger, signals = MAKE, (manager.Lock(), manager.Barrier(2))
             team = [Process(target=buyer, args=(n, ledger, *signals)) for n in (3, 40)]
             [member.start() for member in team], [member.join() for member in team]
             print(READ)
@@ -113,12 +113,13 @@ def test_replay_says_that_it_sends_no_request_to_a_server_in_the_run(project):
 @pytest.mark.parametrize(
     ("make", "read"),
     [
-        ("dict(budget=100)", "ledger['budget']"),
-        ("Namespace(budget=100)", "ledger.budget"),
-        ("Value('i', 100)", "ledger.value"),
+        ("manager.dict(budget=100)", "ledger['budget']"),
+        ("manager.Namespace(budget=100)", "ledger.budget"),
+        ("manager.Value('i', 100)", "ledger.value"),
+        ("multiprocessing.Value('i', 100)", "ledger.value"),
     ],
 )
-def test_an_update_lost_in_a_manager_is_found_and_replays(project, make, read):
+def test_an_update_lost_between_processes_is_found_and_replays(project, make, read):
     for locked, kinds in (("True", []), ("False", ["overwrite"])):
         project.write(LEDGER.replace("MAKE", make).replace("READ", read).replace("LOCKED", locked))
         printed = project.record("app.py").stdout

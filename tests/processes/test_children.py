@@ -364,3 +364,20 @@ def test_a_python_that_starts_after_its_replay_has_ended_does_not_run_live(proje
     project.record("app.py")  # which waits for the shell, as that holds the pipes
     project.assert_replays()
     assert (project.path / "effects").read_text() == "."
+
+
+def test_a_pools_results_may_name_another_worker_but_no_other_value(project):
+    source = program("""
+        import multiprocessing
+        def job(n):
+            return worker(n), os.getpid(), multiprocessing.current_process().name, 1234567
+        @agtrace.agent
+        def boss():
+            with multiprocessing.get_context("fork").Pool(3) as pool:
+                return pool.map(job, range(8), 1)
+        boss()
+    """)
+    project.record(project.write(source).name)
+    project.assert_replays()
+    project.write(source.replace("1234567", "7654321"))
+    assert not project.json("replay", "last")["identical"]

@@ -113,6 +113,10 @@ GATHERERS = {
     "wait": """
         done, _ = await asyncio.wait({asyncio.create_task(fetch_async(n)) for n in range(12)})
         return [task.result() for task in done]""",
+    "executor": """
+        loop = asyncio.get_running_loop()
+        done, _ = await asyncio.wait([loop.run_in_executor(None, fetch, n) for n in range(12)])
+        return [future.result() for future in done]""",
     "futures": """
         with concurrent.futures.ThreadPoolExecutor(3) as pool:
             done, _ = concurrent.futures.wait([pool.submit(fetch, n) for n in range(12)])
@@ -131,7 +135,7 @@ def test_work_that_is_gathered_in_no_promised_order_replays(project, gatherer):
         import asyncio, concurrent.futures, multiprocessing.pool, os, time, agtrace
         @agtrace.agent
         def fetch(n):
-            agtrace.tool(lambda: time.sleep(os.urandom(1)[0] / 20_000))()
+            agtrace.tool(lambda n: time.sleep(os.urandom(1)[0] / 20_000))(n)
             return n
         @agtrace.agent
         async def fetch_async(n):
@@ -142,4 +146,5 @@ def test_work_that_is_gathered_in_no_promised_order_replays(project, gatherer):
             {body}
         print(asyncio.run(gather()))
     """).stdout
+    assert project.findings() == []
     assert project.assert_replays() == printed

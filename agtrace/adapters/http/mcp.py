@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from agtrace.adapters.patching import patch
-from agtrace.adapters.runtime import tasks
+from agtrace.adapters.runtime import awaitables
 from agtrace.tracer.effects import begin_tool
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import shield
@@ -15,7 +15,7 @@ Method = Callable[..., Any]
 
 
 def install(session: Any) -> None:
-    tasks.TRANSPORTS.add("mcp.")
+    awaitables.TRANSPORTS.add("mcp.")
     client = session.ClientSession
     # From version 2 on, every message passes one of these as plain data.
     raw = ("_request_raw", "_notify_raw", "send_discover")

@@ -88,7 +88,7 @@ def _operation(name: str, original: Method) -> Method:
             announce()
         live = partial(original, self, *args, **kwargs)
         if proxied and managers.is_audited and type(self).__name__ in managers.STATE_PROXIES:
-            return managers.call(scope, self, args[0], args[1] if args[1:] else (), live)
+            return managers.call_proxy(scope, self, args[0], args[1] if args[1:] else (), live)
         given = [*args, *kwargs.values()] if sends else []
         return served(f"{type(self).__name__}.{name.lstrip('_')}", live, given)
 

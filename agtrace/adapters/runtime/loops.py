@@ -14,9 +14,10 @@ from typing import Any
 
 from agtrace.adapters.patching import patch
 from agtrace.adapters.runtime import handlers
+from agtrace.adapters.runtime.awaitables import Task
 from agtrace.adapters.runtime.finalisers import is_collecting
 from agtrace.adapters.runtime.jobs import jobs
-from agtrace.adapters.runtime.tasks import Task, is_closed
+from agtrace.adapters.runtime.tasks import is_closed
 from agtrace.tracer import process
 from agtrace.tracer.effects import draw
 from agtrace.tracer.run import Run

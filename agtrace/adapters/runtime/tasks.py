@@ -3,84 +3,22 @@
 import asyncio
 import sys
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from agtrace.adapters.patching import patch
 from agtrace.adapters.runtime import blocking, signals
-from agtrace.adapters.runtime.jobs import steady_hash
+from agtrace.adapters.runtime.awaitables import JobFuture, Task
+from agtrace.adapters.runtime.jobs import jobs
 from agtrace.tracer import strands
 from agtrace.tracer.process import observing
-from agtrace.tracer.run import Run
-from agtrace.tracer.scope import Scope
-from agtrace.tracer.strands import Strand, current_unit
-from agtrace.usercode import is_users_file, is_users_frame
+from agtrace.usercode import is_users_frame
 
 Method = Callable[..., Any]
 
-TRANSPORTS: set[str] = set()
-"""Packages whose tasks only carry the bytes of effects that are recorded at a higher level."""
-
 _holders: WeakKeyDictionary[asyncio.Lock, int | None] = WeakKeyDictionary()
-
-
-class Task(asyncio.Task[Any]):
-    """A task that tells who waits for it. The C class has no other way to find that out."""
-
-    abandoned = False
-    """Whether it was still running when its event loop shut down."""
-
-    def __init__(self, scope: Scope, coroutine: Any, **options: Any) -> None:
-        code = getattr(coroutine, "cr_code", None)
-        # A decorated coroutine is agtrace's wrapper, which is named `traced`.
-        users = code is not None and (is_users_file(code.co_filename) or code.co_name == "traced")
-        scope.spawned = True
-        # The loop closes a dropped async generator in a task of its own.
-        self.finalises = type(coroutine).__name__ == "async_generator_athrow"
-        self._run: Run = scope.run
-        self._strand = scope.strand().spawn("" if users else getattr(code, "co_name", "task"))
-        if TRANSPORTS and _started_by_transport():
-            self._strand.muted = strands.TRANSPORT
-        self._awaiting: list[tuple[Any, Strand]] = []
-        self._hash = steady_hash(self._strand)
-        scope.run.strands[self] = self._strand
-        super().__init__(coroutine, **options)
-
-    def __hash__(self) -> int:
-        return self._hash
-
-    def __await__(self) -> Any:
-        self._join()
-        return super().__await__()
-
-    def result(self) -> Any:
-        self._join()
-        return super().result()
-
-    def add_done_callback(self, callback: Any, /, **options: Any) -> None:
-        self._join()
-        if not self.done() and (strand := self._run.strands.get(current_unit())):
-            self._awaiting.append((callback, strand))
-        super().add_done_callback(callback, **options)
-
-    def remove_done_callback(self, callback: Any, /) -> int:
-        self._awaiting = [entry for entry in self._awaiting if entry[0] != callback]
-        return super().remove_done_callback(callback)
-
-    def cancel(self, msg: Any = None) -> bool:
-        self.abandoned = self.abandoned or sys._getframe(1).f_code.co_name == "_cancel_all_tasks"
-        return super().cancel(msg)
-
-    def stepped(self) -> None:
-        if self.done():
-            for _, strand in self._awaiting:
-                strand.join(self._strand)
-            self._awaiting.clear()
-
-    def _join(self) -> None:
-        if self.done() and (strand := self._run.strands.get(current_unit())):
-            strand.join(self._strand)
 
 
 def install(module: ModuleType) -> None:
@@ -90,6 +28,7 @@ def install(module: ModuleType) -> None:
     follow_tasks_of(asyncio.BaseEventLoop)
     loops.schedule(asyncio.BaseEventLoop, "call_at")
     asyncio.as_completed = patch(asyncio.tasks, "as_completed")(_as_completed)
+    asyncio.wrap_future = patch(asyncio.futures, "wrap_future")(_wrap_future)
     loops.schedule_signals(asyncio.SelectorEventLoop)
     signals.carry_with_items(asyncio)
     _after(asyncio.Queue, "join", signals.notice)
@@ -112,22 +51,29 @@ def follow_tasks_of(loop_class: type) -> None:
     patch(loop_class, "create_task")(_create_task)
 
 
-def _started_by_transport() -> bool:
-    frame = sys._getframe(2).f_back
-    while frame and str(frame.f_globals.get("__name__")).startswith(("asyncio", "anyio")):
-        frame = frame.f_back
-    return frame is not None and str(frame.f_globals.get("__name__")).startswith((*TRANSPORTS,))
-
-
 def _create_task(original: Method) -> Method:
     def create_task(self: asyncio.BaseEventLoop, coro: Any, **options: Any) -> Any:
         scope = observing()
-        ordinary = self.get_task_factory() is None and asyncio.tasks.Task is Task.__base__
+        ordinary = self.get_task_factory() is None and asyncio.tasks.Task is Task.__bases__[-1]
         if scope is None or not ordinary or is_closed(self):
             return original(self, coro, **options)
         return Task(scope, coro, loop=self, **options)
 
     return create_task
+
+
+def _wrap_future(original: Method) -> Method:
+    def wrap_future(future: Any, *, loop: Any = None) -> Any:
+        scope = observing()
+        job = jobs.get(future) if scope and type(future) is Future else None
+        if scope is None or job is None or (loop := loop or asyncio._get_running_loop()) is None:
+            return original(future, loop=loop)
+        wrapper = JobFuture(loop=loop)
+        wrapper.stand_for(scope.run, job.strand)
+        asyncio.futures._chain_future(future, wrapper)  # type: ignore[attr-defined]
+        return wrapper
+
+    return wrap_future
 
 
 def _as_completed(original: Method) -> Method:

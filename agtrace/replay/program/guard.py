@@ -55,7 +55,7 @@ def install(replay: "ReplayProcess") -> None:
                     replay.report.note(replay.report.verdict.wrote, path)
         elif event in _TEMPORARIES:
             new_temporaries.append(os.path.basename(os.fsdecode(arguments[0])))
-        elif event == "sqlite3.connect" and usercode.here():  # which opens its file in C
+        elif event == "sqlite3.connect":  # which opens its file in C
             file = os.fsdecode(arguments[0]).removeprefix("file:").partition("?")[0]
             replay.report.note(replay.report.verdict.wrote, os.path.abspath(file))
         elif event in _SENDS and (address := _address(*arguments[:2])):

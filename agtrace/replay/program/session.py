@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 from weakref import WeakSet
@@ -13,7 +14,7 @@ import msgspec
 
 from agtrace.adapters.imports import when_imported
 from agtrace.adapters.runtime import channels, managers
-from agtrace.events import AnyRecord, Draw, Event, Opened, Receive
+from agtrace.events import AnyRecord, Command, Draw, Event, Opened, Receive
 from agtrace.recording import read_parts
 from agtrace.replay import explain, roll
 from agtrace.replay.cast import Cast, Role
@@ -148,6 +149,7 @@ class ReplayProcess(lifecycle.Process):
         postmarked = any(isinstance(e, Receive) and e.external for e in role.recording.events)
         if joined and (joined.request or postmarked):  # neither of which comes again
             player.run.joined = joined
+        player.comparer.pids = self.cast.pids, partial(roll.attendees, self.scratch)
         self.player, self.report = player, report
         self._runs.add(player.run)
         return player.run
@@ -220,10 +222,8 @@ def prepare() -> None:
         _restore_environment(replay, opened)
         for module in ("redis", "redis.asyncio"):
             when_imported(module, "agtrace.replay.program.asides")
-    as_draws = {f"{channels.PREFIX}{proxy}.callmethod" for proxy in managers.STATE_PROXIES}
-    managers.is_audited = as_draws.isdisjoint(
-        e.name for e in replay.recording.events if type(e) is Draw
-    )
+    commands = (event for event in replay.recording.events if type(event) is Command)
+    managers.is_audited = any(command.server.startswith(managers.SERVER) for command in commands)
     guard.install(replay)
     if opened.launch:  # hook in at the same moment as the recording did
         process.start()
