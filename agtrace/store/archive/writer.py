@@ -25,7 +25,7 @@ from agtrace.store.parcels import portions
 from agtrace.store.store import Store
 
 BATCH_BYTES = 256 << 20
-"""Of JSON lines, before compression. Sorting a batch takes about twice that in memory."""
+"""Of JSON lines, before compression. Sorting a batch takes about three times that in memory."""
 
 _KNOWN = pa.schema(
     field for field in layout.TABLES["parts"] if field.name not in ("opened", "closed")
