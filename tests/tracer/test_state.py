@@ -10,7 +10,9 @@ import json
 import operator
 import pickle
 import pprint
+import select
 import threading
+import time
 import types
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -495,3 +497,29 @@ def test_c_code_that_looks_keys_up_gets_the_real_objects():
     with agtrace.trace():
         taken, rank = agtrace.agent(work)(agtrace.shared({"a": ranked}))
     assert (taken is ranked, rank) == (True, 2)
+
+
+def test_a_change_is_not_put_down_to_a_thread_that_was_asleep():
+    is_taken, changed = threading.Event(), []
+
+    @agtrace.agent
+    def sleeper(state):
+        log = state["log"]
+        is_taken.set()
+        while not changed:
+            time.sleep(0.05)
+        return len(log)
+
+    @agtrace.agent
+    def worker(state):
+        is_taken.wait()
+        time.sleep(0.02)
+        log = state["log"]
+        log.append("line")
+        changed.append(True)
+        select.select([], [], [], 0.15)  # unseen, so the sleeper is the first to look
+
+    with agtrace.trace() as run, ThreadPoolExecutor() as pool:
+        state = agtrace.shared({"log": []})
+        list(pool.map(lambda act: act(state), (sleeper, worker)))
+    assert accesses(run) == [("worker", "log", ["line"])]

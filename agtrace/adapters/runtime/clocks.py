@@ -63,13 +63,19 @@ def _sleep(original: Callable[[float], None], seconds: float, /) -> None:
     source = scope.run.source
     unrecorded = source.hurries and source.outcome(strand, "sleep") is None
     hurry = source.hurries and not (unrecorded and source.linger(strand))
+    is_alone = strand is scope.home and not scope.spawned
+    scope.suspended = is_alone  # so that what changes meanwhile is taken for another's doing
     try:
         original(min(seconds, 0) if hurry else seconds)
+        if not strand.muted:
+            scope.run.turn(strand, "sleep")
     except KeyboardInterrupt as error:
         note_interrupt(error)
         raise
-    if not strand.muted:
-        scope.run.turn(strand, "sleep")
+    finally:
+        scope.suspended = False
+    if is_alone:
+        scope.resume()
     return None
 
 

@@ -141,11 +141,17 @@ class Place:
         return followed and self.parent is not None and not self.parent.is_aliased(self._key())
 
     def hold(
-        self, scope: Scope, location: str | None, text: Text | None = None, opens: bool = True
+        self,
+        scope: Scope,
+        location: str | None,
+        text: Text | None = None,
+        opens: bool = True,
+        part: Path = (),
     ) -> None:
         """Note that a scope can now change this object unseen. It must be settled already.
 
         Without `opens`, it is a long list of which the scope can reach only what has been lent.
+        `part` leads to what it took, if not all.
         """
         holder = self.outermost()
         if holder is None:
@@ -155,8 +161,8 @@ class Place:
         for place in self.subtree() if opens else ():
             place.open()
         taken = holder.holders.setdefault(scope, [])
-        if (self.path, location) not in taken[-8:]:
-            taken.append((self.path, location))
+        if (claim := (self.path + part, location)) not in taken[-8:]:
+            taken.append(claim)
         scope.held.pop(holder, None)
         scope.held[holder] = None
 

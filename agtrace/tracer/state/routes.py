@@ -173,7 +173,7 @@ class Stop:
             is_live = type(self.obj) not in IMMUTABLE
             place.state.read(scope, path, text, self.location, live=is_live)
             if is_live:
-                place.hold(scope, self.location, None if self.path else text, opens=False)
+                place.hold(scope, self.location, opens=False, part=self.path)
                 self._lend(key)
 
     def _write(self, scope: Scope, key: Any, before: Any) -> None:
@@ -187,7 +187,7 @@ class Stop:
         self._lend(key)
         covering.settle(scope, recorded=path)  # the same object may stand at other indexes too
         if is_live:
-            place.hold(scope, self.location, opens=False)
+            place.hold(scope, self.location, opens=False, part=(*self.path, key))
 
     def _lend(self, key: Any) -> None:
         index, long = self.path[0] if self.path else key, self.place.long
