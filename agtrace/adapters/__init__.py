@@ -75,6 +75,8 @@ ADAPTERS = {
     "pydantic_ai": "frameworks.pydantic_ai",
     "crewai": "frameworks.crewai",
     "google.adk.runners": "frameworks.adk",
+    "google.adk.sessions.sqlite_session_service": "frameworks.adk.databases",
+    "google.adk.sessions.database_session_service": "frameworks.adk.databases",
     "agent_framework": "frameworks.agent_framework",
 }
 """For each module of the program, the adapter whose `install` is then called with it."""

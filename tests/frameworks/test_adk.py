@@ -3,6 +3,7 @@
 import pytest
 
 from agtrace.events import Decide, Discard, Model, Read, State, Tool, Write
+from support.model import mock_model
 from support.needs import need_module
 from support.paraphrasing_model import Call
 from support.scenarios import Scenarios
@@ -247,3 +248,39 @@ def test_a_version_without_a_seam_gives_a_gap_and_runs_on(project):
     assert done.stdout == "done\n"
     assert "cannot be traced" in done.stderr
     assert "get_next_pending_nodes" in project.events("gap")[0]["reason"]
+
+
+def test_a_session_in_a_database_replays_and_stays_as_it_is(project):
+    project.write("""
+        import asyncio
+        from google.adk.agents import LlmAgent, ParallelAgent
+        from google.adk.integrations.openai import OpenAILlm
+        from google.adk.runners import Runner
+        from google.adk.sessions.sqlite_session_service import SqliteSessionService
+        from google.genai import types
+
+        model = OpenAILlm(model="gpt-4o-mini")
+        team = [LlmAgent(name=name, model=model, output_key=name) for name in ("left", "right")]
+        sessions, names = SqliteSessionService("saved.db"), {"user_id": "ann", "session_id": "1"}
+        agent = ParallelAgent(name="both", sub_agents=team)
+        runner = Runner(agent=agent, app_name="desk", session_service=sessions)
+
+        async def main():
+            if not await sessions.get_session(app_name="desk", **names):
+                await sessions.create_session(app_name="desk", **names)
+            for text in ("Hello", "More"):
+                async for _ in runner.run_async(new_message=types.UserContent(text), **names):
+                    pass
+            print(len((await sessions.get_session(app_name="desk", **names)).events))
+
+        asyncio.run(main())
+    """)
+    project.env["PYTHONWARNINGS"] = "ignore"
+    with mock_model() as url:
+        project.use_model(url)
+        project.execute(project.python, "app.py")
+        assert project.record("app.py").stdout == "12\n"
+    before = (project.path / "saved.db").read_bytes()
+    assert project.findings() == []
+    assert project.assert_replays().endswith("12\n")
+    assert (project.path / "saved.db").read_bytes() == before

@@ -1,7 +1,8 @@
 """A framework's own database. It is outside the program: replay neither reads nor changes it."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -9,9 +10,22 @@ from agtrace.events import Http
 from agtrace.tracer.effects import Effect, begin_request
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import shield
+from agtrace.tracer.strands import Strand
 from agtrace.tracer.wrapping import arrive, perform, perform_async
 
 Method = Callable[..., Any]
+
+
+@contextmanager
+def unscheduled() -> Iterator[None]:
+    """Leave the steps of a block out of the schedule, since a replay will not take them."""
+    scope = observing()
+    strand = scope.strand() if scope else Strand("")
+    muted, strand.muted = strand.muted, strand.muted or -1
+    try:
+        yield
+    finally:
+        strand.muted = muted
 
 
 def as_request(address: Callable[[Any], str | None], original: Method) -> Method:

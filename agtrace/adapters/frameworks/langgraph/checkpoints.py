@@ -6,7 +6,6 @@ memory, so it leaves the database as it is, and a fork reads its own checkpoints
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
@@ -17,6 +16,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from agtrace.adapters.frameworks.hooks import patch_subclasses
 from agtrace.adapters.frameworks.relay import setting
+from agtrace.adapters.frameworks.storage import unscheduled
 from agtrace.adapters.patching import patch
 from agtrace.tracer.effects import draw
 from agtrace.tracer.process import observing
@@ -58,7 +58,7 @@ class _Known:
 
 
 class _Call:
-    """One call of a saver's method, in three steps of which only the middle one may be awaited."""
+    """One call of a saver's method, up to and after what it does live."""
 
     def __init__(self, scope: Scope, saver: Any, name: str, args: Any, kwargs: Any) -> None:
         self._scope, self._name, self._args, self._kwargs = scope, name, args, kwargs
@@ -72,16 +72,6 @@ class _Call:
         self.is_live = not scope.run.replaying or (
             self.is_recorded and not scope.run.source.hurries
         )
-
-    @contextmanager
-    def going_live(self) -> Iterator[None]:
-        strand = self._scope.strand()
-        muted, strand.muted = strand.muted, strand.muted or -1  # a replay takes no such steps
-        try:
-            with setting(_under_way, True):
-                yield
-        finally:
-            strand.muted = muted
 
     def conclude(self, result: Any) -> Any:
         name, known = self._name, self._known
@@ -143,7 +133,7 @@ def _begin(saver: Any, name: str, args: Any, kwargs: Any) -> _Call | None:
 def _perform(call: _Call | None, live: Callable[[], Any]) -> Any:
     if call is None:
         return live()
-    with call.going_live():
+    with unscheduled(), setting(_under_way, True):
         result = live() if call.is_live else None
     return call.conclude(result)
 
@@ -151,7 +141,7 @@ def _perform(call: _Call | None, live: Callable[[], Any]) -> Any:
 async def _perform_async(call: _Call | None, live: Callable[[], Awaitable[Any]]) -> Any:
     if call is None:
         return await live()
-    with call.going_live():
+    with unscheduled(), setting(_under_way, True):
         result = await live() if call.is_live else None
     if call.is_recorded:
         await arrive()
