@@ -89,7 +89,7 @@ class Contract(Struct, omit_defaults=True, frozen=True):
     omits: tuple[str, ...] = ()
 
 
-class Load(Struct, array_like=True, frozen=True):
+class Load(Struct, array_like=True, frozen=True, omit_defaults=True):
     """A look-up in an agent's own code, from which a read of a plain argument is inferred."""
 
     argument: str
@@ -98,6 +98,8 @@ class Load(Struct, array_like=True, frozen=True):
     line: int
     store: int = 0
     """The last line on which the same code assigns to that same path, if any."""
+    awaits: bool = False
+    """Whether the line goes on to wait, as in `state["total"] += await price()`."""
 
 
 class Agent(Call, kw_only=True):

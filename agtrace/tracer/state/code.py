@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 from types import CodeType
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from agtrace.events import Load, Path
 from agtrace.tracer.state.bytecode import BLIND_CHANGES, END, Step, steps_of, subscript_from
+
+_LONGEST_LINE = 200
 
 
 @dataclass(frozen=True)
@@ -41,17 +46,22 @@ def usage_of(code: CodeType) -> Usage:
             if step.operation == "variable" and step.operand in names:
                 path, loaded, stored, assigns = _follow(steps, at + 1)
                 if loaded:
-                    loads.setdefault((step.operand, path), Load(step.operand, path, step.line))
+                    load = Load(step.operand, path, step.line, awaits=_awaits_after(steps, at))
+                    loads.setdefault((step.operand, path), load)
                 if stored and path and assigns:
                     assignments[step.operand, path] = step.line
                 if stored:
                     location = f"{code.co_filename}:{step.line}"
                     stores.setdefault(step.operand, []).append((path, location))
-    assigned = (
-        Load(name, path, load.line, assignments.get((name, path), 0))
-        for (name, path), load in loads.items()
-    )
+    assigned = (replace(load, store=assignments.get(key, 0)) for key, load in loads.items())
     return Usage(tuple(assigned), stores, frozenset(path for _, path in assignments), key_lines)
+
+
+def _awaits_after(steps: list[Step], at: int) -> bool:
+    rest_of_line = takewhile(
+        lambda step: step.line == steps[at].line, steps[at : at + _LONGEST_LINE]
+    )
+    return any(step.operation == "GET_AWAITABLE" for step in rest_of_line)
 
 
 @lru_cache(maxsize=1024)
@@ -83,7 +93,8 @@ def _follow(steps: list[Step], at: int) -> _Reach:
     path: Path = ()
     while True:
         first, second = steps[at], steps[at + 1]
-        key = first.operation == "constant" and type(first.operand) in (str, int)
+        is_index = type(first.operand) is int and first.operand >= 0  # which `[-1]` is not
+        key = first.operation == "constant" and (type(first.operand) is str or is_index)
         if key and second.operation == "item":
             path, at = (*path, first.operand), at + 2
         elif first.operation == "attribute":

@@ -19,9 +19,9 @@ class Row:
     n: int = 0
 
 
-def run_twice(read, write, together):
+def run_twice(read, write, together, share=agtrace.shared):
     names = {"asyncio": asyncio, "dataclasses": dataclasses}
-    source = f"async def act(s, more): {read}; await asyncio.sleep(0); {write}"
+    source = f"async def act(s, more):\n {read}\n await asyncio.sleep(0)\n {write}"
     exec(compile(source, __file__, "exec"), names)
     first, second = (agtrace.agent(names["act"], name=name) for name in ("first", "second"))
 
@@ -37,7 +37,7 @@ def run_twice(read, write, together):
         "votes": collections.Counter(), "space": types.SimpleNamespace(n=0),
     }  # fmt: skip
     with agtrace.trace() as run:
-        asyncio.run(main(agtrace.shared(start)))
+        asyncio.run(main(share(start)))
     return run.id
 
 
@@ -66,3 +66,17 @@ def test_reads_of_an_item_that_was_taken_out_are_said_to_be_unknown(write):
     loaded = agtrace.load(run_twice("row = s['rows'][0]", write, together=True))
     assert loaded.findings == []
     assert "rows[0].n" in " ".join(audit(loaded.recording, Settings()).coverage)
+
+
+@pytest.mark.parametrize(
+    ("write", "found"),
+    [
+        ("s['one'].n += await asyncio.sleep(0, more * 3)", ["warning"]),
+        ("s['one'].n = await asyncio.sleep(0, more * 3) + s['one'].n", []),
+        ("s['rows'][-1]['n'] += more", []),
+    ],
+)
+def test_one_line_on_a_plain_argument_races_only_if_it_waits_after_its_read(write, found):
+    for together, severities in [(True, found), (False, [])]:
+        findings = agtrace.load(run_twice("pass", write, together, share=dict)).findings
+        assert [finding.severity for finding in findings] == severities

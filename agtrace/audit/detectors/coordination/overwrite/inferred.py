@@ -89,10 +89,11 @@ def _ignores(history: History, load: Read, lost: Write, write: Write, clash: Cla
         return bool(vanished(clash.own, clash.new)) and keeps(clash.new, load.value)
     if isinstance(clash.old, (list, dict)) or is_empty(clash.new):
         return False
+    act = history.act_of(write)
     if is_number(clash.old) and is_number(clash.new):
-        act = history.act_of(write)
         given = act.arguments.values() if act and isinstance(act.arguments, dict) else ()
         if abs(clash.new - clash.old) in (1, *filter(is_number, given)):
             return False  # one step on from the latest value
-    # A value that is loaded and stored on one line, as by `+=`, is read just before it is written.
-    return load.location != write.location and history.order.concurrent(lost, write)
+    # What one line loads and stores, as with `+=`, is fresh unless the line waits in between.
+    awaits = act is not None and any(own.awaits and own.path == load.path for own in act.loads)
+    return (awaits or load.location != write.location) and history.order.concurrent(lost, write)
