@@ -10,7 +10,7 @@ from agtrace.events import Http
 from agtrace.tracer.effects import Effect, begin_request
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import shield
-from agtrace.tracer.strands import Strand
+from agtrace.tracer.strands import TRANSPORT, Strand
 from agtrace.tracer.wrapping import arrive, perform, perform_async
 
 Method = Callable[..., Any]
@@ -18,14 +18,19 @@ Method = Callable[..., Any]
 
 @contextmanager
 def unscheduled() -> Iterator[None]:
-    """Leave the steps of a block out of the schedule, since a replay will not take them."""
+    """Leave out the steps, draws and requests of a block, since a replay will not make them."""
     scope = observing()
     strand = scope.strand() if scope else Strand("")
-    muted, strand.muted = strand.muted, strand.muted or -1
+    muted, strand.muted = strand.muted, TRANSPORT
     try:
         yield
     finally:
         strand.muted = muted
+
+
+async def _unscheduled(live: Method) -> Any:
+    with unscheduled():
+        return await live()
 
 
 def as_request(address: Callable[[Any], str | None], original: Method) -> Method:
@@ -43,13 +48,13 @@ def as_request(address: Callable[[Any], str | None], original: Method) -> Method
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         live = partial(original, self, *args, **kwargs)
         effect = (url := address(self)) and begin(url)
-        return perform(effect, live) if effect else live()
+        return perform(effect, unscheduled()(live)) if effect else live()
 
     async def coroutine(self: Any, *args: Any, **kwargs: Any) -> Any:
         live, effect = partial(original, self, *args, **kwargs), None
         if url := address(self):
             await arrive()
             effect = begin(url)
-        return await (perform_async(effect, live) if effect else live())
+        return await (perform_async(effect, partial(_unscheduled, live)) if effect else live())
 
     return coroutine if inspect.iscoroutinefunction(original) else method

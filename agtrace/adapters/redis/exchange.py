@@ -22,6 +22,7 @@ from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope, current, shield
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.secrets import looks_generated
+from agtrace.tracer.strands import TRANSPORT
 from agtrace.tracer.wrapping import arrive, perform, perform_async
 
 _MEANINGS: dict[str, Callable[[Sent, Any], Iterator[Event]]] = {
@@ -92,7 +93,8 @@ def intercept(cls: type, name: str, describe: Callable[..., Request | None]) -> 
 
 def recording_scope() -> Scope | None:
     """Return the scope to record a call into. What redis-py sends on its behalf is part of it."""
-    return None if _under_way.get() else observing()
+    scope = None if _under_way.get() else observing()
+    return None if scope and scope.strand().muted == TRANSPORT else scope
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import Any
 from agtrace.tracer.effects import draw
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import Scope
+from agtrace.tracer.strands import TRANSPORT
 from agtrace.usercode import is_users_frame
 
 # These only pass a draw on to their caller.
@@ -21,11 +22,12 @@ unrepeated: ContextVar[Scope | None] = ContextVar("agtrace unrepeated", default=
 
 
 def asked_by_user(frame: FrameType | None) -> bool:
-    if (scope := unrepeated.get()) and scope is observing():
-        return False
     while frame is not None and frame.f_globals.get("__name__") in _GO_BETWEENS:
         frame = frame.f_back
-    return is_users_frame(frame)
+    if not is_users_frame(frame):
+        return False
+    scope = observing()
+    return scope is None or not (scope is unrepeated.get() or scope.strand().muted == TRANSPORT)
 
 
 def drawn(name: str) -> Callable[..., Any]:

@@ -23,6 +23,7 @@ from agtrace.tracer.process import observing
 from agtrace.tracer.run import Run
 from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.wrapping import arrive
+from agtrace.usercode import is_users_module
 
 Method = Callable[..., Any]
 
@@ -102,7 +103,7 @@ def install() -> None:
 
 
 def _is_durable(cls: type) -> bool:
-    return not issubclass(cls, InMemorySaver)
+    return not (issubclass(cls, InMemorySaver) or is_users_module(cls.__module__))
 
 
 def _runs_of(saver: Any) -> WeakKeyDictionary[Run, _Known]:

@@ -9,6 +9,7 @@ from langgraph.store.memory import InMemoryStore
 from agtrace.adapters.frameworks.hooks import patch_subclasses
 from agtrace.adapters.frameworks.storage import as_request
 from agtrace.adapters.patching import patch
+from agtrace.usercode import is_users_module
 from agtrace.values.special import Special, register
 
 
@@ -23,7 +24,8 @@ def install() -> None:
 
 
 def _address(store: Any) -> str | None:
-    return None if isinstance(store, InMemoryStore) else "store:"
+    is_own = is_users_module(type(store).batch.__module__)
+    return None if is_own or isinstance(store, InMemoryStore) else "store:"
 
 
 def _rebuild(cls: type, fields: dict[str, Any]) -> Any:
