@@ -100,7 +100,7 @@ def line_terms(line: str) -> frozenset[str]:
 
 def is_known(fact: Fact, terms: Container[str]) -> bool:
     if fact.forms:
-        return any(form in terms for form in fact.forms)
+        return any(map(terms.__contains__, fact.forms))
     return share_known(fact.text, terms) >= _GIST
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted
 from agtrace.audit.detectors.context.dropped.upstream import (
     Knowers,
+    NamedFields,
     Sighting,
     Sightings,
     is_about_another,
@@ -35,25 +36,24 @@ class Miss(NamedTuple):
 
 
 def absent_keys(history: History) -> Iterator[Loss]:
-    tried: set[tuple[int, str]] = set()
+    firsts: dict[tuple[int, str], Miss] = {}
     for miss in _misses(history):
-        if (miss.act.seq, miss.key) not in tried:
-            tried.add((miss.act.seq, miss.key))
-            before = history.order.position[miss.event.seq]
-            sightings = _candidates(history, miss, before)
-            knowers = Knowers(history, miss.act, miss.event)
-            losses = (_loss(history, miss, sighting, knowers) for sighting in sightings)
-            yield from islice(filter(None, losses), 1)
+        firsts.setdefault((miss.act.seq, miss.key), miss)
+    named = NamedFields(history, {key for _, key in firsts})
+    for miss in firsts.values():
+        before = history.order.position[miss.event.seq]
+        sightings = named.under(miss.key, before) or _described(history, miss, before)
+        knowers = Knowers(history, miss.act, miss.event)
+        losses = (_loss(history, miss, sighting, knowers) for sighting in sightings)
+        yield from islice(filter(None, losses), 1)
 
 
-def _candidates(history: History, miss: Miss, before: int) -> list[Sighting]:
-    """Return the fields of that name; else the facts that the name describes, if it had none."""
-    sightings, wanted = history.derived(Sightings), Wanted.named(name_words(miss.key))
-    if named := sightings.under(miss.key, before):
-        return named
+def _described(history: History, miss: Miss, before: int) -> list[Sighting]:
+    """Return the facts that a key describes, if the act had none of them."""
+    wanted = Wanted.named(name_words(miss.key))
     if getattr(miss.event, "external", None):  # `cancel:job` names a flag, not a fact about jobs
         return []
-    described = sightings.matching(wanted, before) if wanted.words else []
+    described = history.derived(Sightings).matching(wanted, before) if wanted.words else []
     described = [sighting for sighting in described if sighting.fact.forms]
     given = history.derived(Knowledge).of_act(miss.act) if described else ()
     return [] if any(is_known(sighting.fact, given) for sighting in described) else described

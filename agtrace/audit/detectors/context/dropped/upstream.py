@@ -2,8 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Container, Hashable, Iterator
-from functools import cached_property
+from collections.abc import Container, Hashable, Iterable, Iterator
 from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any
@@ -38,21 +37,19 @@ class Sighting(Struct, frozen=True, gc=False):
 
 
 class Sightings:
-    """The facts of a run by what they are, and its fields by key."""
+    """The facts of a run, by what they are."""
 
     def __init__(self, history: History) -> None:
         self._by_topic: dict[str, list[Sighting]] = defaultdict(list)
-        self._items = history.derived(Knowledge).items
         self.first: dict[str, Sighting] = {}
-        texts: set[tuple[str, str]] = set()
-        lines: set[tuple[str, str]] = set()
-        for item, field in self._fields():
-            if field.text and (field.key, field.text) not in texts and _is_knowledge(field):
-                texts.add((field.key, field.text))
+        read: set[tuple[str, str]] = set()
+        for item, field in _fields(history):
+            if field.text and (field.key, field.text) not in read and _is_knowledge(field):
                 for line in field.text.splitlines():
-                    if (field.key, line) not in lines:
-                        lines.add((field.key, line))
+                    if (field.key, line) not in read:
+                        read.add((field.key, line))
                         self._add(item.position, item, field, line)
+                read.add((field.key, field.text))
 
     def matching(self, wanted: Wanted, before: int) -> list[Sighting]:
         """Return the latest facts that are what is wanted, the newest first."""
@@ -67,26 +64,6 @@ class Sightings:
             return _latest(self._by_topic.get(fact.shape), before) if is_telling else []
         return _latest(self._by_topic.get(f"{fact.series}-"), before)
 
-    def under(self, key: str, before: int) -> list[Sighting]:
-        return _latest(self._by_key.get(name_words(key)), before) if name_words(key) else []
-
-    @cached_property
-    def _by_key(self) -> dict[tuple[str, ...], list[Sighting]]:
-        by_key: dict[tuple[str, ...], list[Sighting]] = defaultdict(list)
-        for item, field in self._fields():
-            is_whole = field.record is None or field.record.get(field.key) is field.value
-            if is_whole and _is_knowledge(field):
-                whole = Fact("text", field.text, (), name_words(field.key), field.key)
-                by_key[whole.label].append(Sighting(item.position, item, field, whole))
-        return by_key
-
-    def _fields(self) -> Iterator[tuple[Item, Field]]:
-        seen: Seen = {}
-        for item in self._items():
-            # The examples in a tool's description are nobody's knowledge.
-            if not isinstance(item.event, Model) or item.value is item.event.messages:
-                yield from zip(repeat(item), item.fields(seen))
-
     def _add(self, position: int, item: Item, field: Field, line: str) -> None:
         named = [fact for fact in named_values(line) if not is_placeholder(fact.text)]
         named = [fact for fact in named if not (field.key and fact.text == field.text)]
@@ -100,6 +77,32 @@ class Sightings:
             self.first.setdefault(fact.identity, sighting)
             for topic in topics_of(fact):
                 self._by_topic[topic].append(sighting)
+
+
+class NamedFields:
+    """The fields of a run that go by any of some keys, however these are spelled."""
+
+    def __init__(self, history: History, keys: Iterable[str]) -> None:
+        self._by_name: dict[tuple[str, ...], list[Sighting]] = {
+            name: [] for name in map(name_words, keys) if name
+        }
+        for item, field in _fields(history) if self._by_name else ():
+            if (name := name_words(field.key)) in self._by_name:
+                is_whole = field.record is None or field.record.get(field.key) is field.value
+                if is_whole and _is_knowledge(field):
+                    whole = Fact("text", field.text, (), name, field.key)
+                    self._by_name[name].append(Sighting(item.position, item, field, whole))
+
+    def under(self, key: str, before: int) -> list[Sighting]:
+        return _latest(self._by_name.get(name_words(key)), before)
+
+
+def _fields(history: History) -> Iterator[tuple[Item, Field]]:
+    seen: Seen = {}
+    for item in history.derived(Knowledge).items():
+        # The examples in a tool's description are nobody's knowledge.
+        if not isinstance(item.event, Model) or item.value is item.event.messages:
+            yield from zip(repeat(item), item.fields(seen))
 
 
 def _is_knowledge(field: Field) -> bool:
