@@ -7,10 +7,14 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from functools import partial
+from multiprocessing.reduction import ForkingPickler
 
 from agtrace.audit.settings import Settings
 from agtrace.audit.verdict import Outcome, given_up, judge_parcel
 from agtrace.store.parcels import Parcel
+from agtrace.store.unfetched import Unfetched
+
+ForkingPickler.register(Unfetched, Unfetched.for_this_machine)
 
 
 class Pool:

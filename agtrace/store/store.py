@@ -3,9 +3,8 @@
 import threading
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain, groupby
 from operator import attrgetter, itemgetter
@@ -39,6 +38,7 @@ from agtrace.store.runs import (
     chosen,
     part_info,
 )
+from agtrace.store.unfetched import Unfetched
 from agtrace.tracer.folder import Folder
 
 # Unsorted, since DuckDB would copy all the lines to sort them. With a plain list in place of
@@ -60,6 +60,9 @@ class Store(Runs):
     def __init__(self, path: Path | str | None = None) -> None:
         self.folder = Folder(Path(path).absolute()) if path else Folder.default()
         self._shared = threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Store, (self.folder.path,)
 
     @property
     def place(self) -> str:
@@ -199,7 +202,7 @@ class Store(Runs):
         short = [run for run, size in sizes.items() if size <= EVENTS_AT_ONCE]
         lines = self._lines(short, turns) if short else {}
         return {
-            run: _Unfetched(partial(self._stream, run, turns), size)
+            run: Unfetched(partial(self._stream, run, turns), size)
             if size > EVENTS_AT_ONCE
             else lines.pop(run, [])
             for run, size in sizes.items()
@@ -247,20 +250,6 @@ class Store(Runs):
             if is_due:
                 fold.fold(connection, self.folder)
             yield connection
-
-
-@dataclass(frozen=True)
-class _Unfetched:
-    """Lines that are never all in memory, unless they are sent to another process."""
-
-    fetch: Callable[[], Iterator[str]]
-    about: int
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(tracked(self.fetch(), "Reading records", self.about))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (list(self.fetch()),)
 
 
 class _Listed(NamedTuple):

@@ -1,5 +1,7 @@
 """A long run streams from the log, and is the same as if it had been read at once."""
 
+import pickle
+
 import pytest
 
 from agtrace.audit.check import check
@@ -44,3 +46,12 @@ def test_a_streamed_run_has_the_same_findings_here_and_in_a_worker(log, monkeypa
     monkeypatch.setattr(store, "EVENTS_AT_ONCE", 500)
     assert list(check(log, Settings(), jobs=jobs)) == whole
     assert [verdict.findings[0].times for verdict in whole] == [2, 399, 1]
+
+
+def test_a_parcel_for_another_machine_carries_a_streamed_run_along(log, monkeypatch):
+    monkeypatch.setattr(store, "EVENTS_AT_ONCE", 500)
+    sent = pickle.dumps(list(log.consignment(None, latest=False).parcels))
+    sizes = [run.events for run in log.runs()]
+    log.folder.database.unlink()
+    runs = [run for parcel in pickle.loads(sent) for run in parcel.open()]
+    assert [len(read_recording(run.lines).events) for run in runs] == sizes
