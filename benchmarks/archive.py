@@ -16,8 +16,8 @@ import sys
 import threading
 import time
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any, NamedTuple
 
 import msgspec
 import psutil
@@ -54,14 +54,16 @@ def measure(folder: Path, store: str, *arguments: str) -> Measured:
 
 
 def fill_archive(folder: Path, runs: int) -> None:
-    def host(name: str, *arguments: object, messages: bytes = b"") -> bytes:
-        return subprocess.run(
-            [sys.executable, FLEET, name, *map(str, arguments)], input=messages, check=True,
-            env=os.environ | {"AGTRACE_DIR": str(folder / name)}, stdout=subprocess.PIPE,
-        ).stdout  # fmt: skip
+    def host(name: str, *arguments: object, **streams: Any) -> None:
+        environment = os.environ | {"AGTRACE_DIR": str(folder / name)}
+        command = [sys.executable, FLEET, name, *map(str, arguments)]
+        subprocess.run(command, check=True, env=environment, **streams)
 
     host("whole", 0, runs // 2)
-    host("back", messages=host("front", runs // 2, runs - runs // 2))
+    with TemporaryFile() as messages:
+        host("front", runs // 2, runs - runs // 2, stdout=messages)
+        messages.seek(0)
+        host("back", stdin=messages)
     costs = [measure(folder, name, "archive", "archive") for name in ("whole", "front", "back")]
     totals = "SELECT count(*) AS events, sum(strlen(data)) AS bytes FROM events"
     measure(folder, "none", "sql", totals, "--from", "archive", "--json")

@@ -5,7 +5,7 @@ import pickle
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
@@ -90,8 +90,10 @@ class _Errand:
                 f"A Dask worker has agtrace {own}, and could find other faults than this "
                 f"{self._release} does. Install the same on both."
             )
-        outcomes = judge_parcel(pickle.loads(self._parcel), pickle.loads(self._settings))
-        return pickle.dumps(outcomes)
+        parcel, settings = pickle.loads(self._parcel), pickle.loads(self._settings)
+        # Dask keeps an hour of samples of a task's own stack, which for audits is hundreds of MB.
+        with ThreadPoolExecutor(1) as unsampled:
+            return pickle.dumps(unsampled.submit(judge_parcel, parcel, settings).result())
 
 
 def _by_value(settings: Settings) -> bytes:
