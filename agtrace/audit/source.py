@@ -4,8 +4,8 @@ import linecache
 from pathlib import Path
 
 from agtrace.recording import RunInfo
-from agtrace.tracer.masking import Masker
-from agtrace.tracer.secrets import MASK
+from agtrace.tracer.secrets.masking import Masker
+from agtrace.values.tags import MASK
 
 _WIDEST_LINE = 160
 _DECORATORS = 12

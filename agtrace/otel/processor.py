@@ -17,8 +17,8 @@ from agtrace.otel.aside import aside
 from agtrace.tracer import launch
 from agtrace.tracer.folder import Folder
 from agtrace.tracer.journal import Journal
-from agtrace.tracer.masking import Masker
 from agtrace.tracer.scribe import Scribe
+from agtrace.tracer.secrets.masking import Masker
 
 
 @dataclass

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import orjson
 
 from agtrace.events import Access, Agent, Call, Path, Record
-from agtrace.tracer.secrets import MASK
 from agtrace.usercode import is_users_module
-from agtrace.values.tags import TAG
+from agtrace.values.tags import MASK, TAG
 
 # When and where an event happened, and what is derived from the code's layout.
 _INCIDENTAL = frozenset({

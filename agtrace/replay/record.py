@@ -14,8 +14,8 @@ from agtrace.replay.command import Output, environment_for, execute, scratch_fol
 from agtrace.tracer import faults, launch
 from agtrace.tracer.folder import Folder
 from agtrace.tracer.journal import Journal
-from agtrace.tracer.masking import Masker
 from agtrace.tracer.scribe import Scribe
+from agtrace.tracer.secrets.masking import Masker
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,8 @@ from agtrace.store.fold import segments
 from agtrace.tracer import launch
 from agtrace.tracer.folder import Folder
 from agtrace.tracer.journal import Journal, read_lines
-from agtrace.tracer.masking import Masker
 from agtrace.tracer.scribe import Scribe
+from agtrace.tracer.secrets.masking import Masker
 
 
 @dataclass(frozen=True)

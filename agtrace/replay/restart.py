@@ -6,7 +6,7 @@ from agtrace.errors import AgtraceError
 from agtrace.recording import Recording
 from agtrace.replay.cast import Cast
 from agtrace.store import Store
-from agtrace.tracer.masking import Masker
+from agtrace.tracer.secrets.masking import Masker
 
 
 def require_replayable(recording: Recording, cast: Cast) -> None:

@@ -123,7 +123,7 @@ class Store(Runs):
     def add(self, runs: Iterable[Sequence[Record]]) -> list[RunInfo]:
         """Store whole runs, each starting with its `Opened`, all or none. A known id is skipped."""
         from agtrace.store.transcribing import transcribe  # slow to import, and seldom needed
-        from agtrace.tracer.masking import Masker
+        from agtrace.tracer.secrets.masking import Masker
 
         try:
             key = self.folder.key()

@@ -8,8 +8,8 @@ import msgspec
 
 from agtrace.events import Record
 from agtrace.progress import tracked
-from agtrace.tracer.masking import Masker
 from agtrace.tracer.scribe import Scribe
+from agtrace.tracer.secrets.masking import Masker
 from agtrace.values.growth import shared_start
 from agtrace.values.stretch import Stretch, Tape
 

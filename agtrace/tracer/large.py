@@ -15,7 +15,7 @@ from msgspec import Raw
 from xxhash import xxh3_128
 
 from agtrace.events import Record
-from agtrace.tracer.masking import Masker
+from agtrace.tracer.secrets.masking import Masker
 from agtrace.values.pieces import LARGE, MANY_KEYS, Chain, Splitter
 from agtrace.values.stretch import Stretch, Tape, fields_of
 from agtrace.values.tags import TAG, tagged

@@ -8,8 +8,8 @@ from time import monotonic
 from time import time as wall_clock
 
 from agtrace.events import FORMAT, Opened, Process
-from agtrace.tracer import environment
-from agtrace.tracer.masking import Masker
+from agtrace.tracer.secrets import environment
+from agtrace.tracer.secrets.masking import Masker
 
 RUN_VARIABLE = "AGTRACE_RUN"
 SCRATCH_VARIABLE = "AGTRACE_SCRATCH"

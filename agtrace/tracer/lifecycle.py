@@ -15,11 +15,11 @@ from agtrace.tracer.board import Board, spare_number
 from agtrace.tracer.folder import Folder
 from agtrace.tracer.implicit import DormantRun, GuestRun
 from agtrace.tracer.journal import Journal
-from agtrace.tracer.masking import Masker
 from agtrace.tracer.origin import Origin, inherited, program_strand
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope, current
 from agtrace.tracer.scribe import snapshot
+from agtrace.tracer.secrets.masking import Masker
 from agtrace.tracer.strands import Strand, current_unit
 from agtrace.values.encode import to_tree
 

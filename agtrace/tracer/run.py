@@ -8,8 +8,8 @@ from weakref import WeakKeyDictionary
 
 from agtrace.events import PART, Agent, Event, Join, Joined, Opened, Process, Record, Turn
 from agtrace.tracer import faults, launch
-from agtrace.tracer.masking import Masker
 from agtrace.tracer.scribe import Scribe
+from agtrace.tracer.secrets.masking import Masker
 from agtrace.tracer.source import LIVE, Source
 from agtrace.tracer.strands import Strand, current_unit
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import msgspec
 
-from agtrace.events import Piece, Record
+from agtrace.events import Piece, Record, Turn
 from agtrace.tracer.journal import sealed
 from agtrace.tracer.large import LargeRecords, start_of
-from agtrace.tracer.masking import Masker
-from agtrace.tracer.redaction import Redactor
+from agtrace.tracer.secrets.masking import Masker
+from agtrace.tracer.secrets.redaction import Redactor
 from agtrace.values.encode import encode
 from agtrace.values.pieces import LARGE, Splitter
 
@@ -34,7 +34,7 @@ class Scribe:
         line = _to_json(record)
         if len(line) > LARGE:
             line = self._large.line(record)
-        elif suspects := self._masker.suspects(line):
+        elif type(record) is not Turn and (suspects := self._masker.suspects(line)):
             line = self._redactor.redact(record, line, suspects)
         self._write(sealed(line))
 

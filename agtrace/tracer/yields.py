@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from agtrace.events import Path, Release, Yield
-from agtrace.tracer.fragments import masked_together, texts_in
-from agtrace.tracer.masking import Masker
 from agtrace.tracer.run import lock
+from agtrace.tracer.secrets.fragments import masked_together, texts_in
+from agtrace.tracer.secrets.masking import Masker
 from agtrace.values.encode import encode
 
 if TYPE_CHECKING:

@@ -1,10 +1,13 @@
 """The tagged form of a value, and the plain data that people and detectors read it as."""
 
+import re
 from typing import Any
 
 import orjson
 
 TAG = "$type"
+MASK = re.compile(r"\[masked:([\w-]+?)/(\d{1,6}):([0-9a-f]{12})(?:@(\d+)-(\d+))?\]")
+"""What a secret is stored as: its form, its length, a keyed digest, and for a part its bounds."""
 
 
 def tagged(name: str, value: Any, /, **details: Any) -> dict[str, Any]:

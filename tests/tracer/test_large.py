@@ -7,8 +7,8 @@ from msgspec import Raw
 
 from agtrace.events import Agent, Piece, Write
 from agtrace.recording import read_record
-from agtrace.tracer.masking import Masker
 from agtrace.tracer.scribe import Scribe
+from agtrace.tracer.secrets.masking import Masker
 from agtrace.values.encode import encode
 from agtrace.values.pieces import Assembler
 

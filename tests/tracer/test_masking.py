@@ -12,11 +12,11 @@ from agtrace.adapters.models import openai_chat
 from agtrace.adapters.models.wire import event_stream, parts_of
 from agtrace.events import Write
 from agtrace.recording import read_record
-from agtrace.tracer.masking import Masker
-from agtrace.tracer.redaction import Redactor
 from agtrace.tracer.scribe import Scribe, snapshot
-from agtrace.tracer.secrets import MASK
+from agtrace.tracer.secrets.masking import Masker
+from agtrace.tracer.secrets.redaction import Redactor
 from agtrace.values.pieces import Assembler
+from agtrace.values.tags import MASK
 
 KEY = "sk-" + "proj-A1b2C3d4E5f6G7h8I9j0"
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import agtrace
-from agtrace.tracer.fragments import masked_together
-from agtrace.tracer.masking import Masker
-from agtrace.tracer.secrets import MASK
+from agtrace.tracer.secrets.fragments import masked_together
+from agtrace.tracer.secrets.masking import Masker
+from agtrace.values.tags import MASK
 from support.model import mock_model
 
 KEY = "sk-" + "proj-A1b2C3d4E5f6G7h8I9j0"

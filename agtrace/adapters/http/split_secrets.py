@@ -8,8 +8,8 @@ import orjson
 from agtrace.adapters.http.bodies import set_body
 from agtrace.adapters.models.wire import json_or_text
 from agtrace.events import Path
-from agtrace.tracer.fragments import masked_together, texts_in
-from agtrace.tracer.masking import Masker
+from agtrace.tracer.secrets.fragments import masked_together, texts_in
+from agtrace.tracer.secrets.masking import Masker
 
 _TEXT_FIELDS = ("content", "text", "delta", "arguments", "partial_json", "thinking", "refusal")
 

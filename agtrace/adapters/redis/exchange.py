@@ -21,7 +21,7 @@ from agtrace.tracer.process import observing
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope, current, shield
 from agtrace.tracer.scribe import snapshot
-from agtrace.tracer.secrets import looks_generated
+from agtrace.tracer.secrets.names import looks_generated
 from agtrace.tracer.strands import TRANSPORT
 from agtrace.tracer.wrapping import arrive, perform, perform_async
 

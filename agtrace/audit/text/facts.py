@@ -12,7 +12,7 @@ from agtrace.audit.patterns import regex
 from agtrace.audit.remembered import remembered
 from agtrace.audit.text.numbers import MONTH, NUMBER, SCALE, clock_times, days, number
 from agtrace.audit.text.words import content_words
-from agtrace.tracer.secrets import MASK
+from agtrace.values.tags import MASK
 
 Kind = Literal["id", "amount", "date", "time", "link", "email", "number", "text"]
 

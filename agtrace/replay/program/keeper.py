@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from agtrace.events import Event, Joined, Opened, Record
-from agtrace.tracer.masking import Masker
 from agtrace.tracer.scribe import Scribe
+from agtrace.tracer.secrets.masking import Masker
 
 
 class Keeper:

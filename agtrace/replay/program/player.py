@@ -24,9 +24,9 @@ from agtrace.replay.program.stock import Request, Stock
 from agtrace.replay.protocol import Divergence, Plan
 from agtrace.summary import preview
 from agtrace.tracer.effects import Effect
-from agtrace.tracer.masking import Masker
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope
+from agtrace.tracer.secrets.masking import Masker
 from agtrace.tracer.source import Answer, Source
 from agtrace.tracer.strands import Strand
 from agtrace.values.decode import Unfaithful, decode

@@ -10,7 +10,7 @@ from typing import NoReturn
 from agtrace.replay import roll
 from agtrace.replay.protocol import Divergence, Verdict
 from agtrace.tracer import launch
-from agtrace.tracer.masking import Masker
+from agtrace.tracer.secrets.masking import Masker
 
 _LISTED = 100
 

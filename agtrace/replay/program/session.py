@@ -22,16 +22,18 @@ from agtrace.replay.program import guard
 from agtrace.replay.program.player import Player
 from agtrace.replay.program.report import Report
 from agtrace.replay.protocol import RECORDING, TRIAL, Divergence, Plan
-from agtrace.tracer import launch, lifecycle, process, secrets
+from agtrace.tracer import launch, lifecycle, process
 from agtrace.tracer.effects import Effect
-from agtrace.tracer.environment import ADDRESSES
 from agtrace.tracer.folder import Folder
 from agtrace.tracer.journal import Journal
 from agtrace.tracer.origin import Origin
 from agtrace.tracer.run import Run
 from agtrace.tracer.scope import Scope
+from agtrace.tracer.secrets.environment import ADDRESSES
+from agtrace.tracer.secrets.names import names_secret_variable
 from agtrace.tracer.source import Answer, Source
 from agtrace.tracer.strands import Strand
+from agtrace.values.tags import MASK
 
 _OPENER = "opener"
 """The command's first process is the one that opened the run, so its children's are others."""
@@ -232,7 +234,7 @@ def prepare() -> None:
 def _restore_environment(replay: ReplayProcess, opened: Opened) -> None:
     """Fill in unset keys and addresses, since clients insist on them though nothing is sent."""
     for name, value in opened.environment.items():
-        is_key = secrets.MASK.fullmatch(value) and secrets.names_secret_variable(name, value)
+        is_key = MASK.fullmatch(value) and names_secret_variable(name, value)
         if (is_key or name.endswith(ADDRESSES)) and not os.environ.get(name):
             with suppress(ValueError, OSError):
                 os.environ[name] = replay.masker.unmask(value)

@@ -32,7 +32,7 @@ from agtrace.events import (
     Write,
     spell,
 )
-from agtrace.tracer.secrets import MASK
+from agtrace.values.tags import MASK
 
 _CREDENTIALS = "any credential"
 

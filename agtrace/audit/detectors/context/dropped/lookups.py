@@ -24,7 +24,7 @@ from agtrace.audit.text.spelling import essence, is_known
 from agtrace.audit.text.words import name_words
 from agtrace.events import Agent, Event, Path, Propose, Read, Return, Write
 from agtrace.summary import preview
-from agtrace.tracer.secrets import MASK
+from agtrace.values.tags import MASK
 
 
 class Miss(NamedTuple):

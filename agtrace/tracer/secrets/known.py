@@ -7,8 +7,8 @@ from itertools import chain
 
 from stringzilla import find
 
-from agtrace.tracer import secrets
-from agtrace.tracer.signs import Finder, finder
+from agtrace.tracer.secrets.shapes import Span, key_at
+from agtrace.tracer.secrets.signs import Finder, finder
 
 _BATCH = 64
 _BATCHES = 8
@@ -62,7 +62,7 @@ class Known:
                 self._newest = []
                 self._list_clues()
 
-    def key_at(self, text: str, at: int) -> secrets.Span | None:
+    def key_at(self, text: str, at: int) -> Span | None:
         """Find a key that was met before, and now has no gap before it."""
         sizes = [
             len(key) for key in (*self._keys, *self._of_environment) if text.startswith(key, at)
@@ -85,7 +85,7 @@ class Known:
                 found.append((at, batch))
         return found
 
-    def spans_in(self, text: str) -> Iterator[secrets.Span]:
+    def spans_in(self, text: str) -> Iterator[Span]:
         traces = self.traces_in(text.encode(errors="replace"))
         for secret in {secret for _, candidates in traces for secret in candidates}:
             at = text.find(secret)
@@ -112,4 +112,4 @@ def _seeking(batch: list[str]) -> tuple[Finder, list[str]]:
 
 def _has_shape(secret: str) -> bool:
     """Say whether a secret is a well-known key, which its own sign gives away."""
-    return secret.isascii() and secrets.key_at(secret, 0) == (0, len(secret))
+    return secret.isascii() and key_at(secret, 0) == (0, len(secret))

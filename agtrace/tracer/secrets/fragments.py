@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import Any
 
 from agtrace.events import Path
-from agtrace.tracer.masking import Masker
+from agtrace.tracer.secrets.masking import Masker
 from agtrace.values.tags import TAG
 
 _NO_TEXT = (TAG, "class", "unset")

@@ -9,9 +9,11 @@ import orjson
 from stringzilla import count, find
 
 from agtrace.events import Record
-from agtrace.tracer import secrets
-from agtrace.tracer.known import clue_to
-from agtrace.tracer.masking import ANYWHERE, NAMING_A_VALUE, Masker, Suspect
+from agtrace.tracer.secrets.known import clue_to
+from agtrace.tracer.secrets.labels import labelled_at
+from agtrace.tracer.secrets.masking import ANYWHERE, NAMING_A_VALUE, Masker, Suspect
+from agtrace.tracer.secrets.names import may_name_secret
+from agtrace.tracer.secrets.shapes import key_at
 from agtrace.values.tags import TAG
 
 _STRUCTURE = frozenset({
@@ -94,8 +96,8 @@ class Redactor:
         name = orjson.loads(key[:-1]) if key else ""
         only_keys = True
         for at, rule in suspects:
-            only_keys &= rule is secrets.key_at
-            is_label = rule is secrets.labelled_at and name.isidentifier()
+            only_keys &= rule is key_at
+            is_label = rule is labelled_at and name.isidentifier()
             if at < middle and not is_label and self._masker.find(name):
                 return None
         if not literal:
@@ -103,7 +105,7 @@ class Redactor:
         if only_keys and len(literal) > _SHORT and name not in _LEFT_ALONE:
             return key + self._mask_words(literal, [at - middle for at, _ in suspects])
         value = orjson.loads(literal)
-        if name in _NAMING and (type(value) is not str or secrets.may_name_secret(value)):
+        if name in _NAMING and (type(value) is not str or may_name_secret(value)):
             return None
         masked = self._masker.mask_field(name, value)
         if masked == value:

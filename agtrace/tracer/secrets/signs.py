@@ -12,8 +12,21 @@ from string import ascii_letters, ascii_lowercase, ascii_uppercase
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 from stringzilla import find, translate
 
-from agtrace.tracer import secrets
-from agtrace.tracer.secrets import Span
+from agtrace.tracer.secrets.labels import AFTER_A_USER, labelled_at, user_password_at
+from agtrace.tracer.secrets.names import KEY_KINDS, QUALIFIER
+from agtrace.tracer.secrets.shapes import (
+    CARD,
+    ENCODED,
+    IN_A_URL,
+    KEY_SHAPES,
+    Span,
+    card_at,
+    key_at,
+    luhn_sum,
+    private_key_at,
+    scheme_at,
+    url_secret_at,
+)
 
 Rule = Callable[[str, int], Span | None]
 Finder = Callable[[bytes], list[tuple[int, int, int]]]
@@ -31,15 +44,15 @@ class _Sign:
 
 
 def _label(pattern: str) -> _Sign:
-    return _Sign(secrets.labelled_at, f"{pattern}|{_OPTION}")
+    return _Sign(labelled_at, f"{pattern}|{_OPTION}")
 
 
 _OPTION = r"""(?:(?<=[_-])|(?<=-api))[a-z]+ \\?["']?(?=\S{6})\S*?\d"""
-_ENDS = rf"""\d?{secrets.QUALIFIER}?(?:\\?["'>]|\]?\** *[:=]| +is |(?:\s|\\[nr])+value)"""
-_AFTER_A_KIND = "|".join(f"(?<={kind}{gap})" for kind in secrets.KEY_KINDS for gap in ("", "[_ -]"))
+_ENDS = rf"""\d?{QUALIFIER}?(?:\\?["'>]|\]?\** *[:=]| +is |(?:\s|\\[nr])+value)"""
+_AFTER_A_KIND = "|".join(f"(?<={kind}{gap})" for kind in KEY_KINDS for gap in ("", "[_ -]"))
 _PASS_OF_A_KIND = r'(?<=[_.-])pass|(?<=[a-z])(?-i:Pass)|(?<="key":")pass'
 _PASS_ALONE = r"""pass\\?["']? *[:=] *\\?["']?[^\s"]{0,64}\d"""
-_SCHEME = rf"\w+ +(?=[\w.~+/=-]{{8}})[^ ]*?(?-i:{secrets.ENCODED})"
+_SCHEME = rf"\w+ +(?=[\w.~+/=-]{{8}})[^ ]*?(?-i:{ENCODED})"
 _SIGNS = {
     **dict.fromkeys(("cookie", "credential", "cvc", "cvv", "pwd"), _label(f"[a-z]+{_ENDS}")),
     "pass": _label(f"(?:pass(?:phrase|wd|words?)|{_PASS_OF_A_KIND}){_ENDS}|{_PASS_ALONE}"),
@@ -48,16 +61,13 @@ _SIGNS = {
     "token": _label(f"token{_ENDS}|(?=tokens{_ENDS})(?:{_AFTER_A_KIND})"),
     "key": _label(f'(?=keys?{_ENDS})(?<!")(?:key=|(?-i:KEY) *=|{_AFTER_A_KIND})'),
     **dict.fromkeys(("sig=", "signature="), _label("")),
-    **{
-        prefix.lower(): _Sign(secrets.key_at, prefix + rest)
-        for prefix, rest in secrets.KEY_SHAPES.items()
-    },
-    "-begin ": _Sign(lambda text, at: secrets.private_key_at(text, at - 4), "(?<=----)"),
-    **dict.fromkeys(("bearer ", "basic "), _Sign(secrets.scheme_at, _SCHEME)),
-    "://": _Sign(secrets.url_secret_at, secrets.IN_A_URL),
-    **dict.fromkeys(("-u ", "--user "), _Sign(secrets.user_password_at, secrets.AFTER_A_USER)),
+    **{prefix.lower(): _Sign(key_at, prefix + rest) for prefix, rest in KEY_SHAPES.items()},
+    "-begin ": _Sign(lambda text, at: private_key_at(text, at - 4), "(?<=----)"),
+    **dict.fromkeys(("bearer ", "basic "), _Sign(scheme_at, _SCHEME)),
+    "://": _Sign(url_secret_at, IN_A_URL),
+    **dict.fromkeys(("-u ", "--user "), _Sign(user_password_at, AFTER_A_USER)),
 }
-_CARD = _Sign(secrets.card_at, secrets.CARD)
+_CARD = _Sign(card_at, CARD)
 
 
 def finder(words: list[bytes]) -> Finder:
@@ -114,7 +124,7 @@ def _cards_in(data: bytes) -> list[tuple[int, Rule]]:
     for number, lead in _NUMBERS:
         at = find(outline, number)
         while at >= 0:
-            if (card := _CARD.match(data, at + lead)) and secrets.luhn_sum(card[0]) % 10 == 0:
+            if (card := _CARD.match(data, at + lead)) and luhn_sum(card[0]) % 10 == 0:
                 found.append((at + lead, _CARD.rule))
             at = find(outline, number, at + 1)
     return found

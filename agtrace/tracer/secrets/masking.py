@@ -8,13 +8,15 @@ import orjson
 
 from agtrace import pyproject
 from agtrace.errors import AgtraceError
-from agtrace.tracer import environment, faults, secrets
-from agtrace.tracer.environment import VARIABLES
-from agtrace.tracer.known import Known
-from agtrace.tracer.masks import Masks, stand_in
-from agtrace.tracer.secrets import MASK, Span
-from agtrace.tracer.signs import signs_in
-from agtrace.values.tags import TAG, tag_of
+from agtrace.tracer import faults
+from agtrace.tracer.secrets import environment
+from agtrace.tracer.secrets.environment import VARIABLES
+from agtrace.tracer.secrets.known import Known
+from agtrace.tracer.secrets.masks import Masks, stand_in
+from agtrace.tracer.secrets.names import looks_generated, names_card, names_secret
+from agtrace.tracer.secrets.shapes import COMPLETION, Span, beginning_in, is_card, key_at, prefix_of
+from agtrace.tracer.secrets.signs import signs_in
+from agtrace.values.tags import MASK, TAG, tag_of
 
 _LABELS = frozenset({
     "description", "email", "format", "host", "id", "name", "title", "type", "user", "username",
@@ -105,7 +107,7 @@ class Masker:
     def mask_of(self, secret: str, form: str | None = None) -> str:
         if mask := self._masks.by_secret.get(secret):
             return mask
-        if secrets.looks_generated(secret):
+        if looks_generated(secret):
             self._learn(secret)
         return self._masks.make(secret, form)
 
@@ -114,7 +116,7 @@ class Masker:
         mask = self.mask_of(secret)
         if end - start == len(secret):
             return mask
-        since = max(start, len(secrets.prefix_of(secret)))
+        since = max(start, len(prefix_of(secret)))
         return secret[start : min(since, end)] + f"{mask[:-1]}@{since}-{end}]" * (since < end)
 
     def undecided_from(self, text: str, latest: int) -> int:
@@ -123,8 +125,8 @@ class Masker:
         `latest` is how much of the text came last.
         """
         size = len(text)
-        starts = [start for start, end in self.find(text + secrets.COMPLETION) if end > size]
-        starts += secrets.beginning_in(text)
+        starts = [start for start, end in self.find(text + COMPLETION) if end > size]
+        starts += beginning_in(text)
         for known in self._known:
             at = text.find(known[0], max(0, size - len(known) + 1))
             while at >= 0:
@@ -179,7 +181,7 @@ class Masker:
         data = f" {text}".encode("ascii", "replace")  # a byte a letter, so that positions agree
         for at, rule in signs_in(data):
             span = rule(text, at - 1)
-            if span or (rule is secrets.key_at and (span := self._known.key_at(text, at - 1))):
+            if span or (rule is key_at and (span := self._known.key_at(text, at - 1))):
                 spans.append(span)
         if self._known.has_clues:
             spans += self._known.spans_in(text)
@@ -187,7 +189,7 @@ class Masker:
 
     def mask_field(self, name: str, tree: Any, within_secret: bool = False) -> Any:
         """Like `mask`, in one pass. With `within_secret`, a field further out is named as one."""
-        secret = (within_secret and name not in _LABELS) or secrets.names_secret(name, tree)
+        secret = (within_secret and name not in _LABELS) or names_secret(name, tree)
         if self._own_fields and self._is_own(name):
             secret = within_secret = True
         if type(tree) is str:
@@ -197,7 +199,7 @@ class Masker:
             return self.mask_text(tree)
         if type(tree) is int:
             hidden = secret and (self._own_fields or not within_secret) and tree >= 100
-            if hidden or (secrets.names_card(name) and secrets.is_card(str(tree))):
+            if hidden or (names_card(name) and is_card(str(tree))):
                 return self.mask_of(str(tree), "int")
         elif type(tree) in (list, dict) and not secret and not self.suspects(orjson.dumps(tree)):
             return tree
@@ -234,7 +236,7 @@ class Masker:
         return masked
 
     def _names_pair(self, word: str) -> bool:
-        return " " not in word and (secrets.names_secret(word) or self._is_own(word))
+        return " " not in word and (names_secret(word) or self._is_own(word))
 
     def _is_own(self, name: str) -> bool:
         return name.rpartition(".")[2].lower().encode() in self._own_fields

@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from functools import cached_property
 
-from agtrace.tracer import secrets
+from agtrace.tracer.secrets.shapes import is_card, luhn_sum, prefix_of
 
 _REMEMBERED = 512
 """No more than `Known` keeps, so that a secret that it has forgotten is learnt again."""
@@ -39,9 +39,9 @@ class Masks:
 
 
 def _form(secret: str) -> str:
-    if prefix := secrets.prefix_of(secret):
+    if prefix := prefix_of(secret):
         return prefix
-    if secrets.is_card(secret):
+    if is_card(secret):
         return "card"
     return "digits" if secret.isascii() and secret.isdigit() else "text"
 
@@ -55,5 +55,5 @@ def stand_in(form: str, length: int, digest: str) -> str:
     if form != "card":
         return digits
     body = digits[: 15 if length == 19 else length - 1]
-    card = body + str(-secrets.luhn_sum(f"{body}0".encode()) % 10)
+    card = body + str(-luhn_sum(f"{body}0".encode()) % 10)
     return " ".join(re.findall(r"\d{4}", card)) if length == 19 else card

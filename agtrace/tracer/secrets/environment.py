@@ -3,7 +3,7 @@
 import os
 from typing import Any, NamedTuple
 
-from agtrace.tracer.secrets import names_secret, names_secret_variable
+from agtrace.tracer.secrets.names import names_secret, names_secret_variable
 
 ADDRESSES = ("_BASE_URL", "_API_BASE", "_ENDPOINT", "_API_URL")
 
