@@ -4,7 +4,6 @@ import gc
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import chain
 from typing import Protocol
 
 from agtrace.audit.policy import with_detectors
@@ -72,9 +71,9 @@ def check_stored(
     if workers := _hire(consignment, settings, jobs, cluster):
         results = _share_out(consignment.parcels, workers)
     else:
-        results = _judge_here(consignment.parcels, loaded)
+        results = (judge_parcel(parcel, loaded) for parcel in consignment.parcels)
     with closing(results):
-        outcomes = chain.from_iterable(results)
+        outcomes = _tidily(results)
         yield from tracked(outcomes, "Checking runs", consignment.runs, logged=bool(workers))
 
 
@@ -105,13 +104,11 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _judge_here(
-    parcels: Iterable[Parcel], settings: Settings
-) -> Generator[list[Outcome], None, None]:
-    for number, parcel in enumerate(parcels):
-        if number:  # the command collects seldom, and any detector may leave cycles behind
+def _tidily(results: Iterable[list[Outcome]]) -> Iterator[Outcome]:
+    for number, outcomes in enumerate(results):
+        if number:  # the command collects seldom, and detectors and Dask leave cycles behind
             gc.collect(1)
-        yield judge_parcel(parcel, settings)
+        yield from outcomes
 
 
 def _share_out(parcels: Iterable[Parcel], workers: Workers) -> Generator[list[Outcome], None, None]:
