@@ -4,8 +4,9 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from multiprocessing.reduction import ForkingPickler
 
@@ -15,6 +16,20 @@ from agtrace.store.parcels import Parcel
 from agtrace.store.unfetched import Unfetched
 
 ForkingPickler.register(Unfetched, Unfetched.for_this_machine)
+
+
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """Keep a new process from taking a `queue.py` in the current folder for Python's own."""
+    before = os.environ.get("PYTHONSAFEPATH")
+    os.environ["PYTHONSAFEPATH"] = "1"
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ["PYTHONSAFEPATH"]
+        else:
+            os.environ["PYTHONSAFEPATH"] = before
 
 
 class Pool:
@@ -28,6 +43,7 @@ class Pool:
     def count(self) -> int:
         return self._jobs
 
+    @_safe_path()
     def submit(self, parcel: Parcel) -> Callable[[], list[Outcome]]:
         try:
             future = self._executor.submit(self._judge, parcel)
@@ -48,14 +64,15 @@ class Pool:
         # A death fails every parcel that is under way. Alone, only the cause of it fails again.
         with _executor(1) as alone:
             try:
-                return alone.submit(self._judge, parcel).result()
+                with _safe_path():
+                    future = alone.submit(self._judge, parcel)
+                return future.result()
             except BrokenExecutor:
                 return given_up(parcel)
 
 
+@_safe_path()
 def _executor(jobs: int) -> ProcessPoolExecutor:
-    # A new process would otherwise take a `queue.py` in the current folder for Python's own.
-    os.environ["PYTHONSAFEPATH"] = "1"
     # Not forked: DuckDB and Arrow have threads, whose locks a fork would copy.
     return ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _follow_parent)
 

@@ -88,9 +88,10 @@ def test_workers_give_the_report_of_one_process_with_the_projects_settings(
 def test_workers_start_only_where_they_pay(recorded, monkeypatch, events_a_worker, workers):
     monkeypatch.setattr(checking, "_EVENTS_A_WORKER", events_a_worker)
     monkeypatch.setattr(checking, "_cores", lambda: 3)
-    monkeypatch.setenv("PYTHONSAFEPATH", "")
+    before = dict(os.environ)
     hired = checking._hire(recorded.store.consignment(None, False), Settings(), None, None)
     assert (hired.count() if hired else 0) == workers
+    assert os.environ == before
 
 
 def test_a_file_named_like_a_module_does_not_reach_the_workers(analyst):
