@@ -209,7 +209,7 @@ names = st.sampled_from([
 words = st.sampled_from([
     KEY, f"x{KEY}", "hunter2", "password=hunter2", "4111 1111 1111 1111", "4111111111111111", " ",
     "Bearer abc.def12", "://me:p4ssword@", '"', "\\", ":", "\n", "é", '"token": "t0ken-value"',
-    "long " * 110, "Basic information", "Basic dXNlcjpwYXNz", "--token ", " -u me:",
+    "long " * 21, "Basic information", "Basic dXNlcjpwYXNz", "--token ", " -u me:",
 ])  # fmt: skip
 texts = names | st.lists(words, max_size=4).map("".join)
 trees = st.recursive(

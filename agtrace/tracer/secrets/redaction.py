@@ -28,6 +28,7 @@ _NAMING = ("", "subject", "value", TAG, *NAMING_A_VALUE)
 _LITERAL = re.compile(rb"[\w.+-]*")
 _QUOTE, _COLON = b'":'
 _SHORT, _REMEMBERED = 512, 256
+_MORE_THAN_A_KEY = 100
 _position = itemgetter(0)
 
 
@@ -102,7 +103,7 @@ class Redactor:
                 return None
         if not literal:
             return None
-        if only_keys and len(literal) > _SHORT and name not in _LEFT_ALONE:
+        if only_keys and len(literal) > _MORE_THAN_A_KEY and name not in _LEFT_ALONE:
             return key + self._mask_words(literal, [at - middle for at, _ in suspects])
         value = orjson.loads(literal)
         if name in _NAMING and (type(value) is not str or may_name_secret(value)):
