@@ -13,7 +13,7 @@ from typing import Any
 import orjson
 from stringzilla import count
 
-from agtrace.values.classes import inspection
+from agtrace.values.classes import inspection, is_model
 from agtrace.values.makeup import Makeup
 from agtrace.values.tags import TAG, tagged
 from agtrace.values.unfold import STAND_INS, Node, Verbatim, unfolder
@@ -29,6 +29,7 @@ _EXACT = frozenset({str, int, bool, type(None)})
 _LEAVES = _EXACT | {float}
 _only_exact = (_EXACT | {dict, list}).issuperset
 _LEVELS = range(1, MAX_DEPTH // 2 + 1)  # an object is two levels of JSON
+_own = object.__getattribute__
 _TAG_KEY = f'"{TAG}"'.encode()
 _WIDE, _TOO_WIDE_AT_ONCE = 12, 64
 _OURS_TO_WRITE = (
@@ -69,7 +70,8 @@ def written_directly(value: Any, refer: Refer | None, makeups: list[Makeup] | No
             held += level
         else:
             return None
-        text = objects.write(value) if objects else orjson.dumps(value)
+        write = objects.write if objects else orjson.dumps
+        text = write(value)
     except (_NeedsCare, TypeError, LookupError, RuntimeError):
         return None  # also a huge integer, a lone surrogate, an odd key, or another thread's change
     finally:
@@ -77,8 +79,11 @@ def written_directly(value: Any, refer: Refer | None, makeups: list[Makeup] | No
             inspection.active = objects.was_inspecting
     if count(text, _TAG_KEY) != (objects.met if objects else 0):
         return None
-    if makeups is not None and not objects:
-        makeups.append(Makeup(text, holders, held))
+    if makeups is not None and not (objects and objects.models is None):
+        if objects and objects.models:
+            holders += objects.models
+            held += get_referents(*objects.models)
+        makeups.append(Makeup(value, write, text, holders, held))
     return text
 
 
@@ -95,15 +100,17 @@ class _NeedsCare(Exception):
 class _Objects:
     """The parts of one value that are not plain data, with their nodes."""
 
-    __slots__ = ("_flattened_at", "_nodes", "_repeats", "met", "was_inspecting")
+    __slots__ = ("_flattened_at", "_nodes", "_repeats", "met", "models", "was_inspecting")
 
     def __init__(self) -> None:
         self._nodes: dict[int, Node] = {}
         self._flattened_at = self._repeats = self.met = 0
+        self.models: list[Any] | None = []
+        """They and their empty extras, while all are models whose nodes show any later change."""
         self.was_inspecting, inspection.active = inspection.active, True
 
     def unfold(self, part: Any, kind: type, depth: int, refer: Refer | None) -> Node:
-        unfold, is_flattened = _treatment(kind)
+        unfold, is_flattened, is_a_model = _treatment(kind)
         node = (refer and refer(part)) or self._nodes.get(id(part))
         if node is None:
             if unfold is None or kind in STAND_INS:
@@ -116,6 +123,14 @@ class _Objects:
         if is_flattened:
             self._flattened_at = depth
         self.met += 1
+        if self.models is not None:
+            extra = (
+                _own(part, "__pydantic_extra__") if is_a_model and node[TAG] == "model" else True
+            )
+            if extra:  # which the node holds only a copy of
+                self.models = None
+            else:
+                self.models += (part,) if extra is None else (part, extra)
         self._nodes[id(part)] = node
         return node
 
@@ -149,13 +164,14 @@ def _referents(containers: list[Any], seen: int) -> list[Any]:
 
 
 @lru_cache(maxsize=1024)
-def _treatment(kind: Any) -> tuple[Unfold | None, bool]:
-    """Return what unfolds such an object here, if anything, and whether orjson would flatten it."""
+def _treatment(kind: Any) -> tuple[Unfold | None, bool, bool]:
+    """Return what unfolds such an object, if orjson would flatten it, and if it is a model."""
     if kind is Verbatim or issubclass(kind, BaseException):
-        return None, False
+        return None, False, False
     flattened = issubclass(kind, tuple | Enum) or kind.__name__ in ("UUID", "Fragment")
     unfold = _set_of_leaves if kind is set or kind is frozenset else unfolder(kind)
-    return unfold, flattened
+    # A makeup keeps the parts alive, which would put off a finaliser.
+    return unfold, flattened, is_model(kind) and not hasattr(kind, "__del__")
 
 
 def _set_of_leaves(items: set[Any]) -> Node:

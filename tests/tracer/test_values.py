@@ -206,3 +206,26 @@ def test_many_small_items_take_little_memory_to_store(kind):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1000 * len(value)
+
+
+class Checked(pydantic.BaseModel, validate_assignment=True):
+    inside: object
+
+
+@pytest.mark.parametrize("kind", [Note, Checked])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: setattr(model, "inside", "other"),
+        lambda model: setattr(model.inside[0], "inside", False),
+        lambda model: setattr(model.inside[0], "more", 1),
+        lambda model: model.inside.append(None),
+        lambda model: model.inside.__setitem__(1, math.nan),
+        lambda model: model.inside.__setitem__(0, Note(inside=1)),
+    ],
+)
+def test_a_makeup_shows_any_change_to_models(kind, change):
+    encode(value := kind(inside=[Note(inside=0), None]), None, makeups := [])
+    assert makeups[0].is_unchanged()
+    change(value)
+    assert not makeups[0].is_unchanged()

@@ -49,7 +49,7 @@ class Argument(Tracked):
 
 
 class _Surveyed(NamedTuple):
-    """Does for a value with objects in it what a `Makeup` does for plain data."""
+    """Does for a value with other objects in it what a `Makeup` does."""
 
     text: bytes
     block: Block
