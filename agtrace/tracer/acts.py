@@ -13,6 +13,7 @@ from agtrace.tracer import arguments as call_arguments
 from agtrace.tracer import messages, schemas
 from agtrace.tracer.schemas import Schemas
 from agtrace.tracer.scope import Scope
+from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.state.code import Usage
 from agtrace.tracer.state.place import places, watched_root
 from agtrace.tracer.state.plain import refer_to_state
@@ -33,7 +34,7 @@ class Act(Scope):
     def stored_result(self, result: Any) -> Any:
         if id(result) in places and (root := watched_root(result)):
             return call_arguments.reference(root.state.enter(self).name)
-        return None if result is None else Raw(encode(result, refer_to_state))
+        return snapshot(result, refer_to_state)
 
     def returned(self, event: Return, result: Any) -> None:
         if self.agent and _is_telling(result) and id(result) not in places:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import orjson
-from msgspec import Raw
 
 from agtrace import usercode
 from agtrace.events import Call, Draw, Path, Tool
@@ -54,7 +53,7 @@ class Effect(Scope):
                     return tagged("argument", orjson.loads(encode(result)), name=name)
             if self._touched and (where := self._find_in_state(result)):
                 return tagged("part", orjson.loads(encode(result)), **where)
-        return None if result is None else Raw(encode(result, refer_to_state))
+        return snapshot(result, refer_to_state)
 
     def _find_in_state(self, result: Any) -> dict[str, Any] | None:
         """Say where a result lies in state that the tool touched. The caller then holds that."""

@@ -12,13 +12,14 @@ from agtrace.tracer.secrets.masking import Masker
 from agtrace.tracer.secrets.redaction import Redactor
 from agtrace.values.encode import encode
 from agtrace.values.pieces import LARGE, Splitter
+from agtrace.values.survey import Refer
 
 _to_json = msgspec.json.Encoder(enc_hook=start_of).encode
 
 
-def snapshot(value: Any) -> msgspec.Raw | None:
+def snapshot(value: Any, refer: Refer | None = None) -> msgspec.Raw | None:
     """Return a value as it is at this moment, ready to be a field of a record."""
-    return None if value is None else msgspec.Raw(encode(value))
+    return None if value is None else msgspec.Raw(encode(value, refer))
 
 
 class Scribe:

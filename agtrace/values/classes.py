@@ -1,9 +1,12 @@
 """Looks at classes and objects without running any of their code."""
 
+import dataclasses
 import threading
 import types
 from functools import lru_cache
 from typing import Any
+
+from agtrace.usercode import is_users_class
 
 
 class _Inspection(threading.local):
@@ -21,6 +24,11 @@ def class_name(cls: type) -> str:
 
 def is_model(cls: type) -> bool:
     return hasattr(cls, "__pydantic_validator__") and hasattr(cls, "model_fields")
+
+
+def is_structured(cls: type) -> bool:
+    """Say whether a class is a model, a dataclass or the user's own, and so has fields."""
+    return is_model(cls) or dataclasses.is_dataclass(cls) or is_users_class(cls)
 
 
 def attributes(value: Any) -> dict[str, Any]:

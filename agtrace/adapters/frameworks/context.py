@@ -4,7 +4,6 @@ A dataclass, a model or an object of the user's class reports its reads and writ
 that the adapter has lent. Any other is compared around each tool, like a plain argument.
 """
 
-import dataclasses
 from typing import Any
 
 from agtrace.adapters.frameworks.dicts import lent
@@ -13,8 +12,7 @@ from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.state.place import Place, watched_root
 from agtrace.tracer.state.shared import shared
-from agtrace.usercode import is_users_class
-from agtrace.values.classes import is_model
+from agtrace.values.classes import is_structured
 
 
 def watch_context(scope: Scope, name: str, obj: Any) -> str | None:
@@ -54,4 +52,4 @@ def hold_context(scope: Scope, name: str, obj: Any) -> str | None:
 def _reports_accesses(kind: type) -> bool:
     if issubclass(kind, dict | list | tuple | type):
         return False
-    return dataclasses.is_dataclass(kind) or is_model(kind) or is_users_class(kind)
+    return is_structured(kind)

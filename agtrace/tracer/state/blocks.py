@@ -3,7 +3,6 @@
 Items are as they were if every container in them still refers to the very same objects.
 """
 
-import dataclasses
 import datetime as dt
 import sys
 from collections import defaultdict
@@ -15,8 +14,7 @@ from itertools import chain
 from operator import add, is_, sub
 from typing import Any, NamedTuple
 
-from agtrace.usercode import is_users_class
-from agtrace.values.classes import class_name, is_model
+from agtrace.values.classes import class_name, is_structured
 from agtrace.values.survey import MAX_DEPTH
 
 _ATOMS = {
@@ -159,7 +157,6 @@ def _can_follow(kind: type) -> bool:
         _ATOMS.add(kind)
         return True
     made_in_c = issubclass(kind, (*_SIZED, bytearray, BaseException))
-    structured = is_model(kind) or dataclasses.is_dataclass(kind) or is_users_class(kind)
     # A block keeps the parts alive, which would put off a finaliser.
     special = hasattr(kind, "get_secret_value") or hasattr(kind, "__del__")
-    return structured and not made_in_c and not special
+    return is_structured(kind) and not made_in_c and not special

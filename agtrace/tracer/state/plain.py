@@ -1,6 +1,5 @@
 """Plain arguments: no reads can be seen, but comparing shows every change that a call makes."""
 
-import dataclasses
 from functools import lru_cache
 from gc import get_referents
 from typing import Any, NamedTuple
@@ -14,8 +13,7 @@ from agtrace.tracer.scope import Scope, current
 from agtrace.tracer.state.blocks import Block, surveyed
 from agtrace.tracer.state.place import IMMUTABLE, Place, places, watched_root
 from agtrace.tracer.state.tracked import Tracked, Versions
-from agtrace.usercode import is_users_class
-from agtrace.values.classes import attributes, is_model
+from agtrace.values.classes import attributes, is_model, is_structured
 from agtrace.values.encode import encode
 from agtrace.values.makeup import Makeup
 from agtrace.values.survey import Refer
@@ -146,9 +144,7 @@ def _is_mutable(kind: type) -> bool:
         return True
     if is_model(kind):
         return not kind.__module__.startswith("agtrace.tracer")
-    return (
-        dataclasses.is_dataclass(kind) or kind.__name__ == "SimpleNamespace" or is_users_class(kind)
-    )
+    return is_structured(kind) or kind.__name__ == "SimpleNamespace"
 
 
 def _part_of_held(scope: Scope, value: Any) -> Place | None:

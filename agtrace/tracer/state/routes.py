@@ -22,8 +22,7 @@ from agtrace.tracer.state.parts import part_at
 from agtrace.tracer.state.place import IMMUTABLE, Place, places
 from agtrace.tracer.state.settling import catch_up, scope_of, settle_all
 from agtrace.tracer.state.sites import INDIRECT, Site, Use, site_at
-from agtrace.usercode import is_users_class
-from agtrace.values.classes import attributes, is_model
+from agtrace.values.classes import attributes, is_structured
 from agtrace.values.encode import encode
 
 _ABSENT: Any = object()
@@ -211,8 +210,9 @@ def is_passable(value: Any, site: Site) -> bool:
 
 @lru_cache(maxsize=1024)
 def _is_record(kind: type) -> bool:
-    is_ours = dataclasses.is_dataclass(kind) or is_model(kind) or is_users_class(kind)
-    return kind is SimpleNamespace or (is_ours and unwrap(kind.__getattribute__) is _own)
+    return kind is SimpleNamespace or (
+        is_structured(kind) and unwrap(kind.__getattribute__) is _own
+    )
 
 
 @lru_cache(maxsize=4096)
