@@ -8,7 +8,7 @@ import time
 from contextlib import nullcontext
 
 from openai import OpenAI
-from words import texts
+from words import model_url, texts
 
 calls, *cassette = sys.argv[1:]
 recorder = nullcontext()
@@ -19,7 +19,7 @@ if cassette:
 
 questions = texts(int(calls), 730)
 messages = [{"role": "system", "content": "You are a careful analyst."}]
-completions = OpenAI().chat.completions
+completions = OpenAI(base_url=model_url()).chat.completions
 start = time.process_time()
 with recorder:
     for question in questions:

@@ -5,14 +5,13 @@ Usage: python graph.py STEPS dicts|messages [CHECKPOINTS]
 
 import operator
 import sys
-import time
 from contextlib import nullcontext
 from typing import Annotated, TypedDict
 
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import END, START, StateGraph, add_messages
-from words import texts
+from words import cpu_seconds, texts
 
 steps, kind, *checkpoints = sys.argv[1:]
 replies = texts(int(steps), 1000)
@@ -36,6 +35,6 @@ builder.add_conditional_edges("speak", route)
 config = {"configurable": {"thread_id": "1"}, "recursion_limit": len(replies) + 10}
 with SqliteSaver.from_conn_string(*checkpoints) if checkpoints else nullcontext() as saver:
     graph = builder.compile(checkpointer=saver)
-    start = time.process_time()
+    start = cpu_seconds()
     assert len(graph.invoke({"messages": []}, config)["messages"]) == len(replies)
-    print(time.process_time() - start)
+    print(cpu_seconds() - start)

@@ -1,5 +1,6 @@
-"""The mock model, with a role that calls its tool and then answers in a hundred words."""
+"""The mock model. It calls its tool and then answers in a hundred words, or as many as asked."""
 
+import re
 import sys
 from http.server import ThreadingHTTPServer
 from pathlib import Path
@@ -12,6 +13,8 @@ from words import look_up
 
 def answer(body):
     number = len(body["messages"])
+    if wanted := re.fullmatch(r"(\d+) words", str(body["messages"][-1].get("content"))):
+        return " ".join(f"word{n}" for n in range(int(wanted[1])))
     if body["messages"][-1]["role"] == "tool" or not body.get("tools"):
         return f"{look_up(-number)} {look_up(-number - 1)}"
     return mock_llm.Call(body["tools"][0]["function"]["name"], {"order": number})

@@ -1,11 +1,12 @@
 """What the programs say: text that never repeats, and is the same on every run."""
 
 import asyncio
+import os
 import sys
-import time
 from random import Random
+from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
 
-STREAMED = "streamed" in sys.argv
+STREAMED = "--streamed" in sys.argv
 BRIEF = "You answer for the depot."
 
 _SENTENCE = "the report shows that revenue grew in every region while costs stayed flat this year"
@@ -22,15 +23,26 @@ def look_up(order: int) -> str:
     return f"Order {order} left the depot, and {' '.join(Random(order).choices(_WORDS, k=40))}."
 
 
+def model_url() -> str:
+    """Return the mock's address. With none, a client would call its vendor, so stop instead."""
+    return os.environ.get("OPENAI_BASE_URL") or sys.exit("OPENAI_BASE_URL must name the mock.")
+
+
+def cpu_seconds() -> float:
+    """Count ended children too. A replay would serve the clocks of `time`."""
+    return sum(sum(getrusage(who)[:2]) for who in (RUSAGE_SELF, RUSAGE_CHILDREN))
+
+
 def converse(take_turn):
     """Await a turn for each of `sys.argv[1]` questions, and print the CPU seconds that it took."""
+    model_url()
 
     async def main():
         questions = texts(int(sys.argv[1]) + 2, 300)
         for number, question in enumerate(questions):
             if number == 2:  # by now, the libraries have loaded all that they need
-                start = time.process_time()
+                start = cpu_seconds()
             await take_turn(("clerk", "manager")[number % 2], question)
-        print(time.process_time() - start)
+        print(cpu_seconds() - start)
 
     asyncio.run(main())
