@@ -5,7 +5,7 @@ regular expression runs only where one stands.
 """
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import cached_property
 from string import ascii_letters, ascii_lowercase, ascii_uppercase
 
@@ -79,19 +79,21 @@ def finder(words: list[bytes]) -> Finder:
 _FOLD = bytes.maketrans(
     f"{ascii_uppercase}123456789".encode(), f"{ascii_lowercase}000000000".encode()
 )
-_GROUPED, _LONG = b"0000 0000", b"0" * 14
+_LONG = b"0" * 14
+_GAPS = (b"0 0000", b"0-0000")
+"""One stands in any card number that is written in groups. Few other numbers begin like them."""
 
 
-def _search(signs: Collection[str], *others: bytes) -> tuple[Finder, list[_Sign | None]]:
+def _search(signs: list[str], *others: bytes) -> tuple[Finder, list[_Sign | None]]:
     words = [sign.encode().translate(_FOLD) for sign in signs]
     return finder([*words, *others]), [*map(_SIGNS.get, signs), *[None] * len(others)]
 
 
-# For a short text, starting a search is most of its cost, so one search also looks out for numbers.
-# A search goes by as many first letters as its shortest word has, so a long text gets two.
-_SHORT = 600
-_AT_ONCE = [_search(_SIGNS, _GROUPED, b"0000-0000", _LONG)]
-_BY_LENGTH = [_search([s for s in _SIGNS if (len(s) > 3) is long]) for long in (True, False)]
+# A search goes by as many first letters as its shortest word has, so two are faster than one.
+_SEARCHES = (
+    _search([sign for sign in _SIGNS if len(sign) > 3], *_GAPS),
+    _search([sign for sign in _SIGNS if len(sign) <= 3]),
+)
 
 # Any digit is "0" and a gap is " ". What else may stand before a number is ",", as the last letter
 # of an escape may. A point may not, so that long decimals cost nothing.
@@ -103,14 +105,15 @@ _KEPT = {
     ".": ".",
 }
 _OUTLINE = "".join(_KEPT.get(chr(code), ",") for code in range(256)).encode()
-_NUMBERS = ((_GROUPED, 0), (b" " + _LONG, 1), (b"," + _LONG, 1))
+_NUMBERS = ((b"0000 0000", 0), (b" " + _LONG, 1), (b"," + _LONG, 1))
 
 
 def signs_in(data: bytes) -> list[tuple[int, Rule]]:
     """Return each position where a secret may be, with the rule that decides it."""
     found = []
-    folded, may_hold_cards = translate(data, _FOLD), len(data) > _SHORT
-    for find_signs, signs in _BY_LENGTH if may_hold_cards else _AT_ONCE:
+    folded = translate(data, _FOLD)
+    may_hold_cards = find(folded, _LONG) >= 0
+    for find_signs, signs in _SEARCHES:
         for index, at, _ in find_signs(folded):
             if (sign := signs[index]) is None:
                 may_hold_cards = True
