@@ -53,14 +53,20 @@ class Board:
 
         That may be more than it waited for, which can hide a race but cannot invent one.
         """
-        with lock, suppress(OSError), open(self._causes, "rb") as file:
-            file.seek(self._read)
-            *posts, torn = file.read().split(b"\n")
-            self._read = file.tell() - len(torn)
-            if causes := {seq for post in posts for seq in orjson.loads(post).values()}:
+        with lock, suppress(OSError):
+            if causes := {seq for post in self._new_posts() for seq in orjson.loads(post).values()}:
                 self._summary = run.join(tuple(sorted(causes | {self._summary} - {0})))
             if self._summary:
                 strand.follow({str(self._summary): self._summary})
+
+    def _new_posts(self) -> list[bytes]:
+        if os.stat(self._causes).st_size == self._read:
+            return []
+        with open(self._causes, "rb", buffering=0) as file:
+            file.seek(self._read)
+            *posts, torn = file.read().split(b"\n")
+            self._read = file.tell() - len(torn)
+        return posts
 
 
 def spare_number() -> int:
@@ -69,5 +75,8 @@ def spare_number() -> int:
 
 
 def _append(file: Path, data: bytes) -> int:
-    file.parent.mkdir(mode=0o700, exist_ok=True)
-    return launch.append(file, data)
+    try:
+        return launch.append(file, data)
+    except FileNotFoundError:
+        file.parent.mkdir(mode=0o700, exist_ok=True)
+        return launch.append(file, data)
