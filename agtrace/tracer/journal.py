@@ -23,7 +23,7 @@ _ZEROS_AT_ONCE = 1 << 18
 
 def sealed(record: bytes) -> bytes:
     """Return the JSON of a record as a line, with its checksum."""
-    return b'%b,"sum":%d}\n' % (record[:-1], xxh3_64_intdigest(record) >> 32)
+    return record[:-1] + b',"sum":%d}\n' % (xxh3_64_intdigest(record) >> 32)
 
 
 def is_intact(line: bytes) -> bool:

@@ -6,19 +6,19 @@ every turn dearer than the last.
 
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterator
-from copy import copy
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import orjson
 from msgspec import Raw
-from xxhash import xxh3_128
+from msgspec.json import encode as to_json
+from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest, xxh3_128
 
 from agtrace.events import Record
 from agtrace.tracer.secrets.masking import Masker
-from agtrace.values.pieces import LARGE, MANY_KEYS, Chain, Splitter
-from agtrace.values.stretch import Stretch, Tape, fields_of
-from agtrace.values.tags import TAG, tagged
+from agtrace.values.pieces import LARGE
+from agtrace.values.splitting import Chain, Items, Splitter, is_collection, reference
+from agtrace.values.stretch import Stretch, Tape, fields_of, items_of
 
 _WORTH_FOLLOWING = LARGE // 2
 _FOLLOWED = 256
@@ -32,20 +32,21 @@ Names = tuple[str, ...]
 class _Written(NamedTuple):
     """A list or dict that is stored, known by its text before masking, less the closing bracket."""
 
-    names: Names
+    family: int
+    """Equal for those that have the same names and begin alike."""
     end: int
     ending: bytes
     digest: xxh3_128
     tape: "weakref.ref[Tape] | None"
     chain: Chain
-    last: str | None
+    last: bytes
     """Its last item, if that may name the next as a secret."""
 
 
 class _Found(NamedTuple):
     """A large list or dict in the record that is being written."""
 
-    names: Names
+    family: int
     positions: tuple[int, ...]
     text: Tape | memoryview
     end: int
@@ -70,27 +71,26 @@ class LargeRecords:
     def line(self, record: Record) -> bytes:
         """Store a record's pieces, and return its line."""
         label = getattr(record, "key", None) or getattr(record, "subject", None)
-        found: list[tuple[str, _Found]] = []
-        abridged = copy(record)
+        found: dict[str, list[_Found]] = {}
+        abridged = {}
         for name in record.VALUES:
-            lists: list[_Found] = []
-            names = (label if label and name == "value" else name,)
-            setattr(abridged, name, self._abridge(getattr(record, name), names, (), lists))
-            found += [(name, each) for each in lists]
-        fields = orjson.loads(self._masked(abridged))
+            if (value := getattr(record, name)) is not None:
+                names = (label if label and name == "value" else name,)
+                abridged[name] = self._abridge(value, names, (), found.setdefault(name, []))
+        fields: dict[str, Any] = fields_of(self._masked(replace(record, **abridged)))
         if self._masker.lessons != self._lessons:  # what was passed over may hold the new secret
             self._lessons = self._masker.lessons
             self._written.clear()
-            if any(each.start for _, each in found):
+            if any(each.start for collections in found.values() for each in collections):
                 return self.line(record)
-        for key, each in found:
-            holder = fields
-            for position in each.positions:  # not by key, which may have been masked
-                holder, key = holder[key], list(holder[key])[position]
-            holder[key] = tagged("piece", self._store(each, holder[key]).id)
-        for name in fields.keys() & record.VALUES:
-            fields[name] = self._splitter.split(fields[name])
-        return orjson.dumps(fields)
+        for name, collections in found.items():
+            for each in collections:
+                holder, key = _locate(fields, name, each.positions)
+                holder[key] = reference(self._store(each, holder[key]).id)
+            if name in fields:
+                rest = Raw(to_json(fields[name])) if collections else fields[name]
+                fields[name] = self._splitter.split(rest)
+        return to_json(fields)
 
     def _abridge(
         self, value: Any, names: Names, positions: tuple[int, ...], found: list[_Found]
@@ -99,12 +99,14 @@ class LargeRecords:
         fields = value
         if type(value) in (Raw, Stretch) and len(value) > _WORTH_FOLLOWING:
             text, end = value.tape if type(value) is Stretch else memoryview(value), len(value) - 1
-            if start := next(self._starts(names, text, end), None):
-                found.append(_Found(names, positions, text, end, start))
+            if text[0] == ord('"'):
+                return value
+            family = xxh3_64_intdigest(to_json(names) + text[: _WORTH_FOLLOWING - 1])
+            if start := self._start_of(family, text, end):
+                found.append(_Found(family, positions, text, end, start))
                 return Raw(_beyond(start, text, end))
-            fields = fields_of(value) if text[0] == ord("{") else None
-            if text[0] == ord("[") or (fields and len(fields) > MANY_KEYS and TAG not in fields):
-                found.append(_Found(names, positions, text, end, None))
+            if text[0] == ord("[") or is_collection(fields := fields_of(value)):
+                found.append(_Found(family, positions, text, end, None))
                 return Raw(bytes(value)) if type(value) is Stretch else value
         if type(fields) is not dict:
             return value
@@ -113,34 +115,51 @@ class LargeRecords:
             for position, (key, item) in enumerate(fields.items())
         }
 
-    def _starts(self, names: Names, text: Tape | memoryview, end: int) -> Iterator[_Written]:
+    def _start_of(self, family: int, text: Tape | memoryview, end: int) -> _Written | None:
         for written in self._written:
-            at = written.end
-            if written.names != names or at > end:
+            if written.family != family or (at := written.end) > end:
                 continue
             if (written.tape and written.tape() is text) or (
                 (at == end or text[at] == ord(","))
                 and bytes(text[at - _ENDING : at]) == written.ending
                 and xxh3_128(text[:at]).digest() == written.digest.digest()
             ):
-                yield written
+                return written
+        return None
 
-    def _store(self, found: _Found, items: Any) -> Chain:
-        names, _, text, end, start = found
+    def _store(self, found: _Found, masked: Raw) -> Chain:
+        family, _, text, end, start = found
         tape = weakref.ref(text) if isinstance(text, Tape) else None
         if start and start.end == end:
             if tape is not start.tape:
                 self._written.appendleft(start._replace(tape=tape))
             return start.chain
-        last = items[-1] if type(items) is list else None
-        last = last if type(last) is str and len(last) < _LONGEST_LABEL else None
-        added = items[2:] if start and type(items) is list else items
+        added: Items
+        if text[0] == ord("["):
+            added = items_of(masked)[2 if start else 0 :]
+            last = _as_label(added[-1])
+        else:
+            added, last = fields_of(masked), b""
         chain = self._splitter.extend(start.chain if start else None, added)
         digest = start.digest.copy() if start else xxh3_128()
         digest.update(text[start.end if start else 0 : end])
         ending = bytes(text[end - _ENDING : end])
-        self._written.appendleft(_Written(names, end, ending, digest, tape, chain, last))
+        self._written.appendleft(_Written(family, end, ending, digest, tape, chain, last))
         return chain
+
+
+def _locate(holder: Any, key: str, positions: tuple[int, ...]) -> tuple[Any, str]:
+    """Open the dicts that lead to a value. Keys are no guide, since they may have been masked."""
+    for position in positions:
+        if type(holder[key]) is Raw:
+            holder[key] = fields_of(holder[key])
+        holder, key = holder[key], list(holder[key])[position]
+    return holder, key
+
+
+def _as_label(item: Raw) -> bytes:
+    is_short_text = len(item) < _LONGEST_LABEL and memoryview(item)[0] == ord('"')
+    return bytes(item) if is_short_text else b"null"
 
 
 def _beyond(start: _Written, text: Tape | memoryview, end: int) -> bytes:
@@ -148,4 +167,4 @@ def _beyond(start: _Written, text: Tape | memoryview, end: int) -> bytes:
     if text[0] == ord("{"):
         return b"".join((b"{", text[start.end + 1 : end], b"}"))
     # The masker takes a list of two for a name and its value, so new items never stand alone.
-    return b"".join((b"[null,", orjson.dumps(start.last), text[start.end : end], b"]"))
+    return b"".join((b"[null,", start.last, text[start.end : end], b"]"))

@@ -11,7 +11,8 @@ from agtrace.tracer.large import LargeRecords, start_of
 from agtrace.tracer.secrets.masking import Masker
 from agtrace.tracer.secrets.redaction import Redactor
 from agtrace.values.encode import encode
-from agtrace.values.pieces import LARGE, Splitter
+from agtrace.values.pieces import LARGE
+from agtrace.values.splitting import Splitter
 from agtrace.values.survey import Refer
 
 _to_json = msgspec.json.Encoder(enc_hook=start_of).encode

@@ -1,12 +1,20 @@
 """Looks at classes and objects without running any of their code."""
 
 import dataclasses
+import datetime as dt
 import threading
 import types
+from enum import Enum
 from functools import lru_cache
 from typing import Any
 
 from agtrace.usercode import is_users_class
+
+_ATOMS = (
+    str, int, float, bool, type(None), bytes, complex, range,
+    dt.date, dt.datetime, dt.time, dt.timedelta,
+)  # fmt: skip
+_NAMED_ATOMS = ("decimal:Decimal", "fractions:", "pathlib", "uuid:")
 
 
 class _Inspection(threading.local):
@@ -20,6 +28,11 @@ inspection = _Inspection()
 def class_name(cls: type) -> str:
     # A script that is imported rather than run goes by the name that multiprocessing gives it.
     return f"{str(cls.__module__).replace('__mp_main__', '__main__')}:{cls.__qualname__}"
+
+
+def is_atom(cls: type) -> bool:
+    """Say whether objects of a class, as they are recorded, cannot change."""
+    return cls in _ATOMS or issubclass(cls, type | Enum) or class_name(cls).startswith(_NAMED_ATOMS)
 
 
 def is_model(cls: type) -> bool:

@@ -18,7 +18,7 @@ _only_text = frozenset({str}).issuperset
 
 
 def encode(value: Any, refer: Refer | None = None, makeups: list[Makeup] | None = None) -> bytes:
-    """Return a value as tagged JSON. `makeups` gains its makeup, if it is only data and models."""
+    """Return a value as tagged JSON. `makeups` gains its makeup, if it can have one."""
     return written_directly(value, refer, makeups) or orjson.dumps(to_tree(value, refer))
 
 

@@ -4,32 +4,26 @@ from collections.abc import Callable
 from gc import get_referents
 from typing import Any
 
+from msgspec import Struct
+
 from agtrace.values.classes import inspection
 
 
-class Makeup:
-    """`held` is what the parts in `holders` referred to, and `write` gave `text` for the value."""
+class Makeup(Struct):
+    """`write` gave `text` for the value, and `held` is what the parts in `holders` referred to."""
 
-    __slots__ = ("_held", "_holders", "_value", "_write", "text")
-
-    def __init__(
-        self,
-        value: Any,
-        write: Callable[[Any], bytes],
-        text: bytes,
-        holders: list[Any],
-        held: list[Any],
-    ) -> None:
-        self._value, self._write, self.text = value, write, text
-        self._holders, self._held = holders, held
+    text: bytes
+    value: Any
+    write: Callable[[Any], bytes]
+    holders: list[Any]
+    held: list[Any]
 
     def is_unchanged(self) -> bool:
         """Say whether the value is sure to be encoded as `text` still. False proves nothing."""
         was_active, inspection.active = inspection.active, True
         try:
             # Equal parts make it safe to write again, which tells 1 from True and shows the keys.
-            is_safe = get_referents(*self._holders) == self._held
-            return is_safe and self._write(self._value) == self.text
+            return get_referents(*self.holders) == self.held and self.write(self.value) == self.text
         except Exception:  # something new is in it, with a strange `==`
             return False
         finally:

@@ -13,7 +13,7 @@ from typing import Any
 import orjson
 from stringzilla import count
 
-from agtrace.values.classes import inspection, is_model
+from agtrace.values.classes import inspection, is_atom, is_model
 from agtrace.values.makeup import Makeup
 from agtrace.values.tags import TAG, tagged
 from agtrace.values.unfold import STAND_INS, Node, Verbatim, unfolder
@@ -28,9 +28,9 @@ Refer = Callable[[Any], Node | None]
 _EXACT = frozenset({str, int, bool, type(None)})
 _LEAVES = _EXACT | {float}
 _only_exact = (_EXACT | {dict, list}).issuperset
-_LEVELS = range(1, MAX_DEPTH // 2 + 1)  # an object is two levels of JSON
+_LEVELS = MAX_DEPTH // 2  # an object is two levels of JSON
 _own = object.__getattribute__
-_TAG_KEY = f'"{TAG}"'.encode()
+_TAG_KEY, _DOLLAR = f'"{TAG}"'.encode(), ord(TAG[0])
 _WIDE, _TOO_WIDE_AT_ONCE = 12, 64
 _OURS_TO_WRITE = (
     orjson.OPT_PASSTHROUGH_DATACLASS
@@ -41,35 +41,38 @@ _OURS_TO_WRITE = (
 
 def written_directly(value: Any, refer: Refer | None, makeups: list[Makeup] | None) -> bytes | None:
     """Do what `encode` does, or return None if the value needs more care."""
-    holders: list[Any] = []
-    held: list[Any] = []
     objects: _Objects | None = None
-    level = [value]
+    kind: type = type(value)
+    if kind is dict or kind is list:
+        holders, level, depth = [value], get_referents(value), 2
+    else:
+        holders, level, depth = [], [value], 1
     try:
-        for depth in _LEVELS:
+        while True:
             if len(level) > _WIDE and _only_exact(map(type, level)):
                 containers = level  # the rest have no referents
             else:
                 containers = []
                 for part in level:
-                    kind: type = type(part)
-                    if kind in _EXACT:
+                    kind = type(part)
+                    if kind is str:
                         continue
                     if kind is dict or kind is list:
                         containers.append(part)
-                    elif kind is not float:
-                        objects = objects or _Objects()
-                        level += objects.unfold(part, kind, depth, refer).values()
-                    elif part - part:  # it is not finite
+                    elif kind not in _LEAVES:
+                        objects = objects or _Objects(refer)
+                        level += objects.unfold(part, kind, depth).values()
+                    elif kind is float and part - part:  # it is not finite
                         return None
-            if not containers:
-                break
-            wide = len(containers) > _TOO_WIDE_AT_ONCE
-            level = _referents(containers, len(held)) if wide else get_referents(*containers)
+                if not containers:
+                    break
+            if len(containers) > _TOO_WIDE_AT_ONCE:
+                level = _referents(containers, len(holders))
+            else:
+                level = get_referents(*containers)
             holders += containers
-            held += level
-        else:
-            return None
+            if (depth := depth + 1) > _LEVELS:
+                return None
         write = objects.write if objects else orjson.dumps
         text = write(value)
     except (_NeedsCare, TypeError, LookupError, RuntimeError):
@@ -77,13 +80,10 @@ def written_directly(value: Any, refer: Refer | None, makeups: list[Makeup] | No
     finally:
         if objects:
             inspection.active = objects.was_inspecting
-    if count(text, _TAG_KEY) != (objects.met if objects else 0):
+    if _DOLLAR in text and count(text, _TAG_KEY) != (objects.met if objects else 0):
         return None
-    if makeups is not None and not (objects and objects.models is None):
-        if objects and objects.models:
-            holders += objects.models
-            held += get_referents(*objects.models)
-        makeups.append(Makeup(value, write, text, holders, held))
+    if makeups is not None and (objects is None or objects.add_holders(holders)):
+        makeups.append(Makeup(text, value, write, holders, get_referents(*holders)))
     return text
 
 
@@ -100,39 +100,51 @@ class _NeedsCare(Exception):
 class _Objects:
     """The parts of one value that are not plain data, with their nodes."""
 
-    __slots__ = ("_flattened_at", "_nodes", "_repeats", "met", "models", "was_inspecting")
+    __slots__ = (
+        "_flattened_at", "_models", "_nodes", "_refer", "_repeats", "met", "was_inspecting",
+    )  # fmt: skip
 
-    def __init__(self) -> None:
+    def __init__(self, refer: Refer | None) -> None:
+        self._refer = refer
         self._nodes: dict[int, Node] = {}
         self._flattened_at = self._repeats = self.met = 0
-        self.models: list[Any] | None = []
-        """They and their empty extras, while all are models whose nodes show any later change."""
+        self._models: list[Any] | None = []
+        """None once a part was met that could change without its node showing it."""
         self.was_inspecting, inspection.active = inspection.active, True
 
-    def unfold(self, part: Any, kind: type, depth: int, refer: Refer | None) -> Node:
-        unfold, is_flattened, is_a_model = _treatment(kind)
-        node = (refer and refer(part)) or self._nodes.get(id(part))
+    def unfold(self, part: Any, kind: type, depth: int) -> Node:
+        unfold, is_flattened, is_constant, is_a_model = _treatment(kind)
+        identity = id(part)
+        node = self._nodes.get(identity)
         if node is None:
-            if unfold is None or kind in STAND_INS:
-                raise _NeedsCare
-            node = unfold(part)
+            if not is_constant and self._refer:
+                node = self._refer(part)
+            if node is None:
+                if unfold is None or kind in STAND_INS:
+                    raise _NeedsCare
+                node = unfold(part)
+            self._nodes[identity] = node
         elif not is_flattened and type(node["value"]) not in _LEAVES:
             self._repeats += 1
             if self._repeats > len(self._nodes):  # likely a cycle
                 raise _NeedsCare
+        self.met += 1
         if is_flattened:
             self._flattened_at = depth
-        self.met += 1
-        if self.models is not None:
-            extra = (
-                _own(part, "__pydantic_extra__") if is_a_model and node[TAG] == "model" else True
-            )
-            if extra:  # which the node holds only a copy of
-                self.models = None
+        if not is_constant and self._models is not None:
+            if is_a_model and node[TAG] == "model":
+                self._models.append(part)
             else:
-                self.models += (part,) if extra is None else (part, extra)
-        self._nodes[id(part)] = node
+                self._models = None
         return node
+
+    def add_holders(self, holders: list[Any]) -> bool:
+        """Add the models to the holders of a makeup. Say whether it would show any change."""
+        if self._models is None:
+            return False
+        extras = [_own(model, "__pydantic_extra__") for model in self._models]
+        holders += self._models + extras
+        return not any(extras)  # of which a node holds only a copy
 
     def write(self, value: Any) -> bytes:
         nodes = self._nodes
@@ -164,14 +176,15 @@ def _referents(containers: list[Any], seen: int) -> list[Any]:
 
 
 @lru_cache(maxsize=1024)
-def _treatment(kind: Any) -> tuple[Unfold | None, bool, bool]:
-    """Return what unfolds such an object, if orjson would flatten it, and if it is a model."""
+def _treatment(kind: Any) -> tuple[Unfold | None, bool, bool, bool]:
+    """Return what unfolds such an object; if it is flattened by orjson, constant, or a model."""
     if kind is Verbatim or issubclass(kind, BaseException):
-        return None, False, False
+        return None, False, False, False
     flattened = issubclass(kind, tuple | Enum) or kind.__name__ in ("UUID", "Fragment")
     unfold = _set_of_leaves if kind is set or kind is frozenset else unfolder(kind)
+    constant = kind is tuple or is_atom(kind)
     # A makeup keeps the parts alive, which would put off a finaliser.
-    return unfold, flattened, is_model(kind) and not hasattr(kind, "__del__")
+    return unfold, flattened, constant, is_model(kind) and not hasattr(kind, "__del__")
 
 
 def _set_of_leaves(items: set[Any]) -> Node:

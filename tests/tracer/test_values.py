@@ -11,7 +11,9 @@ import threading
 import tracemalloc
 import types
 import zoneinfo
+from decimal import Decimal
 
+import msgspec
 import numpy
 import orjson
 import pydantic
@@ -21,7 +23,8 @@ from hypothesis import strategies as st
 
 from agtrace.values.decode import Unfaithful, decode
 from agtrace.values.encode import encode, to_tree
-from agtrace.values.pieces import Assembler, Splitter
+from agtrace.values.pieces import Assembler
+from agtrace.values.splitting import Splitter
 from agtrace.values.tags import plain
 
 Point = collections.namedtuple("Point", "x y")
@@ -149,9 +152,10 @@ def test_only_classes_that_are_imported_are_rebuilt():
     [
         lambda n: [{"text": f"{n} " * 300}],
         lambda n: f"line {n} " * 100,
+        lambda n: f'{n}\\u"\n\0é🙂' * 99,
         lambda n: {f"{n} {m}": m for m in range(30)},
     ],
-    ids=["list", "text", "dict"],
+    ids=["list", "text", "escapes", "dict"],
 )
 def test_a_growing_value_takes_linear_space_and_comes_back_whole(turn):
     def stored_bytes(turns):
@@ -159,11 +163,12 @@ def test_a_growing_value_takes_linear_space_and_comes_back_whole(turn):
         splitter, assembler = Splitter(lambda *piece: pieces.append(piece)), Assembler(typed=True)
         for n in range(1, turns):
             value = value | turn(n) if isinstance(value, dict) else value + turn(n)
-            reference = splitter.split({"conversation": value})
-        for identity, part, base in pieces:
+            reference = splitter.split(msgspec.Raw(encode({"conversation": value})))
+        stored = msgspec.json.encode(pieces)
+        for identity, part, base in orjson.loads(stored):
             assembler.add(identity, base, part)
         assert assembler.expand(reference) == {"conversation": value}
-        return len(orjson.dumps(pieces))
+        return len(stored)
 
     assert stored_bytes(300) < 16 * stored_bytes(30)
 
@@ -202,7 +207,7 @@ def test_writing_directly_gives_what_the_walk_gives(value):
 def test_many_small_items_take_little_memory_to_store(kind):
     value = kind(range(20_000))
     tracemalloc.start()
-    Splitter(lambda *_: None).split(orjson.loads(encode(value)))
+    Splitter(lambda *_: None).split(msgspec.Raw(encode(value)))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1000 * len(value)
@@ -228,4 +233,27 @@ def test_a_makeup_shows_any_change_to_models(kind, change):
     encode(value := kind(inside=[Note(inside=0), None]), None, makeups := [])
     assert makeups[0].is_unchanged()
     change(value)
+    assert not makeups[0].is_unchanged()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda fields: fields["pair"][1].append(3),
+        lambda fields: fields.update(pair=(True, [2])),
+        lambda fields: fields.update(pair=[1, [2]]),
+        lambda fields: fields.update(price=Decimal("1.00")),
+        lambda fields: fields.update(day=dt.date.max),
+    ],
+)
+def test_a_makeup_shows_any_change_beside_tuples_and_dates(change):
+    fields = {
+        "pair": (1, [2]),
+        "price": Decimal("1.0"),
+        "day": dt.date.min,
+        "is": Colour.RED,
+    }
+    encode(Note(inside=fields), None, makeups := [])
+    assert makeups[0].is_unchanged()
+    change(fields)
     assert not makeups[0].is_unchanged()

@@ -3,26 +3,20 @@
 Items are as they were if every container in them still refers to the very same objects.
 """
 
-import datetime as dt
 import sys
 from collections import defaultdict
 from collections.abc import Callable
-from enum import Enum
 from functools import lru_cache
 from gc import get_referents
 from itertools import chain
 from operator import add, is_, sub
 from typing import Any, NamedTuple
 
-from agtrace.values.classes import class_name, is_structured
+from agtrace.values.classes import is_atom, is_structured
 from agtrace.values.survey import MAX_DEPTH
 
-_ATOMS = {
-    str, int, float, bool, type(None), bytes, complex, range,
-    dt.date, dt.datetime, dt.time, dt.timedelta,
-}  # fmt: skip
-"""Types that cannot change. Others join as they are met."""
-_MORE_ATOMS = ("decimal:", "fractions:", "pathlib", "uuid:")
+_ATOMS: set[type] = set()
+"""The types met so far that cannot change."""
 _SIZED = frozenset({dict, list, tuple, set, frozenset})
 _OWN_REFERENCES = 4
 """To a container that nobody else has: its parent's, our two, and that of the count itself."""
@@ -153,7 +147,7 @@ def _same(now: list[Any], before: list[Any]) -> bool:
 @lru_cache(maxsize=1024)
 def _can_follow(kind: type) -> bool:
     """Say whether objects of a type cannot change, or hold all that they are in attributes."""
-    if issubclass(kind, type | Enum) or class_name(kind).startswith(_MORE_ATOMS):
+    if is_atom(kind):
         _ATOMS.add(kind)
         return True
     made_in_c = issubclass(kind, (*_SIZED, bytearray, BaseException))
