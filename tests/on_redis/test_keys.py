@@ -360,6 +360,24 @@ def test_a_contract_covers_keys_only_if_it_names_one(db):
     assert verdicts(program) == [("error", "forbidden-access", "budget")]
 
 
+def test_a_write_by_a_script_is_not_quoted_as_a_value(db):
+    def add_ten():
+        total = int(db.get("total"))
+        yield
+        db.set("total", total + 10)
+
+    def add_one():
+        db.eval("return redis.call('incr', KEYS[1])", 1, "total")
+        yield
+
+    db.set("total", 1)
+    with agtrace.trace() as run:
+        overlapping(add_ten, add_one)
+    [finding] = agtrace.load(run).findings
+    assert "changed it to what EVAL left" in finding.message
+    assert finding.witness[1].label.endswith("changed total by EVAL")
+
+
 def test_coverage_names_what_scripts_and_outsiders_changed(db):
     with agtrace.trace() as run:
         db.mset({"plan": "one", "total": 1})

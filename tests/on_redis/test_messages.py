@@ -199,6 +199,19 @@ def test_a_task_left_in_its_queue_is_a_dead_letter(db):
     assert verdicts(program) == [("error", "dead-letter", "queue:orders")]
 
 
+@pytest.mark.parametrize("is_batched", [False, True])
+def test_a_task_that_a_later_script_may_have_taken_is_only_warned_of(db, is_batched):
+    def program():
+        send(db, "orders", *ORDERS[:2])
+        cashier(json.loads(db.lpop("orders")))
+        client = db.pipeline() if is_batched else db
+        client.eval("return redis.call('LPOP', ARGV[1])", 0, "orders")
+        if is_batched:
+            client.execute()
+
+    assert verdicts(program) == [("warning", "dead-letter", "queue:orders")]
+
+
 def test_an_entry_that_its_group_never_read_is_a_dead_letter(db):
     def program():
         open_stream(db)

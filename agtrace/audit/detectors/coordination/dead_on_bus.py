@@ -10,13 +10,14 @@ from agtrace.audit.detectors.coordination.servers import Servers, words_of
 from agtrace.audit.detectors.coordination.values import fingerprint, is_telling
 from agtrace.audit.history import History
 from agtrace.audit.markers import is_progress_marker
-from agtrace.events import Command, Handoff, Receive, Write
+from agtrace.events import PART, Command, Handoff, Receive, Write
 
 _QUEUES = frozenset({"q", "queue", "inbox", "mailbox", "task", "tasks", "job", "jobs", "todo"})
 _RECORDS = frozenset({
     "audit", "completed", "dead", "done", "events", "failed", "finished", "history", "log", "logs",
     "processed", "result", "results",
 })  # fmt: skip
+_SCRIPTS = frozenset({"EVAL", "EVALSHA", "FCALL"})
 _FEW = 32
 
 
@@ -30,6 +31,7 @@ class _Bus:
         self.taken: set[tuple[str, str]] = set()
         self.broadcast: set[str] = set()
         self.last_taken: dict[tuple[str, str], int] = {}
+        self.last_scripts = {c.seq // PART: c for c in history.of(Command) if _runs_a_script(c)}
         answered = set()
         for delivery in history.of(Receive):
             if external := delivery.external:
@@ -63,7 +65,7 @@ def left_on_a_bus(history: History) -> Iterator[tuple[Handoff, str, list[str]]]:
                 continue  # a spare stop signal, or a token that is back in its pool
             judge = _unheard if sent.to.startswith("topic:") else _untaken
             if fate := judge(history, bus, sent):
-                yield sent, fate, sorted(bus.takers[sent.to]) * _is_sure(bus, sent)
+                yield sent, fate, sorted(bus.takers[sent.to]) * _is_sure(history, bus, sent)
 
 
 def _unheard(history: History, bus: _Bus, sent: Handoff) -> str | None:
@@ -101,9 +103,17 @@ def _starved(history: History) -> dict[str, str]:
     }
 
 
-def _is_sure(bus: _Bus, sent: Handoff) -> bool:
+def _is_sure(history: History, bus: _Bus, sent: Handoff) -> bool:
     """Say whether the message was work for this run's agents, and for no worker outside it."""
+    precedes = history.derived(Servers).precedes
+    if not all(precedes(script, sent) for script in bus.last_scripts.values()):
+        return False  # a script can take from a key that it does not declare
     overtaken = bus.last_taken.get((sent.to, sent.strand), 0) > sent.seq
     for_everyone = sent.to.startswith("topic:") or sent.to in bus.broadcast
     own_backlog = sent.agent in bus.takers[sent.to]
     return is_telling(sent.payload) and not (overtaken or for_everyone or own_backlog)
+
+
+def _runs_a_script(command: Command) -> bool:
+    batch = command.arguments if command.name in ("MULTI", "PIPELINE") else None
+    return any(not _SCRIPTS.isdisjoint(names) for names in batch or [[command.name]])

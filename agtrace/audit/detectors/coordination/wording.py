@@ -32,6 +32,13 @@ def quote(value: Any) -> str:
     return "nothing" if value is ABSENT else preview(value, 48)
 
 
+def quote_written(write: Event, value: Any) -> str:
+    """Like `quote`, for what a write left. Of an opaque one, only the command is known."""
+    if isinstance(write, Write) and write.via == "opaque":
+        return f"what {write.value} left"
+    return quote(value)
+
+
 def any_index(key: str) -> str:
     """Return a key without its list positions, which differ from run to run."""
     return _INDEX.sub("[]", key)
@@ -47,6 +54,8 @@ def reading(role: str, read: Read, inferred: bool = False) -> Exhibit:
 
 
 def writing(role: str, write: Write) -> Exhibit:
+    if write.via == "opaque":
+        return Exhibit(role, write, f"{who(write)} changed {write.key} by {write.value}")
     if write.deleted:
         return Exhibit(role, write, f"{who(write)} deleted {write.key}")
     label = f"{who(write)} wrote {write.key} ={' null' * (write.value is None)}"

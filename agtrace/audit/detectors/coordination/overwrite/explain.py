@@ -8,6 +8,7 @@ from agtrace.audit.detectors.coordination.wording import (
     any_index,
     both,
     quote,
+    quote_written,
     reading,
     who,
     writing,
@@ -51,7 +52,7 @@ def explain(loss: Loss) -> Finding:
 
 def _story(loss: Loss) -> str:
     writer, other, key = who(loss.kept), another(loss.lost, loss.kept), loss.key
-    old, new = quote(loss.clash.old), quote(loss.clash.new)
+    old, new = quote_written(loss.lost, loss.clash.old), quote_written(loss.kept, loss.clash.new)
     match loss.shape:
         case "lost update":
             return (

@@ -8,6 +8,7 @@ from agtrace.audit.detectors.coordination.wording import (
     any_index,
     both,
     quote,
+    quote_written,
     reading,
     who,
     writing,
@@ -64,7 +65,7 @@ def explain(stale: Stale) -> Finding:
 
 
 def _story(stale: Stale, reader: str, writer: str) -> str:
-    old, new = map(quote, stale.change)
+    old, new = quote(stale.change[0]), quote_written(stale.current, stale.change[1])
     key = stale.current.key if len(stale.current.path) > len(stale.used.path) else stale.key
     read = f"{reader} read {key} as {old}"
     if not stale.used.path:
