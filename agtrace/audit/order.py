@@ -7,7 +7,7 @@ costs little even among a hundred thousand tasks.
 
 from collections import defaultdict, deque
 from itertools import count
-from operator import attrgetter, is_
+from operator import eq, is_
 from typing import Any, TypeAlias
 
 from agtrace.events import Event
@@ -15,29 +15,31 @@ from agtrace.recording import Recording
 
 Clock: TypeAlias = tuple[Any, ...] | None
 """For each slot, the position of the latest event in it that is a cause. None is no causes."""
+Positions: TypeAlias = dict[int, int] | list[int]
+"""Where each event stands in the timeline. Index it with the event's `seq`."""
 
-_BITS = 4
-_WIDTH = 1 << _BITS
+_MOST_BITS = 4
+_JOINED_CAUSES = 16
 
 
 class Order:
     """Answers "did this cause that?" in a few steps, however long the run."""
 
     def __init__(self, recording: Recording) -> None:
-        events, by_seq = recording.events, recording.by_seq
-        # Most positions are also some event's number, which need not take memory twice.
-        places = (event.seq if (event := by_seq.get(at)) else at for at in range(len(events)))
-        self.position = dict(zip(map(attrgetter("seq"), events), places, strict=True))
-        """Where each event stands in the timeline."""
+        self.position = _positions(recording)
         self._slot = _slots(recording, self.position)
-        self._shift = max(max(self._slot.values(), default=0).bit_length() - 1, 0) // _BITS * _BITS
+        slot_bits = max(self._slot.values(), default=0).bit_length() or 1
+        self._bits = min(slot_bits, _MOST_BITS)
+        """How much of a slot's number each level of a clock takes."""
+        self._last = (1 << self._bits) - 1
+        self._shift = (slot_bits - 1) // self._bits * self._bits
         self._recording = recording
         self._clock: list[Clock] = []
         self._including: dict[int, Clock] = {}
         self._merged_into: dict[int, str | int] = {}
         """For a branch of a clock in `_including`, the last strand or join to take it in."""
         latest: dict[str, Clock] = {}
-        for event in events:
+        for event in recording.events:
             clock = latest.get(event.strand)
             for cause in event.after:
                 clock = self._merge(event.strand, clock, self._up_to(cause), self._shift)
@@ -54,10 +56,10 @@ class Order:
             return True
         node: Any = self._clock[later]
         slot = self._slot[first.strand]
-        for shift in range(self._shift, -1, -_BITS):
+        for shift in range(self._shift, -1, -self._bits):
             if node is None:
                 return False
-            node = node[slot >> shift & _WIDTH - 1]
+            node = node[slot >> shift & self._last]
         return bool(node >= position)
 
     def concurrent(self, one: Event, other: Event) -> bool:
@@ -68,10 +70,10 @@ class Order:
         joins, known, waiting = self._recording.joins, self._including, [cause]
         while waiting:
             seq = waiting.pop()
-            at = self.position.get(seq, len(self._clock))
+            at = self.position[seq] if seq in self._recording.by_seq else len(self._clock)
             if at < len(self._clock) and seq not in known:
                 slot = self._slot[self._recording.events[at].strand]
-                known[seq] = _advance(self._clock[at], slot, at, self._shift)
+                known[seq] = self._advance(self._clock[at], slot, at, self._shift)
             elif seq in joins and seq not in known:
                 known[seq] = None
                 waiting += [seq, *joins[seq]]  # it comes up again once its causes are known
@@ -87,7 +89,7 @@ class Order:
         if self._merged_into.get(id(other)) == owner:  # as when it waits for many tasks in turn
             return one
         self._merged_into[id(other)] = owner
-        pairs, below = zip(one, other, strict=True), shift - _BITS
+        pairs, below = zip(one, other, strict=True), shift - self._bits
         if shift:
             both = [a if b is None or a is b else self._merge(owner, a, b, below) for a, b in pairs]
         else:
@@ -96,13 +98,27 @@ class Order:
             return other
         return one if all(map(is_, both, one)) else tuple(both)
 
+    def _advance(self, clock: Clock, slot: int, position: int, shift: int) -> Clock:
+        """Return a clock with one slot moved on to a position."""
+        node: list[Any] = list(clock) if clock else [None if shift else -1] * (self._last + 1)
+        index, below = slot >> shift & self._last, shift - self._bits
+        node[index] = self._advance(node[index], slot, position, below) if shift else position
+        return tuple(node)
 
-def _slots(recording: Recording, position: dict[int, int]) -> dict[str, int]:
+
+def _positions(recording: Recording) -> Positions:
+    numbers = [event.seq for event in recording.events]
+    if all(map(eq, numbers, count(1))):  # as in one process: a list takes a fifth of the memory
+        return [-1, 0, *numbers[:-1]]
+    return dict(zip(numbers, count()))
+
+
+def _slots(recording: Recording, position: Positions) -> dict[str, int]:
     """Give each strand a slot. One that begins after another has been waited for inherits its slot.
 
     A program that starts and joins tasks for hours thus needs no more slots than ran at once.
     """
-    events, joins = recording.events, recording.joins
+    events, joins, by_seq = recording.events, recording.joins, recording.by_seq
     ends = {event.strand: at for at, event in enumerate(events)}
     slots: dict[str, int] = {}
     fresh = count()
@@ -111,8 +127,8 @@ def _slots(recording: Recording, position: dict[int, int]) -> dict[str, int]:
     for at, event in enumerate(events):
         if event.strand in slots and not event.after:
             continue
-        named = (part for cause in event.after for part in joins.get(cause, (cause,))[:_WIDTH])
-        causes = [place for seq in named if (place := position.get(seq, at)) < at]
+        named = (part for seq in event.after for part in joins.get(seq, (seq,))[:_JOINED_CAUSES])
+        causes = [position[seq] for seq in named if seq in by_seq and position[seq] < at]
         for cause in causes:
             strand = events[cause].strand
             if ends.get(strand) == cause:
@@ -124,11 +140,3 @@ def _slots(recording: Recording, position: dict[int, int]) -> dict[str, int]:
             pool = joined.get(event.strand) or next(free, None)
             slots[event.strand] = pool.popleft()[1] if pool else next(fresh)
     return slots
-
-
-def _advance(clock: Clock, slot: int, position: int, shift: int) -> Clock:
-    """Return a clock with one slot moved on to a position."""
-    node: list[Any] = list(clock) if clock else [None if shift else -1] * _WIDTH
-    index = slot >> shift & _WIDTH - 1
-    node[index] = _advance(node[index], slot, position, shift - _BITS) if shift else position
-    return tuple(node)

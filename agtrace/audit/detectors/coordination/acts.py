@@ -68,7 +68,7 @@ def actions(history: History, act: Agent, since: Event, until: Event | None = No
     if until:
         following = takewhile(lambda event: position[event.seq] < position[until.seq], following)
     # A handoff is recorded when its receiver starts, which may be long after its sender ended.
-    last = position[end.seq] if end else len(position)
+    last = position[end.seq] if end else len(history.events)
     own = (e for e in following if position[e.seq] <= last or not isinstance(e, Handoff))
     found = list(islice(filter(is_action, own), NEARBY))
     if not found and not until and end and end.outcome != "cancelled":

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
+from agtrace.audit.order import Positions
 from agtrace.events import Access, Event, Path
 
 A = TypeVar("A", bound=Access)
@@ -33,7 +34,7 @@ class KeyIndex(Generic[A]):
     Accesses are filed under an owner, such as a state or one act's share of it, in timeline order.
     """
 
-    def __init__(self, position: dict[int, int]) -> None:
+    def __init__(self, position: Positions) -> None:
         self._position = position
         self._of: dict[Hashable, list[A]] = defaultdict(list)
         self._by_path: dict[Hashable, tuple[dict[Path, _Run[A]], dict[Path, _Run[A]]]] = {}

@@ -46,7 +46,8 @@ class Ledger:
         """Say whether a read gave the value of a write, or a later one."""
         if read.version is None and not read.snapshot:
             return self.is_earlier(write, read)
-        return self.position.get(read.version or 0, -1) >= self.position[write.seq]
+        version = self._history.by_seq.get(read.version or 0)
+        return version is not None and not self.is_earlier(version, write)
 
     def value_before(self, write: Write, path: Path | None = None) -> Any:
         """Return what a write replaced at a path, or `ABSENT` if that is nothing or not known."""
