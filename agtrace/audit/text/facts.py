@@ -19,6 +19,8 @@ Kind = Literal["id", "amount", "date", "time", "link", "email", "number", "text"
 CURRENCY = r"(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|INR|CNY|SEK|NOK|DKK|PLN|BRL|MXN|SGD|HKD|ZAR|KRW)"
 _MONEY = rf"(?i:{CURRENCY}|(?:us\ )?dollars?|euros?|pounds?|yen|yuan|rupees?|francs?|pesos?|kr|zł)"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
+_DOTTED = r"(?:[vV]\d+(?:\.\d+){1,3}|(?!\d+(?:\.\d{3}){2}(?![.\d]))\d+(?:\.(?!0\d)\d+){2,3})"
+"""A version or an IP address, but not 1.250.000."""
 _FACT = regex(
     # Most places are within a word, where no kind begins, and the first line rules them out.
     rf"""(?:(?<!\w)(?!\s)|(?<=\dT)|(?=[$€£¥₹₩\#]))
@@ -34,6 +36,7 @@ _FACT = regex(
     |(?P<amount>(?:[$€£¥₹₩]|\b{CURRENCY})\ ?(?:{NUMBER}){SCALE}?
         |(?<![\w.,-])(?:{NUMBER}){SCALE}?\ ?(?:[€£$](?!\d)|{_MONEY}\b))
     |(?P<id>\#\d{{3,}}\b|\b[A-Z]{{2,6}}[/.]\d{{2,}}(?:[/.-]\d+)*\b
+        |(?<![\w.]){_DOTTED}(?!\.?\d)|\b[A-Z]{{2}}\d\d(?:\ [A-Z\d]{{4}}){{3,7}}(?:\ \d{{1,3}})?\b
         |(?<![\w-])(?=[\w-]{{0,40}}\d)(?=[\d_-]{{0,40}}[A-Za-z]|\d+-\d+-\d)
         (?!\d+(?:{SCALE}|-?[a-z]+(?:-[a-z]+)*\b(?!-)))[A-Za-z\d]+(?:[-_][A-Za-z\d]+)*)
     |(?P<number>(?<![\w.+])(?:{NUMBER}){SCALE}?))""",
@@ -47,6 +50,7 @@ _ESCAPE = regex(r"\\{1,8}(?:u([0-9a-fA-F]{4})|([nrt])|(?=[\"'/]))")
 _CLAUSE_END = regex(r".*(?:[.!?,;]\s|[\n{}\[\]|]|\b(?:and|but|or)\b)", re.DOTALL)
 _STANDARD = regex(r"(?i)(?:iso|utf|sha|rfc|aes|ieee|covid|gpt|claude|gemini|llama)[-_\d]")
 _NAMES_AN_ID = frozenset(content_words("id number code reference ref pin"))
+_IS_DOTTED = regex(_DOTTED)
 _SERIAL = regex(r"\d{3,}")
 _PUNCTUATION = regex(r"[\W_]")
 _PREFIX = regex("[A-Za-z]*")
@@ -71,6 +75,13 @@ class Fact(Struct, frozen=True, gc=False):
     @property
     def is_hard(self) -> bool:
         return self.kind in ("id", "amount", "date", "time", "link")
+
+    @property
+    def dotted(self) -> str | None:
+        """What an id of numbers and dots is, which its form alone tells: "ip" or "version"."""
+        if self.kind != "id" or "." not in self.text or not _IS_DOTTED.fullmatch(self.text):
+            return None
+        return "ip" if self.text.count(".") == 3 and self.text[0].isdigit() else "version"
 
     @property
     def identity(self) -> str:
@@ -146,11 +157,18 @@ def forms_of(kind: Kind, text: str) -> tuple[str, ...]:
     if kind == "time":
         return clock_times(text)
     if kind == "id":
+        if "." in text and _IS_DOTTED.fullmatch(text):
+            return (text.lstrip("vV"),)
         serials = _SERIAL.findall(text)
         whole = _PUNCTUATION.sub("", text).casefold()
         return (whole, number(serials[0])) if len(serials) == 1 and len(whole) < 20 else (whole,)
     quantity = QUANTITY.search(text)
-    return (number(*quantity.groups()),) if quantity else ()
+    if not quantity:
+        return ()
+    value = number(*quantity.groups())
+    if kind == "amount" and not quantity[2] and quantity[1][-3:-2] == ".":
+        return value, _PUNCTUATION.sub("", quantity[1])  # payment services count in cents
+    return (value,)
 
 
 def _kind(matched: Kind, text: str, label: tuple[str, ...]) -> Kind | None:
@@ -158,7 +176,7 @@ def _kind(matched: Kind, text: str, label: tuple[str, ...]) -> Kind | None:
     if matched == "number" and text.isdigit() and len(text) > 3:
         is_named = bool(label) and label[-1] in _NAMES_AN_ID
         return "id" if is_named or (len(text) > 4 and not text.endswith("00")) else "number"
-    if matched != "id":
+    if matched != "id" or "." in text:
         return matched
     figures = sum(map(str.isdigit, text))
     is_coded = text.isupper() and (len(text) > 4 or "-" in text or figures > 2)

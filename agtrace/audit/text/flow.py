@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from agtrace.audit.history import History
-from agtrace.audit.text.fields import Seen
+from agtrace.audit.text.fields import Seen, fields
 from agtrace.audit.text.items import items_of_acts
 from agtrace.audit.text.spelling import essence, share_known, terms_of
 from agtrace.events import Agent, Event, Handoff, Read, Receive, Return, State, Write
@@ -64,6 +64,7 @@ class Flow:
             elif isinstance(event, Write) and event.state in plain:
                 last_writes[event.state] = event
         self._join_the_rest()
+        self._join_by_signals()
         del self._pairs, self._seen
         self.routes = {(x.sender.agent, x.receiver.agent) for x in self.links if not x.assumed}
 
@@ -147,6 +148,24 @@ class Flow:
                     self._join(last, event, assumed=not self._builds_on(event, last))
                 elif caller := history.by_seq.get(event.parent or 0):
                     self._join(caller, event)
+
+    def _join_by_signals(self) -> None:
+        """Tie an act that was told nothing to those it waited for: a queue's items are not seen."""
+        history = self._history
+        waits = [event for event in history.events if event.after and event.act != event.seq]
+        waiters = {act.seq: act for act in map(history.act_of, waits) if act}
+        untold = {seq: act for seq, act in waiters.items() if self._was_told_nothing(act)}
+        for event in waits:
+            if act := untold.get(event.act or 0):
+                for cause in filter(None, map(history.by_seq.get, event.after)):
+                    other = history.act_of(cause)
+                    if other and other.parent == act.parent and other.agent != act.agent:
+                        self._join(cause, event, assumed=True)
+
+    def _was_told_nothing(self, act: Agent) -> bool:
+        if any(link.arrived is not act for link in self.into(act)):
+            return False
+        return all(field.text[:1] in "<" for field in fields(act.arguments))
 
     def _builds_on(self, act: Agent, earlier: Return) -> bool:
         """Say whether an act was given another's result inside a larger value, such as a prompt."""

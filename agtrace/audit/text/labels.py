@@ -17,7 +17,7 @@ _TYPES: dict[tuple[Kind, ...], str] = {
 _KINDS_BY_WORD = {word: kinds for kinds, words in _TYPES.items() for word in word_set(words)}
 _SYNONYMS = (
     "booking reservation confirmation",
-    "order purchase",
+    "order purchase po",
     "invoice bill",
     "ticket case",
     "deadline due",
@@ -27,15 +27,25 @@ _SYNONYMS = (
     "parcel package shipment tracking",
     "lot batch",
     "postcode zip postal",
+    "version release",
+    "dose dosage",
+    "file filename path",
 )
 _SAME = {word: stem(group.split()[0]) for group in _SYNONYMS for word in word_set(group)}
 _PEOPLE = word_set("customer user client guest caller")
 _EMPHASIS = word_set(
     "exact full correct specific valid original actual relevant associated complete max maximum"
 )
-_ANOTHER = word_set("new other another different alternative preferred next second additional")
+ANOTHER = word_set(
+    """new other another different alternative preferred next second additional recommended
+    suggested proposed replacement"""
+)
+_EARLIER = word_set("last previous prior past old earlier")
+_ARE_IDS = word_set("version ip iban sku vin isbn sha cve")
 _MOMENTS = word_set("deadline birthday dob expiry arrival departure start end check checkout eta")
-_MEASURES = word_set("budget salary fee balance limit deposit rate quote fare rent pin quantity")
+_MEASURES = word_set(
+    "budget salary fee balance limit deposit rate quote fare rent pin quantity dose"
+)
 VAGUE = word_set(
     """name title type kind status state result output input data value text content message error
     item list info information detail note comment reason description summary answer response reply
@@ -61,6 +71,8 @@ class Wanted(Struct, frozen=True):
         types = [_KINDS_BY_WORD[word] for word in words if word in _KINDS_BY_WORD]
         if ("email",) in types:  # an email address is no address
             return Wanted((), ("email",))
+        if "ip" in words:
+            return Wanted(("ip",))
         return Wanted(_telling(words), kinds or (types[-1] if types else ()))
 
     @property
@@ -72,13 +84,19 @@ class Wanted(Struct, frozen=True):
         initials = "".join(word[0] for word in self.words[-2:])
         return (main, *(f"{prefix}-" for prefix in (main[:3], main[:4], main[:5], initials)))
 
+    @property
+    def is_a_moment(self) -> bool:
+        return not self.kinds and not _MOMENTS.isdisjoint(self.words[-1:])
+
     def matches(self, fact: Fact) -> bool:
         if self.kinds and fact.kind not in self.kinds:
             return False
         if not self.words:
             return fact.kind in self.kinds[:1]
+        if self.words[-1] == fact.dotted:
+            return True
         own = Wanted.named(fact.label)
-        if _ANOTHER.intersection(self.words) - set(own.words):
+        if ANOTHER.intersection(self.words) - set(own.words):
             return False
         if not self.kinds and not self._could_be(fact):
             return False
@@ -97,16 +115,21 @@ class Wanted(Struct, frozen=True):
     def _could_be(self, fact: Fact) -> bool:
         """Say whether a name with no type suits a fact: the order's date is not the order."""
         if fact.kind == "id":
-            return self.may_be_id
+            return self.may_be_id or self.words[-1] in _ARE_IDS
         if fact.kind in ("date", "time"):
-            return self.words[-1] in _MOMENTS
+            return self.is_a_moment
         is_its_key = bool(fact.key) and not Wanted.named(fact.label).kinds
         return is_its_key or fact.kind == "text" or self.words[-1] in _MEASURES
 
 
 def topics_of(fact: Fact) -> set[str]:
     topics = {f"<{fact.kind}>", *_telling(fact.label)[-2:]}
-    return topics | {f"{fact.series}-", fact.shape} if fact.kind == "id" else topics
+    return topics | {f"{fact.series}-", fact.dotted or fact.shape} if fact.kind == "id" else topics
+
+
+def is_of_the_past(fact: Fact) -> bool:
+    """Say whether a field names an earlier thing, as `last_invoice` does."""
+    return bool(fact.key) and not _EARLIER.isdisjoint(fact.label[:-1])
 
 
 @remembered(1 << 12)

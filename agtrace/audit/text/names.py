@@ -1,4 +1,4 @@
-"""The names, places and addresses in prose that say what they are."""
+"""The names, places, counts and files in prose that say what they are."""
 
 from collections.abc import Iterator
 
@@ -21,12 +21,21 @@ _BY_FORM = {
     regex(rf"{_TRAVEL} ({_NAME})"): ("destination", "city"),
     regex(rf"\b(?:hotel|room|table|weather|stay) in ({_NAME})"): ("location", "city"),
 }
+_COUNT = regex(r"(\d(?<![\w.,:/$€£#-].)\d{0,4})(?: ?(?:mg|mcg|ml)\b| ([a-z]{3,}s|people)\b)")
+_EXTENSION = regex(r"\.(?:py|[jt]sx?|go|rs|java|sql|csv|json|ya?ml|toml|md|txt|pdf|docx|xlsx)\b")
 _LONGEST_LINE = 2000
 
 
 def named_values(line: str) -> Iterator[Fact]:
-    """Yield values such as those in "my name is Priya Nair" and "a flight to Lisbon"."""
-    if not _CAPITAL.search(line := line[:_LONGEST_LINE]):
+    """Yield values such as those in "my name is Priya Nair", "a flight to Lisbon", "4 nights"."""
+    line = line[:_LONGEST_LINE]
+    for count in _COUNT.finditer(line):
+        yield Fact("number", count[0], (count[1],), name_words(count[2] or "dose"))
+    for extension in _EXTENSION.finditer(line):
+        path = line[: extension.end()].rsplit(None, 1)[-1].lstrip("\"'`(")
+        if "://" not in path and path != extension[0]:
+            yield Fact("text", path, (), ("file",))
+    if not _CAPITAL.search(line):
         return
     for before, name in _LABELLED.findall(line):
         if (label := last_phrase(before)) and not any(fact.is_hard for fact in facts_in(name)):

@@ -1,6 +1,7 @@
 """Compares values across ordinary respellings: case, spaces, numbers, dates, currency, escapes."""
 
 import re
+import time
 from collections.abc import Container, Hashable
 from typing import Any
 
@@ -23,6 +24,7 @@ _CODE = regex(r"\b([A-Za-z]{1,6})[ #_-]{0,2}(\d\w*)")
 _GROUPED = regex(r"\d(?<![\d.,].)\d{0,3}(?:[ .-]\d{3,4})+(?!\d)")
 _SERIAL = regex(r"\d(?<![\d.,].)\d{2,}")
 _DIGIT = regex(r"\d")
+_UNIX_TIME = regex(r"[12](?<!\d.)\d{9}(?=(?:\d{3})?\b)")
 _PERCENT = regex(r" ?(%|percent\b)")
 _SIGNED = regex(rf"(?<![\w.])({NUMBER})({SCALE})?")
 _CURRENCIES = {"$": "(us )?dollars?|usd", "€": "euros?|eur", "£": "pounds?|gbp", "¥": "yen|jpy"}
@@ -95,6 +97,8 @@ def line_terms(line: str) -> frozenset[str]:
         terms.update(re.sub(r"\D", "", digits) for digits in _GROUPED.findall(text))
         terms.update((letters + rest).casefold() for letters, rest in _CODE.findall(text))
         terms.update(re.findall(r"\w+", text.replace("-", "").replace("_", "").casefold()))
+        for seconds in _UNIX_TIME.findall(text):
+            terms.update(time.strftime("%m-%d %H:%M", time.gmtime(int(seconds))).split())
     return frozenset(terms)
 
 

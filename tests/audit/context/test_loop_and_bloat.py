@@ -33,6 +33,7 @@ def review(advice, as_message=False):
         [ADVICE] * 3,
         [ADVICE, ADVICE.upper(), ADVICE + " again"],
         [f"Attempt {number}: {ADVICE}" for number in (1, 2, 3)],
+        [f"[10:0{number}:30] Review {number}: {ADVICE}" for number in (1, 2, 3)],
         [ADVICE, "Fix the title as well", ADVICE, "Fix the ending too", ADVICE],
     ],
 )

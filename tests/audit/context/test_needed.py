@@ -1,5 +1,7 @@
 """`dropped-context`: the receiver shows that it needed a value which was known upstream."""
 
+import asyncio
+import queue
 from contextlib import suppress
 
 import pytest
@@ -47,6 +49,13 @@ def after_looking_up(known, receiver, passed="The customer is waiting for an ans
         ("Wants a flight to Lisbon.", "Where are you flying to?", "Lisbon"),
         ("Call +44 20 7946 0958.", "What is her phone number?", "+44 20 7946 0958"),
         ("Order ORD-48213 is late.", "Order number, please?", "ORD-48213"),
+        ("Upgrade postgres to 15.4.2.", "Which version should I install?", "15.4.2"),
+        ("The probes came from 203.0.113.77.", "What IP address should I block?", "203.0.113.77"),
+        ("A table for 6 guests.", "How many guests are coming?", "6 guests"),
+        ("Give 250 mg twice a day.", "What dose should I dispense?", "250 mg"),
+        ("It crashes in src/billing/tax.py", "Which file should I open?", "src/billing/tax.py"),
+        ({"po_number": "PO-88213"}, "I couldn't find a purchase order number.", "PO-88213"),
+        ({"budget": 2400}, "No budget was mentioned, so I guessed.", "2400"),
         ("Order ORD-48213 is late.", "Is there an order number for this?", "ORD-48213"),
         ("Order ORD-48213 is late.", "The order ID is required to continue.", "ORD-48213"),
     ],
@@ -79,6 +88,14 @@ def test_asking_for_a_value_that_the_sender_knew_is_an_error(known, question, su
         "See [order history](https://shop.example/orders) for more.",
         "I have opened ticket TCK-1002 for you.",
         "The repair will cost $35.",
+        "Escalated to tier two as TCK-2001.",
+        "Your replacement order ORD-2231 is on its way.",
+        "Order numbers look like ORD-12345.",
+        "Q: Where do I find my order number?",
+        "```python\ndef get(order_id=None):\n    return f'/orders/{order_id}'\n```",
+        "Call GET /orders/{order_id} to fetch one.",
+        "SELECT * FROM refunds WHERE order_id = ?",
+        {"recommended_order_id": "ORD-50001"},
         "A replacement will arrive on 9 March.",
     ],
 )
@@ -154,6 +171,7 @@ def test_an_optional_parameter_left_blank_is_fine():
     [
         ("ORD-48213, one blender", {"order": "ORD-12345"}, "ORD-48213"),
         ("Parcel 1ZFQG779992 is lost.", {"ref": "1ZCEE299590"}, "1ZFQG779992"),
+        ("The last good build is v2.14.7.", {"version": "v1.0.0"}, "v2.14.7"),
         ({"account_id": 880412}, {"account_id": 123456}, "880412"),
         ("Their budget is $2,400.", {"budget": 1000}, "$2,400"),
         ({"check_in": "2031-03-03"}, {"check_in": "2024-01-01"}, "2031-03-03"),
@@ -365,3 +383,83 @@ def test_a_look_up_in_a_plain_dict_is_a_warning_unless_it_raises():
 def test_an_id_of_another_thing_with_the_same_shape_is_not_an_invention():
     assert after_looking_up({"order": "A-1234"}, lambda _: tool("show")(ticket="T-9001")) == []
     assert errors(after_looking_up({"order": "A-1234"}, lambda _: tool("show")(order="B-9001")))
+
+
+@pytest.mark.parametrize(
+    ("asked", "lost"),
+    [("Collect ORD-48213 on 3 March.", True), ("I got ORD-48213 on 3 March.", False)],
+)
+@pytest.mark.parametrize("call", [{"pickup_date": ""}, {"when": "TBD"}, {"day": "2031-01-01"}])
+def test_the_only_date_to_come_is_missed_under_any_name(asked, lost, call):
+    findings = relay(asked, desk="ORD-48213", van=lambda order: tool("send")(order=order, **call))
+    assert errors(findings) == [(("desk", "van"), "3 March")] * lost
+
+
+def test_a_mail_without_an_addressee_lacks_the_email_address():
+    findings = after_looking_up("Write to ines@example.org", lambda _: tool("send_mail")(to=""))
+    assert errors(findings) == [(("front", "back"), "ines@example.org")]
+
+
+def test_the_first_page_has_no_cursor():
+    assert after_looking_up({"cursor": "abc123XYZ9"}, lambda _: tool("users")(cursor=None)) == []
+
+
+def test_a_template_that_was_ordered_has_slots():
+    order = "Write a shipping email template"
+    assert after_looking_up("Order ORD-48213", "Order {order_id} has left.", passed=order) == []
+
+
+@pytest.mark.parametrize(
+    ("jobs", "back"),
+    [
+        ([{"kind": "sale", "coupon": "SAVE-2031"}, {"kind": "return"}], {"coupon": None}),
+        (["Order ORD-48213 is late", "I want a refund"], "What is your order number?"),
+    ],
+)
+def test_one_item_of_a_batch_owes_nothing_to_the_next(jobs, back):
+    first, second = agent("first", lambda job: tool("track")(query=job)), agent("second", back)
+    assert found(agent("desk", lambda jobs: [first(jobs[0]), second(jobs[1])]), jobs) == []
+
+
+def test_the_last_turn_of_a_conversation_is_no_job_of_its_own():
+    back = agent("back", "What is your order number?")
+    turns = ["Order ORD-48213 is late", "I want a refund"]
+    assert errors(found(agent("front", lambda turns: back(turns[-1])), turns))
+
+
+@pytest.mark.parametrize("sent", [{"order_id": "ORD-48213"}, {}])
+def test_a_fact_lost_in_a_plain_queue_is_found(sent):
+    @agtrace.agent
+    async def intake(request, jobs):
+        await jobs.put(sent)
+
+    @agtrace.agent
+    async def payer(jobs):
+        job = await jobs.get()
+        tool("refund")(order_id=job.get("order_id", "unknown"))
+
+    async def team(jobs):
+        await asyncio.gather(payer(jobs), intake("Refund order ORD-48213", jobs))
+
+    findings = found(lambda: asyncio.run(team(asyncio.Queue())))
+    assert errors(findings) == ([] if sent else [(("intake", "payer"), "ORD-48213")])
+
+
+def test_checking_a_value_that_may_have_come_by_a_queue_is_fine():
+    jobs = queue.Queue()
+    intake = agent("intake", jobs.put)
+    payer = agent("payer", lambda _: jobs.get() and "Can you confirm the order number?")
+    assert found(lambda: (intake("Refund order ORD-48213"), payer())) == []
+
+
+@pytest.mark.parametrize(
+    ("asked", "passed"),
+    [
+        ("Anonymise: patient MRN-20417 has asthma.", "Patient [REDACTED] has asthma."),
+        ("Charge $49.99 for the plan", {"what": "Charge for the plan", "cents": 4999}),
+        ("Run the backup at 2031-03-03 02:00", {"task": "backup", "run_at": 1930269600}),
+        ("What changed in Django 5.0.1?", "Django fixed several regressions."),
+    ],
+)
+def test_a_fact_that_is_redacted_recoded_or_part_of_a_name_is_not_lost(asked, passed):
+    assert relay(asked, front=passed, back="Done.") == []

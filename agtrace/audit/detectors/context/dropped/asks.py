@@ -19,7 +19,8 @@ _ASK = regex(
         |^(?:{_GIVE}|(?:error:\ )?(?:missing|need):?)
         |mind\ (?:sharing|sending|providing|giving|telling)
         |(?:may|can|could)\ (?:i|we)\ (?:please\ )?(?:have|get|ask\ for|take)
-        |do\ you\ (?:happen\ to\ )?(?:have|know|remember)
+        |do\ you\ (?:happen\ to\ )?(?:have|know|remember)|does\ the\ \w+\ have(?=\ any)
+        |(?P<count>how\ many)(?=[^?]*\?)|(?:not\ sure|unsure|unclear)\ what
         |(?:i|we)(?:
             (?:'ll|'d|'m|\ will|\ would|\ am|\ are)?\ (?:\w+\ )?(?:need|require|lack|missing)
                 (?:\ to\ (?:know|have|see))?
@@ -35,7 +36,7 @@ _ASK = regex(
     )\s""",
     re.VERBOSE,
 )
-_GIVEN = "provided|given|specified"
+_GIVEN = "provided|given|specified|mentioned|stated"
 _ABSENT = regex(
     rf"((?:[\w-]+ ){{1,3}})(?:(?:is|was|are|were) (?:still )?(?:missing|not (?:{_GIVEN}"
     rf"|included|supplied))|(?:wasn't|isn't) (?:{_GIVEN}|included))"
@@ -44,14 +45,16 @@ _ABSENT = regex(
 _ABSENT_ENDS = regex(rf" (?:missing|{_GIVEN}|included|supplied)")
 """Far quicker to seek than the words before it."""
 # However a question or a complaint is put, one that names an identifier is about having it.
-_WANTING = regex(r"\?|\b(?:required|needed|needs?|missing|lack\w*|without)\b|, please\W*$")
+_WANTING = regex(r"(?<! )\?|\b(?:required|needed|needs?|missing|lack\w*|without)\b|, please\W*$")
 _OFFERING = regex(r"\b(?:you (?:like|want|need)|(?:shall|should) (?:i|we)|you(?:'ll| will))\b")
 _NAMES_AN_ID = regex(r"[ _](?:number|id|identifier|reference|ref|code)\b")
 _AN_IDENTIFIER = regex(rf"((?:[a-z-]+[ _])?[a-z-]+{_NAMES_AN_ID.pattern})")
 _IMPLIED = {
     r"\bhow much\b.*\b(?:spend|afford|budget)": "budget",
     r"\bhow much (?:should|do|shall|was|is|did)\b": "amount",
+    r"^how many (?:units|items|pieces|should|do|shall)\b": "quantity",
     r"^by when\b|\bwhen (?:is|do|does|should|are)\b.*\b(?:due|by)\b": "deadline",
+    r"^when (?:should|shall)\b": "date",
     r"^where (?:should|do|shall|can)\b.*\b(?:send|ship|deliver)": "address",
     r"\bwhere\b.*\b(?:fly|travel|going|go\b|head)": "destination",
 }
@@ -66,6 +69,7 @@ _ENDS_PHRASE = word_set("first handy using used belongs applies goes exactly ava
 _SIGNING_OFF = regex(
     r"\b(?:if|whenever|in case|should you)\b.*\b(?:else|further|more|other|again|questions?)\b"
     r"|\b(?:in (?:the )?future|next time|no need|(?:not|n't) (?:need|require))"
+    r"|^(?:q: )?(?:where|how) (?:do|can) i find my\b"
 )
 
 
@@ -83,6 +87,8 @@ def asks(text: str) -> list[tuple[Wanted, str]]:
 def _wanted_in(said: str) -> Iterator[Wanted]:
     for cue in _ASK.finditer(said):
         for words in _things_at(said, cue.end()):
+            if cue["count"]:
+                yield Wanted.named(words[:1], ("number",))
             yield _asked_for(
                 words, picks_one=bool(cue["which"]) or "which" in said[cue.end() :][:12]
             )

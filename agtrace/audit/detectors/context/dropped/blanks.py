@@ -32,6 +32,14 @@ _IN_PROSE = regex(
 )
 _CUE = regex(rf"{_WORD}|[\[<{{]|\?\?|___|###|xxx|0000")
 """Far quicker to seek: any placeholder in prose has a word, a slot's bracket or marks."""
+_CODE = regex(
+    r"(?m)```(?!json|text|markdown|md)\w+\n(?s:.*?)```"
+    r"|^ *(?:(?:async )?def|function|class) \w+[(:].*"
+    r"|\b(?:SELECT .* FROM|INSERT INTO|UPDATE \w+ SET|DELETE FROM) .*"
+    r"|\b(?:GET|POST|PUT|PATCH) /\S*"
+)
+"""In source code and in the description of a route, a slot or a null is meant to be one."""
+_GREETING = regex(r"\b(?:Dear|Hi|Hello) $")
 _NOT_A_NAME = regex(rf"(?i)\b(?:insert|enter|here|{_WORD})\b")
 
 
@@ -42,9 +50,13 @@ def is_placeholder(value: Any) -> bool:
 
 def blanks(text: str) -> Iterator[tuple[Wanted, str]]:
     """Yield what each placeholder in a text stands for, with the words before it."""
-    for blank in _IN_PROSE.finditer(text) if _CUE.search(text.casefold()) else ():
+    if not _CUE.search(text.casefold()):
+        return
+    for blank in _IN_PROSE.finditer(text := _CODE.sub("", text)):
         before = text[max(0, blank.start() - 50) : blank.start()].rpartition("\n")[2]
         name = name_words(_NOT_A_NAME.sub("", blank[0])) if blank["slot"] else ()
-        if not Wanted.named(name).words:
+        if _GREETING.search(before):
+            name = name or name_words("name")
+        elif not Wanted.named(name).words:
             name = last_phrase(re.sub(r"(?: is|[\"']?[:=#])? ?#?$", "", before)) + name
         yield Wanted.named(name), before.split(". ")[-1] + blank[0]

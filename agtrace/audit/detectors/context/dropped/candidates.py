@@ -4,8 +4,9 @@ from agtrace.audit.detectors.context.dropped.blanks import is_placeholder
 from agtrace.audit.detectors.context.dropped.needs import Need
 from agtrace.audit.detectors.context.dropped.upstream import Sighting, Sightings
 from agtrace.audit.history import History
-from agtrace.audit.text.facts import Fact
-from agtrace.audit.text.labels import VAGUE, Wanted
+from agtrace.audit.patterns import regex
+from agtrace.audit.text.facts import Fact, Kind
+from agtrace.audit.text.labels import VAGUE, Wanted, is_of_the_past
 from agtrace.audit.text.request import facts_requested, put_to_use
 from agtrace.audit.text.spelling import is_known, terms_of
 from agtrace.audit.text.words import name_words, word_set
@@ -15,6 +16,11 @@ _PERSONAL = word_set(
     "phone contact card account customer postcode security verification discount promo coupon"
 )
 """Numbers that an agent may well ask for, whatever else it has been told."""
+_A_MOMENT = regex(r"^when$|_(?:on|at|until)$|(?:deliver|need|needed|due|ship|arrive)_by$")
+_IN_THE_PAST = regex(
+    r"(?i)\b(?:(?:i|we|it) (?:(?!need)\w+ed|bought|paid|sent|got|came)|was|were|since)\b[^.!?,;]*$"
+)
+_FILL_ANY_NAME = ("date", "time", "link")
 _OFFERS_A_CHOICE = word_set("suit work prefer like convenient best want")
 
 
@@ -23,7 +29,7 @@ def candidates(history: History, need: Need) -> list[Sighting]:
     before = history.order.position[need.event.seq]
     found = sightings.matching(wanted, before)
     if not wanted.words:
-        found = [sighting for sighting in found if _is_the_one(history, need, sighting.fact)]
+        found = [sighting for sighting in found if _is_the_one(history, need, sighting)]
     if need.used and need.used.kind == "id":
         alike = sightings.of_series(need.used, before)
         found += [s for s in alike if not _is_another_thing(wanted, need.used, s.fact)]
@@ -31,10 +37,13 @@ def candidates(history: History, need: Need) -> list[Sighting]:
         if "id" in wanted.kinds:  # the only id that `cancel_booking` takes is the booking's
             found = sightings.matching(Wanted.named(name_words(need.tool)[-1:], ("id",)), before)
         if not found and _lacks_an_id(need):
-            found = _only_id_unused(history, before)
+            found = _only_one_unused(history, "id", before)
     elif not found and need.sign == "asked" and "id" in wanted.kinds:
-        found = _only_id_unused(history, before) if _PERSONAL.isdisjoint(wanted.words) else []
-    return [s for s in found if not need.used or _is_same_type(need.used, s.fact)]
+        is_personal = not _PERSONAL.isdisjoint(wanted.words)
+        found = [] if is_personal else _only_one_unused(history, "id", before)
+    if not found and need.tool and (kind := _kind_lacking(need)):
+        found = [s for s in _only_one_unused(history, kind, before) if not _is_history(s)]
+    return [s for s in found if not need.used or _could_replace(need.used, s.fact)]
 
 
 def _is_another_thing(wanted: Wanted, used: Fact, known: Fact) -> bool:
@@ -43,19 +52,26 @@ def _is_another_thing(wanted: Wanted, used: Fact, known: Fact) -> bool:
     return bool(both_named) and used.series != known.series
 
 
-def _is_the_one(history: History, need: Need, fact: Fact) -> bool:
+def _is_the_one(history: History, need: Need, sighting: Sighting) -> bool:
     """Say whether a bare "date" or "amount" can mean this fact, and not any other of its type."""
+    fact = sighting.fact
     if isinstance(need.shown, dict) and fact.key in need.shown:
         return fact.kind != "id"
     if fact.kind == "email" and not need.used:
         return True
-    is_requested = fact.identity in history.derived(facts_requested)
+    is_requested = fact.identity in history.derived(facts_requested) and not _is_history(sighting)
     if need.sign == "asked":
         said = terms_of(need.shown)
         roots = {term[:6] for term in said}  # "departing" and "departure"
         is_named = any(word[:6] in roots for word in Wanted.named(fact.label).words)
         return is_named or (is_requested and said.isdisjoint(_OFFERS_A_CHOICE))
     return bool(need.tool) and is_requested and not is_known(fact, history.derived(put_to_use))
+
+
+def _is_history(sighting: Sighting) -> bool:
+    """Say whether a date tells what happened ("I bought it on 3 March"), not what is to be done."""
+    before = sighting.field.text.partition(sighting.fact.text)[0]
+    return sighting.fact.kind in ("date", "time") and bool(_IN_THE_PAST.search(before[-80:]))
 
 
 def _lacks_an_id(need: Need) -> bool:
@@ -67,14 +83,27 @@ def _lacks_an_id(need: Need) -> bool:
     return is_filled and ("id" in kinds or not (kinds or VAGUE.issuperset(words)))
 
 
-def _only_id_unused(history: History, before: int) -> list[Sighting]:
-    """Return the request's id, if it has just one and nothing in the run ever uses it."""
-    ids = [fact for fact in history.derived(facts_requested).values() if fact.kind == "id"]
-    if len(ids) != 1 or is_known(ids[0], history.derived(put_to_use)):
+def _kind_lacking(need: Need) -> Kind | None:
+    """Return the type of a parameter that was given a stand-in. None may be an unused option."""
+    if need.used:
+        return "date" if need.used.kind == "date" and need.used.key else None
+    if not isinstance(need.shown, dict) or None in need.shown.values():
+        return None
+    if need.wanted.is_a_moment or any(map(_A_MOMENT.search, need.shown)):
+        return "date"
+    return next((kind for kind in need.wanted.kinds[:1] if kind in _FILL_ANY_NAME), None)
+
+
+def _only_one_unused(history: History, kind: Kind, before: int) -> list[Sighting]:
+    """Return the request's one fact of a kind, if nothing in the run ever uses it."""
+    facts = [fact for fact in history.derived(facts_requested).values() if fact.kind == kind]
+    if len(facts) != 1 or is_known(facts[0], history.derived(put_to_use)):
         return []
-    first = history.derived(Sightings).first.get(ids[0].identity)
+    first = history.derived(Sightings).first.get(facts[0].identity)
     return [first] if first and first.position < before else []
 
 
-def _is_same_type(used: Fact, known: Fact) -> bool:
+def _could_replace(used: Fact, known: Fact) -> bool:
+    if is_of_the_past(known) and known.key != used.key:
+        return False
     return bool(known.forms) and (used.kind != "id" or known.kind != "number" or not used.series)

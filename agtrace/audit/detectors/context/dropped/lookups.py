@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
+from agtrace.audit.detectors.context.dropped.job import Job
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted
 from agtrace.audit.detectors.context.dropped.upstream import (
     Knowers,
     NamedFields,
     Sighting,
     Sightings,
-    is_about_another,
-    names_given,
     was_left_behind,
 )
 from agtrace.audit.finding import Exhibit
@@ -110,7 +109,7 @@ def _loss(history: History, miss: Miss, sighting: Sighting, knowers: Knowers) ->
         or is_omitted(history, route, value, names)
     ):
         return None
-    if is_about_another(sighting.field.record, names_given(history, act, event)):
+    if Job(history, act, event).excludes(sighting):
         return None
     raised = str(act.error).startswith("KeyError") and key in str(act.error)
     if not raised and VAGUE.issuperset(fact.label) and isinstance(sighting.item.event, Return):

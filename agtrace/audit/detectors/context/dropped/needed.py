@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from agtrace.audit.detectors.context.dropped.candidates import candidates
+from agtrace.audit.detectors.context.dropped.job import Job
 from agtrace.audit.detectors.context.dropped.loss import (
     Loss,
     describe,
@@ -15,12 +16,11 @@ from agtrace.audit.detectors.context.dropped.upstream import (
     Knowers,
     Sighting,
     Sightings,
-    is_about_another,
-    names_given,
     was_left_behind,
 )
 from agtrace.audit.finding import Exhibit
 from agtrace.audit.history import History
+from agtrace.audit.patterns import regex
 from agtrace.audit.text.facts import Fact, Kind
 from agtrace.audit.text.fields import field_facts
 from agtrace.audit.text.flow import Route
@@ -30,6 +30,9 @@ from agtrace.audit.text.spelling import is_known
 from agtrace.audit.text.words import name_words
 from agtrace.events import Access, Agent, Command, Draw, Model, Return, Write
 from agtrace.summary import preview
+
+_ORDERS_A_TEMPLATE = regex(r"(?i)\b(?:write|draft|create|make|design) an? (?:[\w-]+ ){0,4}template")
+_CHECKS = regex(r"(?i)\b(?:confirm|verify)\b")
 
 
 def needed_values(history: History) -> Iterator[Loss]:
@@ -49,6 +52,8 @@ def _explain(history: History, need: Need) -> Loss | None:
     possible = candidates(history, need)
     if not possible or any(_updates(history, need, sighting) for sighting in possible):
         return None
+    if _is_no_lack(history, need):
+        return None
     ways: tuple[Way, ...] = ("prompted",) if isinstance(need.event, Model) else ()
     ever = knowledge.of_agent(act.agent, *ways).until(moment)
     absent = [sighting for sighting in possible if not is_known(sighting.fact, ever)]
@@ -58,9 +63,9 @@ def _explain(history: History, need: Need) -> Loss | None:
     if any(is_known(sighting.fact, given) for sighting in possible):
         return None  # it had one, and the others were not for it
     found: dict[str, tuple[Sighting, Route]] = {}
-    names, knowers = names_given(history, act, need.event), Knowers(history, act, need.event)
+    job, knowers = Job(history, act, need.event, need.record), Knowers(history, act, need.event)
     for sighting in absent:
-        if len(found) > 2 or is_about_another(sighting.field.record, names):
+        if len(found) > 2 or job.excludes(sighting):
             continue
         route = knowers.route_of(sighting.fact)
         if route and _is_lost(history, need, sighting, route):
@@ -77,6 +82,18 @@ def _explain(history: History, need: Need) -> Loss | None:
     )
     is_sure = not is_choice and not was_left_behind(history, route, sighting.fact)
     return _loss(history, need, sighting.fact, route, is_sure)
+
+
+def _is_no_lack(history: History, need: Need) -> bool:
+    """Say whether a slot was ordered, or a value that may have come unseen is being checked."""
+    if not isinstance(need.shown, str) or need.used:
+        return False
+    knowledge = history.derived(Knowledge)
+    given = knowledge.items_of(need.act, "got", "prompted", until=need.event)
+    texts = (field.text for item in given for field in item.fields())
+    if need.sign == "blank":
+        return need.shown[-1] in "}]>" and any(map(_ORDERS_A_TEMPLATE.search, texts))
+    return bool(_CHECKS.search(need.shown)) and not any(texts)
 
 
 def _updates(history: History, need: Need, sighting: Sighting) -> bool:
@@ -132,7 +149,7 @@ def _loss(history: History, need: Need, fact: Fact, route: Route, is_sure: bool)
         severity="error" if is_sure else "warning",
         route=route,
         receiver=need.act,
-        subject=fact.key if fact.key and not fact.is_hard else spelled,
+        subject=spelled if fact.is_hard else fact.key or fact.text,
         name=name_of(fact),
         missing=fact.text,
         message=f"{sender.agent} knew {describe(fact)}, but it did not reach {whom}, which {sign}"

@@ -15,11 +15,18 @@ from agtrace.audit.text.facts import Fact, facts_in
 from agtrace.audit.text.fields import Field, Seen, field_facts, fields, is_empty
 from agtrace.audit.text.items import Item
 from agtrace.audit.text.knowledge import Knowledge
-from agtrace.audit.text.labels import Wanted
-from agtrace.audit.text.words import name_words, sentences
+from agtrace.audit.text.labels import ANOTHER, Wanted
+from agtrace.audit.text.words import name_words, sentences, word_set
 from agtrace.events import Agent, Event, Handoff, Model, Propose, Return, Tool, Write
 
 _MINTING = regex(r"(?i)(?<![a-z])(?:new|creat|open|generat|assign|regist|mint|rais|filed|logged)")
+_NO_CLAIM = regex(
+    rf"{_MINTING.pattern}|\b(?:for example|e\.g\.|looks? like|such as|follow-up|replacement)"
+    r"|^(?:issued|placed|submitted) \w+ \S+$|\b(?:escalated|recorded|saved|booked)\b.* as\b"
+)
+"""A sentence that makes an id, or gives one as an example, does not claim to know it."""
+_PAGING = word_set("cursor page offset continuation")
+_ADDRESSEES = ("to", "recipient", "recipients", "address")
 _LAST_EVENTS = 200
 _RANDOM = regex(r"(?i)(?=.*[a-f].*\d.*[a-f])(?:[a-z]+[-_])?[0-9a-f-]{8,}")
 
@@ -42,6 +49,8 @@ class Need(Struct, frozen=True):
     """The value that seems to have come from nowhere."""
     has_other_id: bool = False
     """Whether the same call has another parameter for an id."""
+    record: dict[str, Any] | None = None
+    """The record in which a field was left blank."""
 
 
 def needs(history: History) -> Iterator[Need]:
@@ -111,9 +120,13 @@ def _signs(
 ) -> Iterator[Need]:
     act, at, text = item.act, item.position, field.text
     if field.key and _is_blank(field):
-        if not (field.record and "traceparent" in field.record):
-            wanted, shown = Wanted.named(name_words(field.key)), {field.key: field.value}
-            yield Need("blank", act, event, at, wanted, shown, tool, None, _has_id(tool, field))
+        words = name_words(field.key)
+        if tool and "mail" in tool.casefold() and field.key in _ADDRESSEES:
+            words = name_words("email")
+        if not (field.record and "traceparent" in field.record) and _PAGING.isdisjoint(words):
+            wanted, shown = Wanted.named(words), {field.key: field.value}
+            has_id = _has_id(tool, field)
+            yield Need("blank", act, event, at, wanted, shown, tool, None, has_id, field.record)
         return
     if not text:
         return
@@ -141,7 +154,7 @@ def _has_id(tool: str | None, field: Field) -> bool:
 
 
 def _like(used: Fact) -> Wanted:
-    words = Wanted.named(used.label).words
+    words = (used.dotted,) if used.dotted else Wanted.named(used.label).words
     if used.kind in ("id", "number"):
         return Wanted(words, ("id", "number"))
     return Wanted(words, ("amount", "number") if used.kind == "amount" else (used.kind,))
@@ -159,6 +172,8 @@ def _could_be_invented(
         return fact.kind != "text"
     if _RANDOM.fullmatch(fact.text) or _MINTING.search(field.key):
         return False
+    if (fact.key and not ANOTHER.isdisjoint(fact.label)) or (fact.dotted and not tool):
+        return False
     if tool:
         makes_it = set(name_words(tool)[1:]) & set(Wanted.named(fact.label).words)
         return not (_MINTING.match(tool) and (makes_it or len(fact.label) == 1))
@@ -173,4 +188,4 @@ def _could_be_invented(
 
 @remembered(1 << 4)
 def _minting_sentences(text: str) -> str:
-    return "\n".join(filter(_MINTING.search, sentences(text)))
+    return "\n".join(filter(_NO_CLAIM.search, sentences(text)))

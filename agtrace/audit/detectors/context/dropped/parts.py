@@ -12,6 +12,7 @@ from agtrace.audit.history import History
 from agtrace.audit.patterns import regex
 from agtrace.audit.text.facts import Fact, facts_in, readable
 from agtrace.audit.text.fields import field_facts
+from agtrace.audit.text.labels import Wanted
 from agtrace.audit.text.request import request_of
 from agtrace.audit.text.spelling import essence, is_known, line_terms, share_known
 from agtrace.audit.text.words import name_words, sentences, word_set
@@ -65,10 +66,17 @@ def _parts(history: History) -> Iterator[Part]:
         if _SETTINGS.intersection(name_words(field.key)):
             continue
         facts = [fact for line in field.text.splitlines() for fact in field_facts(field, line)]
-        yield from (Part("fact", fact, field.text) for fact in facts if fact.is_hard)
+        yield from (Part("fact", fact, field.text) for fact in facts if _is_asked_about(fact))
         said = [sentence for sentence in sentences(field.text) if readable(sentence) == sentence]
         for sentence in said:
             yield from _worded_parts(sentence, name_words(field.key), is_alone=len(said) == 1)
+
+
+def _is_asked_about(fact: Fact) -> bool:
+    """Leave out the number in "Python 3.11.4" or "section 4.2.1", which is part of a name."""
+    if fact.dotted == "version" and fact.text[0].isdigit():
+        return Wanted.named(fact.label).words[-1:] == (fact.dotted,)
+    return fact.is_hard
 
 
 def _without_verb(fact: Fact, text: str) -> Fact:
@@ -89,6 +97,7 @@ def _worded_parts(sentence: str, label: tuple[str, ...], is_alone: bool) -> Iter
             continue
         if cue and not _ABOUT_THE_USER.search(clause[: cue.start()]):
             rest = re.split(r"[,;]\s", clause[cue.end() :])[0]
+            rest = re.sub(r"^ (?:use|include|add|make|be) ", " ", rest)
             gist = rest if essence(rest) else clause[: cue.start()][-20:]
             yield Part("constraint", Fact("text", clause, (), label), gist)
         elif not (has_facts or is_alone) and len(line_terms(clause) - _COURTESY) > 2:

@@ -7,6 +7,7 @@ from typing import Literal
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted, name_of
 from agtrace.audit.detectors.context.dropped.parts import Part, parts_of_request
 from agtrace.audit.history import History
+from agtrace.audit.patterns import regex
 from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.fields import field_facts
 from agtrace.audit.text.flow import Flow, Link
@@ -17,6 +18,10 @@ from agtrace.audit.text.spelling import is_known, share_known
 from agtrace.audit.text.words import name_words
 from agtrace.events import Agent, Return
 from agtrace.summary import preview
+
+_REDACTED = regex(
+    r"(?i)[\[<][\w ]{0,20}(?:redacted|removed|withheld|anonymi[sz]ed)[\w ]{0,20}[\]>]"
+)
 
 
 def unsent_request(history: History) -> Iterator[Loss]:
@@ -64,7 +69,7 @@ def _judge(history: History, part: Part, link: Link, facts: list[Fact]) -> Loss 
         is_whole = share_known(fact.text, knowledge.known_to(link.sender)) > 0.9
         stays = _stays_in_charge(history, link, lightly=part.kind == "statement")
         return _loss(history, part, link, None) if is_whole and not stays else None
-    if _was_worked_on(history, link.sender, fact, facts):
+    if _was_worked_on(history, link.sender, fact, facts) or _redacts(history, link.sender):
         return None
     if _stays_in_charge(history, link, lightly=False):
         return None
@@ -113,6 +118,11 @@ def _was_worked_on(history: History, sender: Agent, fact: Fact, facts: list[Fact
     return bool(knowledge.prompts(sender)) and any(
         other.identity in asked and other.kind == "id" for other in said
     )
+
+
+def _redacts(history: History, sender: Agent) -> bool:
+    said = history.derived(Knowledge).items_of(sender, "gave")
+    return any(_REDACTED.search(field.text) for item in said for field in item.fields())
 
 
 def _thing_told(history: History, receiver: Agent, fact: Fact) -> str | None:

@@ -2,10 +2,9 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Container, Hashable, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import chain, repeat
 from operator import attrgetter
-from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,12 +18,11 @@ from agtrace.audit.text.items import Item
 from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.labels import VAGUE, Wanted, topics_of
 from agtrace.audit.text.names import named_values
-from agtrace.audit.text.spelling import is_known, normalise
-from agtrace.audit.text.words import name_words, word_set
+from agtrace.audit.text.spelling import is_known
+from agtrace.audit.text.words import name_words
 from agtrace.events import Agent, Event, Model, Write
 
 _NEAREST = 16
-_IDENTIFYING = word_set("id number name email sku key reference")
 
 
 class Sighting(Struct, frozen=True, gc=False):
@@ -59,6 +57,8 @@ class Sightings:
 
     def of_series(self, fact: Fact, before: int) -> list[Sighting]:
         """Return the latest ids with the same prefix or, lacking one, the same telling shape."""
+        if fact.dotted:
+            return []
         if fact.text.startswith(("#", *"0123456789")) or len(fact.series) < 2:
             is_telling = len(fact.text) > 5 and not fact.text.lstrip("#").isdigit()
             return _latest(self._by_topic.get(fact.shape), before) if is_telling else []
@@ -152,39 +152,6 @@ def was_left_behind(history: History, route: Route, fact: Fact) -> bool:
         is_known(fact, knowledge.of_agent(act.agent).until(knowledge.position[act.seq]))
         for act in (link.sender for link in route[1:])
     )
-
-
-Names = dict[str, set[Hashable]]
-
-
-def names_given(history: History, act: Agent, need: Event) -> list[Names]:
-    """Return the ids and names in each thing that an act had lately been given, by key."""
-    knowledge = history.derived(Knowledge)
-    return [knowledge.about(item, _names_in) for item in knowledge.items_of(act, "got", until=need)]
-
-
-def is_about_another(record: dict[str, Any] | None, given: list[Names]) -> bool:
-    """Say whether a record is of one order or person, and the receiver was given another."""
-    for key in {key for names in given for key in names if record and key in record}:
-        if record and _is_a_name(key, record[key]):
-            name = normalise(record[key])
-            if not any(name in names.get(key, ()) for names in given):
-                return True
-    return False
-
-
-def _names_in(item: Item) -> Names:
-    names: Names = defaultdict(set)
-    for field in item.fields():
-        if _is_a_name(field.key, field.value):
-            names[field.key].add(normalise(field.value))
-    return names
-
-
-def _is_a_name(key: str, value: Any) -> bool:
-    if type(value) not in (str, int) or _IDENTIFYING.isdisjoint(name_words(key)[-1:]):
-        return False
-    return not is_empty(value) and not is_placeholder(value)
 
 
 def _latest(sightings: list[Sighting] | None, before: int) -> list[Sighting]:

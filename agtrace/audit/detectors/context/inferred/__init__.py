@@ -1,26 +1,30 @@
 """`unresolved-conflict`, inferred from what agents say where they make no `claim`."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations
 
 from agtrace.audit.detectors.context.claims import WHY
+from agtrace.audit.detectors.context.inferred.figures import could_be_equal
 from agtrace.audit.detectors.context.inferred.prose import entities_in
+from agtrace.audit.detectors.context.inferred.settling import is_settled, saw, was_reworked
 from agtrace.audit.detectors.context.inferred.statement import PLACE, VERDICT, Statement
 from agtrace.audit.detectors.context.inferred.statements import statements
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
 from agtrace.audit.markers import is_progress_marker
-from agtrace.audit.patterns import regex
-from agtrace.audit.text.fields import Seen, fields, text_of
+from agtrace.audit.text.fields import Seen, fields
+from agtrace.audit.text.fields import text_of as text_of
 from agtrace.audit.text.items import shown_as
 from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.request import request_of
 from agtrace.audit.text.speech import Speech, speeches
-from agtrace.audit.text.spelling import mentions, normalise, same_value, share_known
-from agtrace.audit.text.words import sentences, word_set
-from agtrace.events import Access, Claim, Decide, Resolve, Write
+from agtrace.audit.text.spelling import mentions, normalise, same_value
+from agtrace.audit.text.spelling import share_known as share_known
+from agtrace.audit.text.words import sentences as sentences
+from agtrace.audit.text.words import word_set
+from agtrace.events import Access, Claim, Resolve, Write
+from agtrace.events import Decide as Decide
 from agtrace.summary import preview
 
 _OF_ANYTHING = word_set(
@@ -30,12 +34,8 @@ _OF_ANYTHING = word_set(
     file issue error test task source document"""
 )
 """Each specialist has its own price or score, and each step of a calculation its own total."""
-_CHOOSES = regex(
-    r"(?i)\b(?:rather than|instead|not|(?:in)?correct|wrong|outdated|go(?:ing)? with|use|using"
-    r"|prefer|trust|choose|chose|pick|settled?|final|overrule[ds]?|overrides?)\b"
-)
 _MOST_AGENTS = 8
-_FARTHEST_SETTLEMENT = 200
+_LAST_EVENTS = 200
 
 Topic = tuple[tuple[str, ...], frozenset[str]]
 
@@ -57,7 +57,7 @@ def inferred_conflicts(history: History) -> Iterator[Finding]:
                 continue
             if _is_claimed(history, first, second) or not _disagree(history, first, second):
                 continue
-            if not _is_settled(history, first, second):
+            if not is_settled(history, first, second):
                 reported.add(acts)
                 yield _finding(history, first, second)
             break
@@ -114,12 +114,21 @@ def _disagree(history: History, first: Statement, second: Statement) -> bool:
     if not is_named and _had_different_jobs(history, first.speech, second.speech):
         return False
     if first.subject == VERDICT:
-        return not _was_reworked(history, first.speech, second.speech)
+        return not was_reworked(history, first.speech, second.speech)
+    if isinstance(first.value, bool):  # a flag that is passed along changes as the work goes on
+        return first.name not in _keys_given(history, second.speech)
+    if could_be_equal(first, second):
+        return False
     if _OF_ANYTHING.issuperset(first.subject):
         is_a_thing = is_named and not all(name.startswith(PLACE) for name in first.entity)
-        if not is_a_thing or _saw(history, second.speech, first):
+        if not is_a_thing or saw(history, second.speech, first):
             return False
     return not mentions(second.speech.value, first.value)  # else it corrects the other
+
+
+def _keys_given(history: History, speech: Speech) -> set[str]:
+    items = history.derived(Knowledge).items_of(speech.act, "got", "prompted", until=speech.event)
+    return {field.key for item in items for field in item.fields()}
 
 
 def _replaces(second: Statement, first: Statement) -> bool:
@@ -136,7 +145,7 @@ def _keys_holding(history: History, statement: Statement) -> set[tuple[str, str]
     """Return the keys of the state from which an act read a value, or to which it wrote it."""
     return {
         (event.state, event.key)
-        for event in history.events_of(statement.speech.act)[-_FARTHEST_SETTLEMENT:]
+        for event in history.events_of(statement.speech.act)[-_LAST_EVENTS:]
         if isinstance(event, Access)
         and isinstance(statement.quote, dict)
         and event.value in statement.quote.values()
@@ -155,59 +164,6 @@ def _had_different_jobs(history: History, first: Speech, second: Speech) -> bool
 
     one, other = job(first), job(second)
     return bool(one - other and other - one)
-
-
-def _was_reworked(history: History, first: Speech, second: Speech) -> bool:
-    """Say whether another agent worked between two verdicts, which are then on two versions."""
-    order = history.order
-    return any(
-        between.act.agent not in (first.act.agent, second.act.agent)
-        and order.before(first.event, between.act)
-        and order.before(between.event, second.act)
-        and not any(each.subject == VERDICT for each in statements(between, {}))
-        and between.act.arguments  # a moderator that is given nothing changes nothing
-        for between in _after(history, first)
-    )
-
-
-def _is_settled(history: History, first: Statement, second: Statement) -> bool:
-    disputants = first.speech.act.agent, second.speech.act.agent
-    for speech in _after(history, second.speech):
-        if speech.act.agent in disputants or not all(
-            _saw(history, speech, s) for s in (first, second)
-        ):
-            continue
-        own = [each for each in statements(speech, {}) if each.subject == first.subject]
-        named = sum(mentions(speech.value, side.value) for side in (first, second))
-        is_listing = named == 2 and text_of([speech.value]).count(first.name) > 1
-        if named == 1 or (len({normalise(each.value) for each in own}) == 1 and not is_listing):
-            return True
-        choices = filter(_CHOOSES.search, sentences(text_of(speech.value)))
-        if any(mentions(choice, side.value) for choice in choices for side in (first, second)):
-            return True
-    return any(
-        event.agent not in disputants
-        and history.order.before(second.speech.event, event)
-        and any(mentions(event.choice, side.value) for side in (first, second))
-        for event in history.of(Decide)[-_FARTHEST_SETTLEMENT:]
-    )
-
-
-def _after(history: History, speech: Speech) -> list[Speech]:
-    said, position = history.derived(speeches), history.order.position
-    start = bisect_right(said, position[speech.event.seq], key=lambda s: position[s.event.seq])
-    return said[start : start + _FARTHEST_SETTLEMENT]
-
-
-def _saw(history: History, later: Speech, statement: Statement) -> bool:
-    if not history.order.before(statement.speech.event, later.event):
-        return False
-    if history.info.opened.source == "transcript":
-        return True
-    knowledge = history.derived(Knowledge)
-    given = knowledge.of_act(later.act, "prompted" if knowledge.prompts(later.act) else "got")
-    shown = statement.quote if statement.subject == VERDICT else statement.value
-    return share_known(shown, given) > 0.9 or knowledge.is_obscure(later.act)
 
 
 def _finding(history: History, first: Statement, second: Statement) -> Finding:

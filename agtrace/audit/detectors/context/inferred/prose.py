@@ -3,28 +3,51 @@
 import re
 from collections.abc import Iterator
 
-from agtrace.audit.detectors.context.inferred.statement import NEUTRAL, VERDICT, Statement
+from agtrace.audit.detectors.context.inferred.statement import (
+    NEUTRAL,
+    VERDICT,
+    Statement,
+    subject_of,
+)
 from agtrace.audit.detectors.context.inferred.verdicts import verdict_in
 from agtrace.audit.patterns import regex
 from agtrace.audit.text.facts import Fact, facts_in, may_hold_facts, readable
 from agtrace.audit.text.fields import Field
+from agtrace.audit.text.labels import VAGUE
 from agtrace.audit.text.speech import Speech
-from agtrace.audit.text.words import FILLER, content_words, sentences
+from agtrace.audit.text.words import FILLER, content_words, sentences, stem
 
 _NOT_A_STATEMENT = regex(
-    r"(?i)\?|\b(?:if|unless|whether|would|could|might|suppose|assum\w+|example|between|either|or"
-    r"|than|within|under|over|none|least|most|up to|not|each|another|please"
-    r"|let's|step)\b|[=`|<>*/+]|\d ?(?:-|to) ?\W?\d"
+    r"(?i)\?|\b(?:if|unless|whether|would(?! say| put| estimate)|could|might|suppose|assum\w+"
+    r"|example|between|either|or|none|not|each|another|please|let's|step)\b"
+    r"|\b(?:than|within|under|over|least|most|up to) (?:\W|[A-Z]{3} )?\d"
+    r"|[=`|<>*/+]|\d ?(?:-|to) ?\W?\d"
 )
+_OWN_DOING = regex(r"(?i)\W*(?:(?:i|my)\b|(?:[a-z]+ed|wrote|sent|made|ran) \d)")
+_REPORTS = regex(
+    r"(?i)\b(?:estimate|think|believe|say|put|count|recommend|suggest|answer|research)"
+)
+_SETTING = regex(r"(?i)\W*((?:in|for|before|after|during|last|this|next|without) [^,]{1,30}), ")
+"""What opens "For children, the dose is 250 mg" is part of what the value is about."""
+_SPEAKER = regex(r"(?i)\b(?:i|my|our|we|me|summary|short|conclusion|review\w*|check\w*)\b")
+_SETS_A_TIME = ("before", "after", "last", "this", "next")
+_HEADING = regex(r"#+ (.{1,60})|((?:[A-Z][\w&]* ?){1,4}):?")
+_INTRODUCES = regex(r"((?:[A-Z][\w&]* ){1,3})(?:is|was) an? ")
+_GOES_ON = regex(r"(?:It|Its|They|Their)\b|[-*•] |[\w ]{1,30}: ")
 _CLAUSE_BREAK = regex(
     r"[;:,]\s+(?!\W?\d)|\s(?:and|but|while|whereas|with|so)\s|\s[-\u2013\u2014]\s"
 )
-_UNIT = regex(r"\s?(%)|[ -]([a-z][a-z-]+(?: [a-z][a-z-]+)?)")
+_UNIT = regex(r"\s?(%)|[ -]?([a-z][a-z-]+(?: [a-z][a-z-]+)?)")
 _NUMBERED = regex(r"(?:\b[A-Z][A-Za-z]* |#)(\d+)\b")
 _JUDGED = regex(r"^(?:The|Your|This) (?!verdict|decision|vote)(\w+) (?:is|was|has been) ")
 _OPENING_NAME = regex(r"\W*([A-Z][\w&]+)(?:'s| [A-Z]| (?:\w+ly |now )?(\w+))")
+_LETTERED = regex(r"\b[A-Z][a-z]+ ([A-HJ-Z])\b(?![&-])")
+_IS_A_NAME = regex(
+    r" (?:is|was) (?:((?:based|headquartered|located|born) in) )?((?:[A-Z][a-z]+ ?){1,3})\."
+)
 _CODE_BLOCK = regex(r"```.*?```", re.DOTALL)
 _LONGEST_SENTENCE = 300
+_REACH = 8
 
 
 def entities_in(text: str) -> frozenset[str]:
@@ -42,7 +65,10 @@ def in_prose(speech: Speech, field: Field) -> Iterator[Statement]:
         ids = {fact.identity for fact in facts_in(quote) if fact.kind == "id"}
         ids = ids or {*_NUMBERED.findall(quote), *content_words(" ".join(_JUDGED.findall(quote)))}
         yield Statement(speech, VERDICT, "verdict", frozenset(ids), side, quote)
-    for sentence in sentences(text) if may_hold_facts(text) else ():
+    if _IS_A_NAME.search(text):
+        yield from filter(None, (_naming(speech, sentence) for sentence in sentences(text)))
+    said = sentences(text) if may_hold_facts(text) else []
+    for at, sentence in enumerate(said):
         if len(sentence) > _LONGEST_SENTENCE or not any(map(_is_measure, facts_in(sentence))):
             continue
         for clause in _CLAUSE_BREAK.split(sentence):
@@ -50,10 +76,26 @@ def in_prose(speech: Speech, field: Field) -> Iterator[Statement]:
             for fact in facts_in(clause):  # a date is no range, and an id no sum
                 plain = plain.replace(fact.text, "x") if fact.kind in ("date", "id") else plain
             if not _NOT_A_STATEMENT.search(plain) and not sentence.endswith("?"):
-                yield from _in_clause(speech, clause, sentence)
+                yield from _in_clause(speech, clause, sentence, said[max(0, at - _REACH) : at])
 
 
-def _in_clause(speech: Speech, clause: str, sentence: str) -> Iterator[Statement]:
+def _naming(speech: Speech, sentence: str) -> Statement | None:
+    """Return what "The capital of Peru is Lima" or "Acme is based in Oslo" states."""
+    named = _IS_A_NAME.search(sentence) if len(sentence) < _LONGEST_SENTENCE else None
+    if not named or _NOT_A_STATEMENT.search(sentence) or _SPEAKER.search(sentence):
+        return None
+    topic = sentence[: named.start()]
+    entity = entities_in(f"the {topic}")
+    words = [word for word in content_words(f"{topic} {named[1] or ''}") if word not in entity]
+    if not (entity and words):
+        return None
+    name = named[1] or " ".join(w for w in topic.split() if w.islower() and w not in FILLER)
+    return Statement(speech, tuple(sorted(words)), name, entity, named[2], sentence)
+
+
+def _in_clause(
+    speech: Speech, clause: str, sentence: str, earlier: list[str]
+) -> Iterator[Statement]:
     facts = facts_in(clause)
     measures = list(filter(_is_measure, facts))
     if len(measures) > 1:  # "500 employees in 2020": the year is part of what it is about
@@ -78,14 +120,33 @@ def _in_clause(speech: Speech, clause: str, sentence: str) -> Iterator[Statement
         for fact in (*others, *facts_in(sentence))
         if fact in others or fact.kind == "id"
     }
-    entity |= _names(clause, measure) or _names(sentence, measure)
+    entity |= _names(clause, measure) or _names(sentence, measure) or _antecedent(sentence, earlier)
+    if not entity and _OWN_DOING.match(clause) and not _REPORTS.search(clause):
+        return  # "I reviewed 12 contracts" is true of each speaker apart
+    if (setting := _SETTING.match(sentence)) and not _SPEAKER.search(setting[1]):
+        words = setting[1].casefold().split()
+        if not clause.startswith(setting[1]) and not NEUTRAL.issuperset(map(stem, words[1:])):
+            entity.update(map(stem, words if words[0] in _SETS_A_TIME else words[1:]))
     words = [word for word in re.findall(r"[^\W\d_]{2,}", rest) if word.casefold() not in FILLER]
     words = [word for word in words if not entity.issuperset(content_words(word))]
+    words = ["founding year" if w == "founded" else w for w in words]  # its stem is "found"
     words = [word for word in words if not NEUTRAL.issuperset(content_words(word))]
-    if words:
-        subject = tuple(sorted({*content_words(" ".join(words)), *["%"] * (unit == "%")}))
+    if words or (words := re.findall(r"(?i)\banswer\b", before)):
+        stems = (*content_words(" ".join(words)), *["%"] * (unit == "%"))
+        subject = subject_of(stems) or stems
         name = unit if len(unit) > 1 else " ".join(words).casefold()
         yield Statement(speech, subject, name, frozenset(entity), measure.text, sentence)
+
+
+def _antecedent(sentence: str, earlier: list[str]) -> set[str]:
+    """Return the name that "It has 500 employees" or a line of a list goes back to."""
+    for before in reversed(earlier) if _GOES_ON.match(sentence) else ():
+        if heading := _HEADING.fullmatch(before):
+            return set(content_words(heading[1] or heading[2])) - NEUTRAL - VAGUE
+        if not _GOES_ON.match(before):
+            named = _INTRODUCES.match(before)
+            return set(content_words(named[1])) if named else set()
+    return set()
 
 
 def _is_measure(fact: Fact) -> bool:
@@ -107,4 +168,4 @@ def _names(text: str, measure: Fact) -> set[str]:
         is_acting = verb.endswith(("s", "ed")) and verb not in FILLER
         if is_acting or verb in ("has", "had") or re.search(r" was \w+ed\b", text):
             names.append(opening[1])
-    return set(content_words(" ".join(names))) - NEUTRAL
+    return set(content_words(" ".join(names))).union(_LETTERED.findall(text)) - NEUTRAL

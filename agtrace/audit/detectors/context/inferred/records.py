@@ -3,7 +3,7 @@
 from itertools import islice
 from typing import Any
 
-from agtrace.audit.detectors.context.inferred.statement import NEUTRAL, PLACE, VERDICT, Statement
+from agtrace.audit.detectors.context.inferred.statement import PLACE, VERDICT, Statement, subject_of
 from agtrace.audit.detectors.context.inferred.verdicts import VERDICT_NAMES, polarity
 from agtrace.audit.remembered import remembered
 from agtrace.audit.text.facts import facts_in
@@ -16,12 +16,19 @@ _NAMES_A_THING = word_set(
     """id name company entity subject topic item product city country sku ticker symbol customer
     vendor supplier title file url candidate account order ticket"""
 )
-_QUALIFIES = word_set("year quarter month period region currency unit aspect category type kind")
+_QUALIFIES = word_set(
+    """year quarter month week period region currency unit aspect category type kind scenario shard
+    chunk batch partition segment section chapter part"""
+)
 _OF_THE_SPEAKER = word_set(
     """confidence agent author reviewer by from role worker analyst source model sender time
     timestamp latency elapsed token index rank attempt round version weight action
-    check finding step"""
+    check finding step risk concern issue suggestion insight idea strength weakness advice"""
 )
+_OF_THE_WORK = word_set(
+    "ok success done complete finished passed failed found changed retry cached flagged safe valid"
+)
+"""Each agent's own work is done or not, and its own check passes or not."""
 _MOST_KEYS = 30
 _PLACES = word_set("city country destination location origin")
 
@@ -38,8 +45,12 @@ def in_record(speech: Speech, field: Field) -> Statement | None:
     if side:
         entity = entity_of(field) or _heading(speech.act.agent, field.owner)
         return Statement(speech, VERDICT, field.key, entity, side, shown)
-    if not field.text or not _OF_THE_SPEAKER.isdisjoint(words):
+    if not _OF_THE_SPEAKER.isdisjoint(words):
         return None
+    if isinstance(field.value, bool):
+        entity = entity_of(field) if _OF_THE_WORK.isdisjoint(words) else frozenset()
+        subject = _subject(words)
+        return Statement(speech, subject, field.key, entity, field.value, shown) if entity else None
     if _identifies(field.key, field.value):
         return None
     facts = facts_in(field.text)
@@ -54,7 +65,7 @@ def in_record(speech: Speech, field: Field) -> Statement | None:
 
 @remembered(1 << 12)
 def _subject(words: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(sorted(set(words) - NEUTRAL)) or words
+    return subject_of(words) or words
 
 
 def _identifies(key: str, value: Any) -> bool:

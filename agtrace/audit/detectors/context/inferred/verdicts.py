@@ -17,7 +17,7 @@ _ALSO_AGAINST = (
     r"no(?:[- ]go|[- ]hire)?|fail(?:ed)?|block(?:ed)?|hold|stop|unsafe|invalid|sell|false"
     r"|request(?:ed)?[ _]changes|changes[ _]requested"
 )
-_NOT = r"(?P<not>(?:not|cannot|can't|don't|won't|do not|against) (?:be )?)?"
+_NOT = r"(?P<not>(?:not|cannot|can't|don't|won't|do not|against|unable to) (?:be )?)?"
 _PLAIN = rf"{_NOT}(?:(?P<for>{_FOR})|{_AGAINST})\b"
 _ANY = rf"{_NOT}(?:(?P<for>{_FOR}|{_ALSO_FOR})|{_AGAINST}|{_ALSO_AGAINST})\b"
 _LABEL = "verdict|decision|recommendation|vote|ruling|judge?ment|assessment|conclusion|call"
@@ -28,9 +28,11 @@ _LABELLED = regex(
     r"(?! or\b|/)"
 )
 _DECLARED = regex(
-    r"(?:^\W*|[:,] |\b(?:i|we) (?:\w+ly |must |will |would |have to |hereby )?"
-    r"(?:(?:recommend|vote|say|suggest|advise) (?:to |that we |we )?)?"
-    rf"|\b(?:is|are|should|must|has been) (?:be |hereby )?){_PLAIN}"
+    r"(?:^\W*|[:,;\u2013\u2014-] |\b(?:let's|let us) |\b(?:i|we)(?:'(?:m|re|d|ll|ve))? "
+    r"(?:(?:\w+ly|am|are|must|will|would|shall|can|have|hereby|therefore|\w+ to) ){0,3}"
+    r"(?:(?:recommend|vote|say|suggest|advise|propose) (?:to |for |that (?:we|you) |we |you )?)?"
+    r"|\b(?:is|are|should|must|can|ought to|has been) (?:be |hereby |to )?"
+    rf"|\d\w* (?=\w+ed\b)){_PLAIN}"
 )
 _HEDGED = regex(r"\?|\b(?:if|once|unless|until|whether|when|please|or)\b")
 

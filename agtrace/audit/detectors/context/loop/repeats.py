@@ -13,7 +13,7 @@ from agtrace.audit.history import History
 from agtrace.audit.markers import is_progress_marker
 from agtrace.audit.patterns import regex
 from agtrace.audit.remembered import remembered
-from agtrace.audit.text.facts import facts_in
+from agtrace.audit.text.facts import Fact, facts_in
 from agtrace.audit.text.fields import Seen, fields, text_of
 from agtrace.audit.text.flow import Flow
 from agtrace.audit.text.items import shown_as
@@ -25,6 +25,7 @@ from agtrace.summary import preview
 from agtrace.values.growth import added_text
 
 _COUNTERS = word_set("attempt try retry round iteration turn revision")
+_NUMBERS_A_ROUND = _COUNTERS | word_set("draft review version cycle")
 _ACKNOWLEDGES = regex(
     r"(?i)\b(?:ok|okay|done|success\w*|complete[d]?|finished|approved?|accepted|passed|saved|stored"
     r"|sent|handled|processed|recorded|received|noted"
@@ -90,8 +91,14 @@ def _message(history: History, speech: Speech, drafts: Seen) -> _Message | None:
     if sum(map(len, wordings)) < (1 if isinstance(speech.event, Handoff) else 3):
         return None
     facts = (fact for line in f"{text}\n{told}".splitlines() for fact in facts_in(line))
-    particulars = {fact.identity for fact in facts if _COUNTERS.isdisjoint(fact.label[-1:])}
-    return _Message(speech, wordings, frozenset(particulars))
+    return _Message(speech, wordings, frozenset(f.identity for f in facts if _is_particular(f)))
+
+
+def _is_particular(fact: Fact) -> bool:
+    """Say whether a fact is part of what is said, and no round's number or clock reading."""
+    if fact.kind == "time":
+        return fact.text.count(":") < 2
+    return fact.kind != "number" or _NUMBERS_A_ROUND.isdisjoint(fact.label[-1:])
 
 
 @remembered(1 << 8)
