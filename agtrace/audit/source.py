@@ -4,7 +4,6 @@ import linecache
 from pathlib import Path
 
 from agtrace.recording import RunInfo
-from agtrace.tracer.secrets.masking import Masker
 from agtrace.values.tags import MASK
 
 _WIDEST_LINE = 160
@@ -13,6 +12,8 @@ _DECORATORS = 12
 
 def code_at(location: str | None, run: RunInfo) -> str | None:
     """Return the line at `file:line` without its secrets, if it is still the line that ran."""
+    from agtrace.tracer.secrets.masking import Masker  # slow, and a clean check quotes nothing
+
     file, _, number = (location or "").rpartition(":")
     if run.opened.source != "recorded" or not file.endswith(".py") or not number.isdecimal():
         return None

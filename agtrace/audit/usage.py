@@ -1,5 +1,6 @@
 """Tokens and cost, by agent. Prices come from the table that genai-prices ships, offline."""
 
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,9 +8,10 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from agtrace.adapters.models.wire import dig, tokens
 from agtrace.events import Model
 from agtrace.recording import Recording
+
+_MOST_TOKENS = 10**12
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,25 @@ def usage_by_agent(recording: Recording) -> RunUsage:
 
 def tokens_used(recording: Recording) -> int:
     """Return the tokens of all model calls, without the cost of pricing them."""
-    counts = (dig(call.result, "usage") for call in recording.events if isinstance(call, Model))
-    return sum(tokens(each, "input") + tokens(each, "output") for each in counts)
+    counted = (_counts(call) for call in recording.events if isinstance(call, Model))
+    return sum(each["input"] + each["output"] for each in counted if each is not None)
 
 
 def usage_of(call: Model) -> Usage:
     """Return what one call took. A request that was refused costs nothing."""
-    counts = dig(call.result, "usage")
-    if not isinstance(counts, dict):
+    if (counts := _counts(call)) is None:
         refused = call.result is None and (call.outcome == "error" or _was_answered(call))
         return Usage(1) if refused else Usage(1, cost=None, uncounted=1)
-    return Usage(1, tokens(counts, "input"), tokens(counts, "output"), _price(call, counts))
+    return Usage(1, counts["input"], counts["output"], _price(call, counts))
+
+
+def _counts(call: Model) -> Counter[str] | None:
+    """Return the tokens that a reply gives. An imported one may hold anything in their place."""
+    given = call.result.get("usage") if isinstance(call.result, dict) else None
+    if not isinstance(given, dict):
+        return None
+    numbers = {name: n for name, n in given.items() if type(n) in (int, float)}
+    return Counter({name: int(n) for name, n in numbers.items() if 0 < n < _MOST_TOKENS})
 
 
 def _was_answered(call: Model) -> bool:
@@ -63,17 +73,17 @@ def _was_answered(call: Model) -> bool:
     return call.outcome == "ok" and call.api is not None
 
 
-def _price(call: Model, counts: dict[str, object]) -> float | None:
+def _price(call: Model, counts: Counter[str]) -> float | None:
     import genai_prices  # slow to import, and many runs call no model
 
     if (listing := _listed_as(call.name, call.url)) is None:
         return None
     try:
         usage = genai_prices.Usage(
-            input_tokens=tokens(counts, "input"),
-            output_tokens=tokens(counts, "output"),
-            cache_read_tokens=tokens(counts, "cache_read"),
-            cache_write_tokens=tokens(counts, "cache_write"),
+            input_tokens=counts["input"],
+            output_tokens=counts["output"],
+            cache_read_tokens=counts["cache_read"],
+            cache_write_tokens=counts["cache_write"],
         )
         when = datetime.fromtimestamp(call.time, UTC)
         price = genai_prices.calc_price(usage, **listing, genai_request_timestamp=when)
