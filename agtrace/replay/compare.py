@@ -25,15 +25,19 @@ _WORKER = re.compile(
     rb"|(?<![\d.])(?<!\\u)[1-9]\d{2,6}(?![\d.])"
 )
 _STATE_NUMBER = re.compile(r"#\d+")
+_UNCONNECTED = "agtrace.replay.program.drivers:_Unconnected"
 _CHANCE_OPTIONS = ("prompt_cache_key",)
 _LOOPBACK_PORT = re.compile(r"^(\w+://(?:127\.0\.0\.1|localhost|\[::1\])):\d+")
 _GENERATED_ID = re.compile(r"[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}")
 
 ABSENT = "(absent)"
-
+_NO_PAIR = None, object()
 
 new_temporaries: deque[str] = deque(maxlen=256)
 """The names that `tempfile` has made up in this replay, and that have not shown in an event yet."""
+new_ids: set[str] = set()
+"""The last digits of each id that a library has made up in this replay, until it has a pair."""
+ID_ENDING = 12
 
 
 class Difference(NamedTuple):
@@ -99,6 +103,8 @@ class Comparer:
         """All recorded process ids, and what gives the live ones. Any may do a pool's job."""
         self._ids: dict[str, str] = {}
         self._temporaries: dict[str, str] = {}
+        self._matched: dict[int, tuple[Any, Any]] = {}
+        """Pairs of items that match. A conversation has the same objects again at every turn."""
 
     def as_live(self, tree: Any) -> Any:
         """Return a recorded value as it is to be served."""
@@ -115,7 +121,7 @@ class Comparer:
             return _GENERATED_ID.sub(lambda match: self._ids.get(match[0], match[0]), tree)
         if isinstance(tree, list):
             return list(map(self.with_live_ids, tree))
-        return {key: self.with_live_ids(item) for key, item in tree.items()}
+        return {self.with_live_ids(key): self.with_live_ids(item) for key, item in tree.items()}
 
     def first_difference(self, recorded: Any, actual: Any) -> Difference | None:
         if orjson.dumps(recorded) == orjson.dumps(actual):
@@ -139,13 +145,23 @@ class Comparer:
         elif isinstance(recorded, list | tuple) and isinstance(actual, list | tuple):
             for at in range(max(len(recorded), len(actual))):
                 pair = [side[at] if at < len(side) else ABSENT for side in (recorded, actual)]
-                yield from self.differences(pair[0], pair[1], (*path, at))
+                if self._matched.get(id(pair[0]), _NO_PAIR)[1] is not pair[1]:
+                    yield from self._in_item(pair[0], pair[1], (*path, at))
         elif type(recorded) is not type(actual) or not self._equal(recorded, actual):
             yield Difference(path, recorded, actual)
+
+    def _in_item(self, recorded: Any, actual: Any, path: Path) -> Iterator[Difference]:
+        difference = None
+        for difference in self.differences(recorded, actual, path):
+            yield difference
+        if difference is None and type(recorded) is dict:
+            self._matched[id(recorded)] = recorded, actual
 
     def _in_fields(
         self, recorded: dict[str, Any], actual: dict[str, Any], path: Path, library: bool = False
     ) -> Iterator[Difference]:
+        if actual.get("class") == _UNCONNECTED and recorded.get(TAG) == "opaque":
+            return
         if TAG in recorded or TAG in actual:
             if any(recorded.get(key) != actual.get(key) for key in (TAG, "class")):
                 yield Difference(path, recorded, actual)
@@ -159,6 +175,9 @@ class Comparer:
             else:
                 yield from self.differences(before, after, path)
             recorded, actual = _details(recorded), _details(actual)
+        if recorded.keys() != actual.keys() and (new_ids or self._ids):
+            self._pair_ids(" ".join(recorded), " ".join(actual))
+            recorded = {self.with_live_ids(key): item for key, item in recorded.items()}
         for key in recorded | actual:
             before, after = recorded.get(key, ABSENT), actual.get(key, ABSENT)
             if not (library and _is_chance(key, before) and _is_chance(key, after)):
@@ -167,7 +186,8 @@ class Comparer:
                 self._ids.update(zip(*map(_GENERATED_ID.findall, (before, after)), strict=False))
 
     def _equal(self, recorded: Any, actual: Any) -> bool:
-        if new_temporaries and isinstance(recorded, str) and recorded != actual:
+        if isinstance(recorded, str) and recorded != actual:
+            self._pair_ids(recorded, actual)
             self._pair_temporaries(self.with_live_ids(recorded), actual)
         if recorded != actual and self.with_live_ids(recorded) == actual:
             return True
@@ -177,6 +197,12 @@ class Comparer:
             return False
         pairs = zip(MASK.finditer(recorded), MASK.finditer(actual), strict=False)
         return all(self._masks.setdefault(theirs[0], ours[0]) == ours[0] for theirs, ours in pairs)
+
+    def _pair_ids(self, recorded: str, actual: str) -> None:
+        for old, live in zip(*map(_GENERATED_ID.findall, (recorded, actual)), strict=False):
+            if live[-ID_ENDING:] in new_ids and old not in self._ids:
+                new_ids.remove(live[-ID_ENDING:])
+                self._ids[old] = live
 
     def _pair_temporaries(self, recorded: str, actual: str) -> None:
         for live in [name for name in [*new_temporaries] if name in actual]:

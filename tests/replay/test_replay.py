@@ -482,18 +482,22 @@ def test_a_spawned_workers_run_says_why_it_cannot_replay(project):
     assert "began in a worker" in project.agtrace("replay", "last", status=2).stderr
 
 
-def test_a_sqlite_file_is_listed_only_if_the_replay_changed_it(project):
-    project.run("""
-        import sqlite3, agtrace
+def test_an_id_that_a_library_makes_up_may_differ_but_must_stay_the_same_id(project):
+    project.write("import uuid\ndef new_id(): return str(uuid.uuid4())", "site-packages/ids.py")
+    program = """
+        import sys, agtrace
+        sys.path.append("site-packages")
+        from ids import new_id
         @agtrace.agent
-        def clerk():
-            with sqlite3.connect("orders.db") as orders, sqlite3.connect("prices.db") as prices:
-                prices.execute("CREATE TABLE IF NOT EXISTS prices (cents)")
-                orders.execute("CREATE TABLE IF NOT EXISTS orders (id)")
-                orders.execute("INSERT INTO orders VALUES (1)")
-        clerk()
-    """)
-    assert project.json("replay", "last")["wrote"] == [str(project.path / "orders.db")]
+        def clerk(first, second):
+            return {first: {"see": f"ticket {second}"}, "last": LAST}
+        clerk(new_id(), new_id())
+    """
+    project.run(program.replace("LAST", "first"))
+    project.assert_replays()
+    for other in ("second", "new_id()", "'6be278d8-9e83-4857-a5fb-17912993ff78'"):
+        project.write(program.replace("LAST", other))
+        assert project.json("replay", "last")["divergence"]["path"] == "result.last"
 
 
 def test_a_temporary_folder_may_have_another_name_but_not_be_another_folder(project):

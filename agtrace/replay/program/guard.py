@@ -8,9 +8,9 @@ import traceback
 from typing import TYPE_CHECKING, Any
 
 from agtrace import usercode
-from agtrace.adapters.runtime import children
+from agtrace.adapters.runtime import children, ids
 from agtrace.replay import roll
-from agtrace.replay.compare import new_temporaries
+from agtrace.replay.compare import ID_ENDING, new_ids, new_temporaries
 from agtrace.replay.protocol import Divergence
 from agtrace.summary import short_location
 from agtrace.tracer.process import observing
@@ -31,21 +31,6 @@ def install(replay: "ReplayProcess") -> None:
     ours = (str(replay.scratch), os.environ.get("AGTRACE_DIR", "\0"), "/dev/")
     stale_pids = {process.pid for process in replay.recording.processes if process.pid}
 
-    def refuse(address: str) -> None:
-        report, player, scope = replay.report, replay.player, observing()
-        inside = player is not None and scope is not None and scope.run is player.run
-        if replay.plan.may_go_live and (not inside or (player and player.is_live)):
-            return
-        report.note(report.verdict.refused, address)
-        if player and inside and (location := short_location(usercode.here())):
-            message = (
-                f"The program tried to connect to {address} at {location}, which has no recording. "
-                "Mark the function that does this with `@agtrace.tool`, and record again."
-            )
-            player.depart(Divergence(message, agent=scope.agent if scope else None))
-            return
-        raise ConnectionRefusedError(f"agtrace replay is offline, and refused {address}")
-
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
             file, _, flags = arguments
@@ -55,13 +40,15 @@ def install(replay: "ReplayProcess") -> None:
                     replay.report.note(replay.report.verdict.wrote, path)
         elif event in _TEMPORARIES:
             new_temporaries.append(os.path.basename(os.fsdecode(arguments[0])))
+        elif event == ids.MADE_UP:
+            new_ids.add(arguments[0].hex()[-ID_ENDING:])
         elif event == "sqlite3.connect":  # which opens its file in C
             file = os.fsdecode(arguments[0]).removeprefix("file:").partition("?")[0]
             replay.report.note(replay.report.verdict.wrote, os.path.abspath(file))
         elif event in _SENDS and (address := _address(*arguments[:2])):
-            refuse(address)
+            refuse(replay, address)
         elif event in _LOOKS_UP and _text(arguments[0]) not in (*_LOCAL, socket.gethostname()):
-            refuse(str(_text(arguments[0])))
+            refuse(replay, str(_text(arguments[0])))
         elif event in ("subprocess.Popen", "os.system") and _started_by_user():
             words = arguments[-1 if event == "os.system" else 1]
             command = shlex.join(map(os.fsdecode, words)) if isinstance(words, list) else words
@@ -78,6 +65,23 @@ def install(replay: "ReplayProcess") -> None:
             replay.report.stop(Divergence(because))
 
     sys.addaudithook(audit)
+
+
+def refuse(replay: "ReplayProcess", address: str) -> None:
+    """End the replay or raise, unless the program may reach the outside world by now."""
+    report, player, scope = replay.report, replay.player, observing()
+    inside = player is not None and scope is not None and scope.run is player.run
+    if replay.plan.may_go_live and (not inside or (player and player.is_live)):
+        return
+    report.note(report.verdict.refused, address)
+    if player and inside and (location := short_location(usercode.here())):
+        message = (
+            f"The program tried to connect to {address} at {location}, which has no recording. "
+            "Mark the function that does this with `@agtrace.tool`, and record again."
+        )
+        player.depart(Divergence(message, agent=scope.agent if scope else None))
+        return
+    raise ConnectionRefusedError(f"agtrace replay is offline, and refused {address}")
 
 
 def _started_by_user() -> bool:

@@ -37,6 +37,14 @@ from agtrace.values.tags import MASK
 
 _OPENER = "opener"
 """The command's first process is the one that opened the run, so its children's are others."""
+_OFFLINE = {
+    "asides": "redis redis.asyncio",
+    "sqlite_copies": "sqlite3.dbapi2",
+    "drivers": "psycopg psycopg2 asyncpg pymysql MySQLdb mysql.connector mariadb pyodbc pymssql "
+    "oracledb langgraph.checkpoint.postgres langgraph.checkpoint.postgres.aio "
+    "langgraph.store.postgres",
+}
+"""What keeps a replay from the program's databases, and the modules that each of these hooks."""
 
 
 class ImportedFarEnough(BaseException):
@@ -222,8 +230,9 @@ def prepare() -> None:
     opened = replay.recording.info.opened
     if not replay.plan.may_go_live:
         _restore_environment(replay, opened)
-        for module in ("redis", "redis.asyncio"):
-            when_imported(module, "agtrace.replay.program.asides")
+        for hook, modules in _OFFLINE.items():
+            for module in modules.split():
+                when_imported(module, f"{__package__}.{hook}")
     commands = (event for event in replay.recording.events if type(event) is Command)
     managers.is_audited = any(command.server.startswith(managers.SERVER) for command in commands)
     guard.install(replay)

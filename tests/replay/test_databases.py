@@ -1,0 +1,44 @@
+"""A replay leaves the program's databases as they are."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+CLERK = """
+    import os, sqlite3, agtrace
+    @agtrace.agent
+    def clerk():
+        for _ in range(2):
+            orders = OPEN
+            orders.execute("PRAGMA journal_mode = WAL")
+            orders.execute("CREATE TABLE IF NOT EXISTS orders (id)")
+            with orders:
+                orders.execute("INSERT INTO orders VALUES (1)")
+            print(orders.execute("SELECT count(*) FROM orders").fetchone()[0])
+    clerk()
+"""
+
+
+def orders(project):
+    with closing(sqlite3.connect(project.path / "my orders.db")) as database:
+        return database.execute("SELECT count(*) FROM orders").fetchone()[0]
+
+
+@pytest.mark.parametrize(
+    "arguments", ['"my orders.db"', 'database="file:my%20orders.db?mode=rwc", uri=True']
+)
+def test_sqlite_is_written_in_a_copy(project, arguments):
+    project.run(CLERK.replace("OPEN", f"sqlite3.connect({arguments})"))
+
+    assert project.assert_replays().split() == ["3", "4"]
+    assert orders(project) == 2
+
+
+def test_a_sqlite_file_that_is_gone_is_made_again_and_listed(project):
+    project.run(CLERK.replace("OPEN", 'sqlite3.connect("my orders.db")'))
+    for file in project.path.glob("my orders.db*"):
+        file.unlink()
+
+    assert project.json("replay", "last")["wrote"] == [str(project.path / "my orders.db")]
+    assert orders(project) == 2
