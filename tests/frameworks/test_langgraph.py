@@ -151,14 +151,36 @@ def functional():
     @task
     def shout(word): return look_up.invoke({"topic": word})
     @entrypoint()
-    def flow(words): return [future.result() for future in [shout(word) for word in words]]
+    def flow(words): return {"said": [future.result() for future in list(map(shout, words))]}
     return flow.invoke(["x", "y"])
+
+def plain_dict():
+    def copies(state): return {**state, "total": state["price"] * 2}
+    def changes(state):
+        state["tax"] = state["total"] / 10
+        return state
+    def replaces(state): return {"due": state["total"] + state["tax"]}
+    return chain("plain_dict", copies, changes, replaces, schema=dict).invoke({"price": 5, "n": 2})
+
+def remembering():
+    from langgraph.config import get_store, get_stream_writer
+    from langgraph.store.memory import InMemoryStore
+
+    @tool
+    def remember(fact: str):
+        "Keep a fact."
+        get_store().put(("facts",), "1", {"fact": fact})
+        get_stream_writer()({"kept": fact})
+    def keeps(state): remember.invoke("likes tea")
+    def recalls(state): return {"draft": get_store().get(("facts",), "1").value["fact"]}
+    graph = chain("remembering", keeps, recalls, store=InMemoryStore())
+    return list(graph.stream({}, stream_mode=["custom", "updates"]))
 
 THREAD = {"configurable": {"thread_id": "1"}}
 print(fan_out().invoke({"topics": []}, THREAD))
 print(asyncio.run(fan_out().ainvoke({"topics": []}, THREAD)))
 for scenario in (parallel_models, whole_state, lost_writes, routed, interrupted, retried,
-                 handed_to_parent, swarm, composed, functional):
+                 handed_to_parent, swarm, composed, functional, plain_dict, remembering):
     print(scenario())
 """
 
@@ -189,6 +211,16 @@ def test_it_replays_with_no_model_and_no_tool(recorded):
     (project.path / "ran").unlink()
     assert project.assert_replays(whole) == printed
     assert not (project.path / "ran").exists()
+
+
+def test_the_keys_of_a_plain_dict_are_the_keys_of_the_state(recorded):
+    writes = listed(recorded[3]["plain_dict"], "write", "key", "deleted")
+    assert writes[:3] == [
+        ("copies", "total", False),
+        ("changes", "tax", False),
+        ("replaces", "due", False),
+    ]
+    assert [key for _, key, deleted in writes if deleted] == ["n", "price", "tax", "total"]
 
 
 def test_only_the_lost_writes_are_findings(recorded):

@@ -20,6 +20,15 @@ _GO_BETWEENS = frozenset({"random", "uuid", "pydantic.main", "pydantic.fields"})
 unrepeated: ContextVar[Scope | None] = ContextVar("agtrace unrepeated", default=None)
 """A scope whose own code, from here on, no replay will run. Its draws would only be missed."""
 
+deeds: dict[str, Callable[..., object]] = {}
+"""What a tool can do to a framework's objects, by name. A replay does it in the tool's place."""
+
+
+def note_deed(name: str, *arguments: Any) -> None:
+    """Record that the running tool, if there is one, has done one of the `deeds`."""
+    if (scope := observing()) and scope.call:
+        draw(name, lambda: None, list(arguments))
+
 
 def asked_by_user(frame: FrameType | None) -> bool:
     while frame is not None and frame.f_globals.get("__name__") in _GO_BETWEENS:

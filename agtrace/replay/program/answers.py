@@ -5,7 +5,8 @@ from collections.abc import AsyncGenerator, Generator, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from agtrace.events import Call, Event, Outcome, Read, Return, State, Write, Yield
+from agtrace.adapters.runtime.draws import deeds
+from agtrace.events import Call, Draw, Event, Outcome, Read, Return, State, Write, Yield
 from agtrace.replay import explain
 from agtrace.replay.compare import unnumbered
 from agtrace.replay.program.edits import edited
@@ -136,6 +137,8 @@ class Served:
                     if state and isinstance(event, Read):
                         effect.touch(state, event.path)
                         retrace(state, event.path)
+                    elif isinstance(event, Draw) and event.name in deeds:
+                        deeds[event.name](*self._value(event.arguments, "left", stand_in=True))
                     self._renumbered[event.seq] = run.emit(self._again(event, state), strand)
             except (LookupError, AttributeError, TypeError, ValueError) as error:
                 self._stop(f"A write that this call made cannot be made again ({error!r}).")

@@ -10,7 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from agtrace.adapters.frameworks.common import begin_split_run
-from agtrace.adapters.frameworks.langgraph import checkpoints, memory
+from agtrace.adapters.frameworks.langgraph import checkpoints, deeds, memory
 from agtrace.adapters.frameworks.langgraph.graph import Graph
 from agtrace.adapters.frameworks.langgraph.node import Node, active, planned
 from agtrace.adapters.patching import patch
@@ -36,6 +36,7 @@ def install(main: Any) -> None:
     patch(RunnableCallable, "ainvoke")(_invoke_async)
     checkpoints.install()
     memory.install()
+    deeds.install()
     if os.environ.get(launch.SPLIT_VARIABLE):  # `invoke` and `ainvoke` go through these too
         for name in ("stream", "astream"):
             setattr(main.Pregel, name, wrap(getattr(main.Pregel, name), _own_run))
@@ -47,6 +48,9 @@ def _own_run(method: Method) -> Begin:
 
 def _tick(original: Method) -> Method:
     def tick(loop: Any) -> Any:
+        if loop not in _graphs and (scope := observing()):
+            with shield(scope):
+                deeds.watch_stream(loop.config)
         more = original(loop)
         if more and (scope := observing()):
             with shield(scope):

@@ -62,7 +62,7 @@ class _Call:
     """One call of a saver's method, up to and after what it does live."""
 
     def __init__(self, scope: Scope, saver: Any, name: str, args: Any, kwargs: Any) -> None:
-        self._scope, self._name, self._args, self._kwargs = scope, name, args, kwargs
+        self.scope, self._name, self._args, self._kwargs = scope, name, args, kwargs
         self._config = args[0] if args else kwargs.get("config")
         runs = _runs_of(saver)
         self._known = runs.get(scope.run) or runs.setdefault(
@@ -79,7 +79,7 @@ class _Call:
         if name in _DERIVED:
             return draw(f"checkpointer.{name}", lambda: result)
         if self.is_recorded:
-            with shield(self._scope):
+            with shield(self.scope):
                 found = filter(None, result if name == "list" and result else [result])
                 earlier = [one._asdict() for one in found if _key(one.config) not in known.keys]
                 for fields in draw(f"checkpointer.{name}", lambda: earlier):
@@ -87,7 +87,7 @@ class _Call:
         if known.copy and name not in _UPKEEP:
             result = getattr(known.copy, name)(*self._args, **self._kwargs)
         if name in ("get_tuple", "put"):
-            with shield(self._scope):
+            with shield(self.scope):
                 known.add(result if name == "put" else self._config)
         return result
 
@@ -144,8 +144,10 @@ async def _perform_async(call: _Call | None, live: Callable[[], Awaitable[Any]])
         return await live()
     with unscheduled(), setting(_under_way, True):
         result = await live() if call.is_live else None
-    if call.is_recorded:
-        await arrive()
+    # A replay takes as long as the database did, or whoever waits for this would get ahead.
+    await arrive()
+    if not (strand := call.scope.strand()).muted:
+        call.scope.run.turn(strand, "checkpoint")
     return call.conclude(result)
 
 

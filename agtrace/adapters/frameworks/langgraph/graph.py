@@ -4,15 +4,19 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from langgraph.channels import LastValue
+from langgraph.constants import END
 
 from agtrace.adapters.frameworks.langgraph.node import Node, planned
-from agtrace.adapters.frameworks.langgraph.writes import destinations, state_writes
+from agtrace.adapters.frameworks.langgraph.writes import destinations, state_writes, updates
 from agtrace.adapters.frameworks.snapshots import Committed
 from agtrace.events import Handoff, State, Write
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.scribe import snapshot
+from agtrace.tracer.state.access import ABSENT
 from agtrace.tracer.strands import Strand
 from agtrace.values.stretch import as_field
+
+_ROOT = "__root__"
 
 
 class Graph:
@@ -39,6 +43,8 @@ class Graph:
             # The loop also starts jobs of its own, at no fixed moment: a node's strand is ours.
             node = Node(self.scope, task, self._versions, strand.spawn("node"), step)
             node.handoffs = self._arrived(task)
+            node.given_state = loop.stream_keys != END and task.path[0] != "__pregel_push"
+            node.returns_keys = not isinstance(loop.stream_keys, str) or _root(loop) is not None
             node.on_finish = self._hand_on(loop.nodes)
             self._nodes[id(task)] = planned[id(task)] = node
 
@@ -46,8 +52,10 @@ class Graph:
         """Record what the step's proposals came to."""
         if self._versions is None:
             return
-        values = _values(loop)
+        values, root = _values(loop), _root(loop)
         written = {id(task): state_writes(task) for task in tasks}
+        if root is not None:  # each node gives a whole dict, or changes the graph's own
+            written |= {at: node.keys_set() for at, node in self._nodes.items()}
         writers = Counter(key for writes in written.values() for key in writes)
         for task in tasks:
             node = self._nodes.get(id(task))
@@ -55,19 +63,26 @@ class Graph:
                 continue
             for key in filter(values.__contains__, written[id(task)]):
                 if writers[key] > 1 or not node.passes_on(key, values[key]):
-                    self._write(node, key, values[key], type(loop.channels[key]) is LastValue)
-            node.conclude(values, set(loop.channels), written[id(task)].keys())
+                    self._write(
+                        node, key, values[key], loop.channels[key if root is None else _ROOT]
+                    )
+            for key in () if root is None else sorted(self._known - values.keys()):
+                self._write(node, key, ABSENT, loop.channels[_ROOT])
+            node.conclude(
+                values, loop.channels if root is None else written[id(task)], written[id(task)]
+            )
             self.scope.strand().join(node.strand)
         self._nodes = {}
 
-    def _write(self, node: Node, key: str, value: Any, plain: bool) -> None:
+    def _write(self, node: Node, key: str, value: Any, channel: Any) -> None:
         assert self._versions
-        event = Write(**self._versions.about((key,)))
-        event.value = as_field(self._versions.encode((key,), value))
-        event.via = "commit" if plain else "reducer"
+        event = Write(**self._versions.about((key,)), deleted=value is ABSENT)
+        if not event.deleted:
+            event.value = as_field(self._versions.encode((key,), value))
+        event.via = "commit" if type(channel) is LastValue else "reducer"
         event.proposal, event.location = node.proposals.get(key, (None, None))
         self._versions.write(node.author(), event, key in self._known, node.strand)
-        self._known.add(key)
+        (self._known.discard if event.deleted else self._known.add)(key)
 
     def _introduce(self, loop: Any, tasks: list[Any]) -> Committed:
         run, values = self.scope.run, _values(loop)
@@ -124,7 +139,16 @@ class Graph:
         return [event for payload, event in waiting if payload is None]
 
 
+def _root(loop: Any) -> dict[Any, Any] | None:
+    """Return the state of a `StateGraph(dict)`, which one channel holds whole."""
+    if loop.stream_keys == _ROOT and loop.channels[_ROOT].is_available():
+        return state if isinstance(state := loop.channels[_ROOT].get(), dict) else None
+    return None
+
+
 def _values(loop: Any) -> dict[str, Any]:
+    if (root := _root(loop)) is not None:
+        return updates(root)
     keys = [loop.stream_keys] if isinstance(loop.stream_keys, str) else loop.stream_keys
     channels = {key: loop.channels.get(key) for key in keys}
     return {

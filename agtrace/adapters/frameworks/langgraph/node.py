@@ -58,6 +58,8 @@ class Node:
         self.strand = strand or outer.strand()
         self.handoffs: list[Handoff] = []
         self.on_finish: Callable[[Node], None] | None = None
+        self.given_state = self.returns_keys = False
+        """An `@entrypoint` or a `@task` takes and returns plain values."""
         self.proposals: dict[str, tuple[int, str | None]] = {}
         self._outer, self._versions, self._step = outer, versions, step
         self._act: Act | None = None
@@ -90,14 +92,14 @@ class Node:
         token = current.set(self._act or current.get())
         try:
             with self._ending():
-                return run(task)
+                return self._ran(run(task))
         finally:
             current.reset(token)
 
     async def perform_async(self, run: Callable[[Any], Awaitable[Any]]) -> Any:
         task = self._begin()
         with self._ending():
-            return await (within(self._act, run(task)) if self._act else run(task))
+            return self._ran(await (within(self._act, run(task)) if self._act else run(task)))
 
     def owns(self, runnable: Any) -> bool:
         """Say whether a runnable takes this node's output, or is one of its routers."""
@@ -150,6 +152,10 @@ class Node:
             and self._returned_all()
         )
 
+    def keys_set(self) -> list[str]:
+        """Return the keys that the node returned, or changed in place."""
+        return list(self.proposals | (self._state.changed if self._state else {}))
+
     def author(self) -> Scope:
         """Return the scope that this node's writes belong to. A cached node has no act."""
         if self._act:
@@ -159,7 +165,7 @@ class Node:
         return scope
 
     def conclude(
-        self, values: dict[str, Any], channels: set[str], written: Collection[str]
+        self, values: dict[str, Any], channels: Collection[str], written: Collection[str]
     ) -> None:
         """After the commit, record what was dropped, and what the routers read of the rest."""
         act, versions = self._act, self._versions
@@ -188,7 +194,7 @@ class Node:
             event.location = self._definition.location if self._definition else None
             event.handoffs = tuple(handoff.seq for handoff in self.handoffs)
             act, given = prepare_act(self._outer, event), self.task.input
-            if self._versions and self.task.path[0] != "__pregel_push":
+            if self._versions and self.given_state:
                 self._state = Snapshot(self._versions)
                 event.states = {"state": self._versions.name}
                 event.arguments = {"state": reference(self._versions.name)}
@@ -199,7 +205,7 @@ class Node:
                 return self.task
             if self._state:
                 given = self._state.watch(given, act)
-            elif self.handoffs:
+            elif self.handoffs and self.handoffs[0].id:
                 schemas.check_payload(act, act.seq, given)
                 self._payload = Payload(str(self.handoffs[0].id))
                 given = self._payload.watch(given)
@@ -226,13 +232,18 @@ class Node:
             act.finish(None if self._output is ABSENT else self._output)
             self._finished = True
 
+    def _ran(self, result: Any) -> Any:
+        if not self._versions:  # a `@task`, whose result no writer of its own takes
+            self._output = result
+        return result
+
     def _returned(self, output: Any) -> Any:
         assert self._act
         if self._state:
             self._state.let_go(self._act)
         self._act.settle()
         self._stop_watching()
-        self._output, self._updates = output, updates(output)
+        self._output, self._updates = output, updates(output) if self.returns_keys else {}
         if isinstance(output, Command) and output.graph:  # which has a task's random id by now
             self._output = dataclasses.replace(output, graph=Command.PARENT)
         for key, value in self._updates.items():

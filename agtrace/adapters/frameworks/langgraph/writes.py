@@ -23,8 +23,8 @@ def updates(output: Any) -> dict[str, Any]:
     return attributes(output) if structured else {}
 
 
-def state_writes(task: Any) -> dict[str, Any]:
-    return {key: value for key, value in task.writes if not key.startswith((_BRANCH, "join:"))}
+def state_writes(task: Any) -> list[str]:
+    return list({key: None for key, _ in task.writes if not key.startswith((_BRANCH, "join:"))})
 
 
 def destinations(task: Any) -> Iterator[tuple[str, Any, bool]]:
