@@ -10,7 +10,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-FORMAT = 2
+FORMAT = 3
 
 Value: TypeAlias = Any
 """A value of the program, in the form that `agtrace.values` describes."""

@@ -82,6 +82,9 @@ class _Pieces:
         )
         weight = _NODE_BYTES + sum(part.weight for part in parts)
         depth = 1 + max((part.depth for part in parts), default=0)
+        if tag_of(tree) == "runs":  # which are copied into one collection
+            self.held += weight
+            return _Measure(weight, depth, weight)
         return _Measure(weight, depth, _ITEM_BYTES * len(parts))
 
     def _find(self, identity: Any) -> _Measure:

@@ -12,6 +12,7 @@ LARGE = 8192
 MANY_KEYS = 24
 """A dict with more keys than this is a collection, and may grow like a list."""
 _TREES = (list, dict)
+_MISFIT = "The parts of a stored value do not fit together."
 
 
 class Assembler:
@@ -35,6 +36,8 @@ class Assembler:
             return tree
         if tree.get(TAG) == "piece":
             return self._piece(str(tree.get("value")))
+        if tree.get(TAG) == "runs":
+            return _concatenate(self.expand(tree.get("value")))
         fields = {key: self.expand(it) if type(it) in _TREES else it for key, it in tree.items()}
         return untag(fields) if TAG in fields and not self._typed else fields
 
@@ -55,7 +58,9 @@ class Assembler:
         return self._whole[identity]
 
 
-def _concatenate(parts: list[Any]) -> Any:
+def _concatenate(parts: Any) -> Any:
+    if type(parts) is not list or not parts:
+        raise AgtraceError(_MISFIT)
     if len(parts) == 1:
         return parts[0]
     if all(type(part) is str for part in parts):
@@ -63,5 +68,5 @@ def _concatenate(parts: list[Any]) -> Any:
     if all(type(part) is dict for part in parts):
         return reduce(operator.ior, parts, {})
     if not all(type(part) is list for part in parts):
-        raise AgtraceError("The parts of a stored value do not fit together.")
+        raise AgtraceError(_MISFIT)
     return reduce(operator.iadd, parts, [])

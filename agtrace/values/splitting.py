@@ -1,7 +1,8 @@
 """Stores the large parts of encoded values once, by content, without decoding them.
 
 A list, dict or text that only grows is stored as what was added to an earlier one, so that a
-conversation of n turns takes O(n) space.
+conversation of n turns takes O(n) space. A long list or dict that changes in other ways, such as a
+queue, is stored in runs of items, most of which its earlier versions have too.
 """
 
 import re
@@ -11,14 +12,15 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw
 from msgspec.json import encode as to_json
-from xxhash import xxh3_128, xxh3_128_hexdigest
+from xxhash import xxh3_64_intdigest, xxh3_128, xxh3_128_hexdigest
 
 from agtrace.values.pieces import MANY_KEYS
 from agtrace.values.stretch import fields_of, items_of
-from agtrace.values.tags import TAG
+from agtrace.values.tags import TAG, tagged
 
 _WORTH_A_PIECE = 256
 _WORTH_OPENING = 4096
+_FEW_ITEMS, _BYTES_A_RUN = 32, 512
 _REMEMBERED = 100_000
 _BLOCK = re.compile(
     rb".{2048,}?(?<!\\)(?<!\\u)(?<!\\u.)(?<!\\u..)(?<!\\u...)(?![\x80-\xbf])|.+", re.DOTALL
@@ -36,8 +38,8 @@ class Chain(NamedTuple):
     length: int
 
 
-def reference(identity: str) -> dict[str, str]:
-    return {TAG: "piece", "value": identity}
+def reference(identity: str) -> Raw:
+    return Raw(f'{{"{TAG}":"piece","value":"{identity}"}}')
 
 
 def is_collection(fields: dict[str, Raw]) -> bool:
@@ -52,12 +54,15 @@ class Splitter:
         self._stored: set[str] = set()
         self._lengths: set[int] = set()
         """Those of the stored collections: only there can one end inside another."""
+        self._edges: set[int] = set()
+        """Digests of the first and the last item of each long one."""
 
-    def split(self, value: Raw) -> Any:
+    def split(self, value: Raw) -> Raw:
         """Return what to write in place of a value."""
         if len(self._stored) > _REMEMBERED:
             self._stored.clear()
             self._lengths.clear()
+            self._edges.clear()
         return value if len(value) < _WORTH_A_PIECE else self._refer(value)
 
     def extend(self, start: Chain | None, added: Items) -> Chain:
@@ -72,30 +77,54 @@ class Splitter:
         known = self._longest_stored(prefixes)
         if known < len(prefixes):
             base = prefixes[known - 1] if known else start.id if start else None
-            self._keep(prefixes[-1], self._split_each(kind(items[cuts[known] :])), base)
+            rest = self._split_each(kind(items[cuts[known] :]))
+            is_revised = len(rest) > _FEW_ITEMS and self._has_known_edge(items[cuts[known] :])
+            self._keep(prefixes[-1], self._in_runs(rest) if is_revised else rest, base)
         self._lengths.add(length)
         return Chain(prefixes[-1], digest, length)
+
+    def _has_known_edge(self, items: list[Any]) -> bool:
+        """Say whether items begin like a stored collection, or end soon after one does."""
+        digests = [xxh3_64_intdigest(to_json(item)) for item in (items[0], *items[-4:])]
+        is_known = not self._edges.isdisjoint(digests)
+        self._edges.update((digests[0], digests[-1]))
+        return is_known
+
+    def _in_runs(self, whole: Items) -> Any:
+        """Cut after items that their content picks, so that a change moves no other cut."""
+        items: list[Any] = whole if isinstance(whole, list) else list(whole.items())
+        texts = items if items is whole else list(map(to_json, items))
+        cuts = [
+            end
+            for end, text in enumerate(texts[:-1], 1)
+            if xxh3_64_intdigest(text) % _BYTES_A_RUN < len(text)
+        ]
+        if not 2 < len(cuts) < sum(map(len, texts)) // (_BYTES_A_RUN // 4):
+            return whole
+        runs = (type(whole)(items[a:b]) for a, b in pairwise([0, *cuts, len(items)]))
+        return tagged("runs", self._in_runs([self._whole(Raw(to_json(run))) for run in runs]))
+
+    def _whole(self, value: Raw) -> Raw:
+        if (identity := xxh3_128_hexdigest(value)) not in self._stored:
+            self._keep(identity, value)
+        return reference(identity)
 
     def _split_each(self, items: Items) -> Any:
         if isinstance(items, list):
             return [item if len(item) < _WORTH_A_PIECE else self._refer(item) for item in items]
         return dict(zip(items, self._split_each(list(items.values())), strict=True))
 
-    def _refer(self, value: Raw) -> Any:
+    def _refer(self, value: Raw) -> Raw:
         text = memoryview(value)
         if text[0] == ord("["):
-            identity = self.extend(None, items_of(value)).id
-        elif text[0] == ord('"') and len(text) >= _WORTH_OPENING:
-            identity = self._text(text[1:-1])
-        elif (identity := xxh3_128_hexdigest(text)) in self._stored:
-            pass
-        elif len(text) < _WORTH_OPENING:  # such as one message
-            self._keep(identity, value)
-        elif is_collection(fields := fields_of(value)):
-            identity = self.extend(None, fields).id
-        else:
-            self._keep(identity, self._split_each(fields))
-        return reference(identity)
+            return reference(self.extend(None, items_of(value)).id)
+        if len(text) < _WORTH_OPENING:  # such as one message
+            return self._whole(value)
+        if text[0] == ord('"'):
+            return reference(self._text(text[1:-1]))
+        if is_collection(fields := fields_of(value)):
+            return reference(self.extend(None, fields).id)
+        return self._whole(Raw(to_json(self._split_each(fields))))
 
     def _text(self, text: memoryview) -> str:
         cuts = [0, *(block.end() for block in _BLOCK.finditer(text))]

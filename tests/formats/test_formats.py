@@ -2,9 +2,11 @@
 
 Each folder here is named after a format, and holds a store and an export that it wrote from
 `team.py`. The store has one run in its log and one still in a journal. From format 2 on,
-there is also an archive to which each of `services.py` added its part.
+there is also an archive to which each of `services.py` added its part, and from format 3 on an
+export of `backlog.py`.
 """
 
+import lzma
 import shutil
 import tarfile
 from pathlib import Path
@@ -51,3 +53,12 @@ def test_an_archive(project, version):
     shutil.copy(HERE / "services.py", project.path)
     command = ("--alone", "--", project.python, "services.py")
     assert project.json("replay", "run.jsonl", *command)["identical"]
+
+
+@pytest.mark.parametrize("version", range(3, FORMAT + 1))
+def test_an_export_with_runs_of_items(project, version):
+    packed = (HERE / str(version) / "backlog.jsonl.xz").read_bytes()
+    (project.path / "run.jsonl").write_bytes(lzma.decompress(packed))
+    assert project.events("write", "run.jsonl")[-1]["value"] == [f"job {n}" for n in range(2, 1000)]
+    shutil.copy(HERE / "backlog.py", project.path)
+    assert project.json("replay", "run.jsonl", "--", project.python, "backlog.py")["identical"]

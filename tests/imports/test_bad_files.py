@@ -63,11 +63,12 @@ def pieces(run, value_after):
     ("value_after", "message"),
     [
         (lambda piece: [piece, piece], "MB to put together"),
+        (lambda piece: {"$type": "runs", "value": [piece, piece]}, "MB to put together"),
         (lambda piece: [piece], "nested more than"),
         (lambda piece: piece, "only a name for another"),
         (lambda piece: [piece | {"value": "1"}], "is missing"),
     ],
-    ids=["doubling", "nesting", "naming", "circular"],
+    ids=["doubling", "joining", "nesting", "naming", "circular"],
 )
 def test_pieces_cannot_blow_up_a_small_file(records, value_after, message):
     with pytest.raises(AgtraceError, match=message):

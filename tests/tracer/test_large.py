@@ -1,5 +1,6 @@
 """Large records: what is written for a list that grows is what would be written for it anew."""
 
+import collections
 from random import Random
 
 import pytest
@@ -11,6 +12,7 @@ from agtrace.tracer.scribe import Scribe
 from agtrace.tracer.secrets.masking import Masker
 from agtrace.values.encode import encode
 from agtrace.values.pieces import Assembler
+from agtrace.values.unfold import Verbatim
 
 SECRET = "Zq8" + "x7Lp2Vb9Kd4Rt6Wm1Ny3"
 FILLER = [f"note {n} " * 40 for n in range(40)]
@@ -35,6 +37,25 @@ class Page:
 
     def write(self, value, key="log"):
         return self.record(Write(state="s", key=key, path=(key,), value=Raw(encode(value)))).value
+
+
+@pytest.mark.parametrize("kind", [list, dict, collections.deque, set])
+@pytest.mark.parametrize("taken", [0, 0.5, 0.9999], ids=["first", "middle", "last"])
+def test_taking_from_a_long_queue_does_not_store_all_the_rest_again(kind, taken):
+    page, jobs = Page(), [f"job number {number}" for number in range(4000)]
+    for _ in range(30):
+        del jobs[int(len(jobs) * taken)]
+        queue = dict.fromkeys(jobs, 1) if kind is dict else kind(jobs)
+        assert encode(Verbatim(queue=page.write(queue))) == encode({"queue": queue})
+    assert sum(map(len, page.lines)) < 6 * len(encode(queue))
+
+
+@pytest.mark.parametrize("items", [[0], [None, 7], list(range(9))])
+def test_a_queue_of_few_distinct_items_comes_back_whole(items):
+    page, queue = Page(), items * 5000
+    for start in range(3):
+        assert page.write(queue[start:]) == queue[start:]
+    assert sum(map(len, page.lines)) < 4 * len(encode(queue))
 
 
 @pytest.mark.parametrize("seed", range(5))
