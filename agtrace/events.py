@@ -301,7 +301,8 @@ class Write(Access, kw_only=True):
     """The `Write` or `State` event of the version before; None for a new key."""
     deleted: bool = False
     via: Via = "set"
-    """`diff`: changed in place, and found by comparing. `guess`: the same, but several threads
+    """`clear`: emptied in place, or filled anew, with no look at what was there.
+    `diff`: changed in place, and found by comparing. `guess`: the same, but several threads
     could have done it. `commit`, `reducer`: a framework applied the proposal, alone or merged.
     `atomic`: a server made it on the current value. `create`: the same, for a key that had to be
     new. `opaque`: the same, with a result that is not known; `value` is then the command."""

@@ -37,10 +37,23 @@ OPERATIONS = [
         "held = s[k][i]", "s[k][i][j] = held = v", "out = s[k][i:]", "s[k] = [{j: 0}, [v], {j: v}]",
         "s[k] = [{j: 0}] * 2", "out = s[k][i].nothing", "out = s[k][i][0]",
         "s[k][-1][j] = v", "s[k][i].update({j: v}, a=1)", "out = s[k][-1].get(j, v)",
-        "out = s[k][i].pop(j)", "s[k][i].setdefault(j, []).append(v)",
+        "out = s[k][i].pop(j)", "s[k][i].setdefault(j, []).append(v)", "s[k][:] = [v, j]",
     )
 ]  # fmt: skip
-steps = st.lists(st.tuples(st.sampled_from(OPERATIONS), keys, keys, values), max_size=12)
+ON_A_LIST = [
+    compile(source, __file__, "exec")
+    for source in (
+        "out = s[i]", "s[i] = v", "s[i] += 1", "s[i] += [v]", "del s[i]", "out = s[i][j]",
+        "s[i][j] = v", "s[i].append(v)", "s[i].update({j: v})", "held = s[i]",
+        "s[i] = held = v", "held[j] = v", "held.append(v)", "s.append(v)", "out = s.pop()",
+        "s[:] = [v, j]", "s[i:] = [v]", "out = s[i:]", "s[0], s[-1] = s[-1], s[0]", "s.reverse()",
+        "s.insert(i, v)", "out = s[j]", "for x in s: x.clear()", "s[:] = [held := v]",
+    )
+]  # fmt: skip
+
+
+def steps(operations):
+    return st.lists(st.tuples(st.sampled_from(operations), keys, keys, values), max_size=12)
 
 
 def apply(names, code, k, j, v):
@@ -56,23 +69,29 @@ def rebuild(events):
     """Return the state that the log alone leads to."""
     state = None
     for event in events:
-        if isinstance(event, State):
+        if isinstance(event, State) or (isinstance(event, Write) and not event.path):
             state = copy.deepcopy(event.value)
         elif isinstance(event, Write):
             parent = state
             for part in event.path[:-1]:
-                parent = parent[part]
+                parent = parent[str(part) if type(parent) is dict else part]
+            key = str(event.path[-1]) if type(parent) is dict else event.path[-1]
             if event.deleted:
-                del parent[event.path[-1]]
+                del parent[key]
             else:
-                parent[event.path[-1]] = copy.deepcopy(event.value)
+                parent[key] = copy.deepcopy(event.value)
     return state
 
 
 @pytest.mark.usefixtures("in_process")
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=600)
-@given(start=st.dictionaries(keys, values), operations=steps)
-def test_shared_state_equals_the_plain_object_and_the_log_rebuilds_it(start, operations):
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=900)
+@given(
+    st.tuples(st.dictionaries(keys, values), steps(OPERATIONS))
+    | st.tuples(st.lists(values, max_size=3), steps(ON_A_LIST))
+)
+def test_shared_state_equals_the_plain_object_and_the_log_rebuilds_it(case):
+    start, operations = case
+
     @agtrace.agent
     def operate(state):
         plain, watched = {"s": copy.deepcopy(start)}, {"s": state}
@@ -89,4 +108,4 @@ def test_shared_state_equals_the_plain_object_and_the_log_rebuilds_it(start, ope
     assert orjson.dumps(state, option=ANY_KEY) == orjson.dumps(expected, option=ANY_KEY)
     events = read_recording(lines).events
     assert "gap" not in [event.kind for event in events]
-    assert rebuild(events) == expected
+    assert rebuild(events) == json.loads(json.dumps(expected))

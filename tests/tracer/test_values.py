@@ -167,7 +167,7 @@ def test_a_growing_value_takes_linear_space_and_comes_back_whole(turn):
         stored = msgspec.json.encode(pieces)
         for identity, part, base in orjson.loads(stored):
             assembler.add(identity, base, part)
-        assert assembler.expand(reference) == {"conversation": value}
+        assert assembler.expand(msgspec.json.decode(reference)) == {"conversation": value}
         return len(stored)
 
     assert stored_bytes(300) < 16 * stored_bytes(30)

@@ -48,7 +48,7 @@ def read(
         try:
             if value is ABSENT and not usercode.is_users_frame(frame):
                 return value  # a library probing for keys of its own
-            site = _site(frame, how) if hands_out else None
+            site = site_of(frame, how) if hands_out else None
             if site and (handed := _unread(scope, place, key, value, site)) is not ABSENT:
                 return handed
             catch_up(scope, place)
@@ -143,7 +143,7 @@ def watcher_for(place: Place) -> Any:
     return place.stand_in
 
 
-def _site(frame: FrameType, how: str) -> Site:
+def site_of(frame: FrameType, how: str) -> Site:
     # Libraries get real objects only: some look at exact types.
     if not usercode.is_users_file(frame.f_code.co_filename):
         return INDIRECT

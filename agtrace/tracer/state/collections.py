@@ -13,6 +13,8 @@ from agtrace.tracer.state.place import IMMUTABLE, Place
 from agtrace.tracer.state.settling import catch_up, scope_of
 from agtrace.values.encode import encode
 
+EVERY_ITEM = slice(None)
+
 
 class Changer:
     """Takes a collection's place for one call, as in `state["log"].append(line)`."""
@@ -81,28 +83,32 @@ def _record_change(
 ) -> None:
     location, obj, state = usercode.here(), place.obj, place.state
     grew = method in ("append", "extend", "add")
+    emptied = method == "clear" or (method == "__setitem__" and args[0] == EVERY_ITEM)
     covering = place.outermost()
     if grew and covering is place and place.long and place.seen is place.long.text:
         place.seen = place.long.extend(obj)
     elif covering:
         covering.refresh()
     if grew and length >= LONG_LIST:
-        if isinstance(obj, list):
-            added = list.__getitem__(obj, slice(length, None))
-        else:  # a set's members are numbered as they come
-            added = list(args[: len(obj) - length])
+        # A set's members are numbered as they come.
+        added = _items_from(obj, length) or args[: len(obj) - length]
         for at, item in enumerate(added, length):
             state.write(scope, (*place.path, at), encode(item), location, "append", existed=False)
         if length == LONG_LIST and _only_added(scope, place, location):
             place.settle(scope)
             place.let_go(scope.run)
     else:
-        via: Via = "append" if grew else "clear" if method == "clear" else "diff"
+        via: Via = "append" if grew else "clear" if emptied else "diff"
         text = place.seen if covering is place else place.text()
         state.write(scope, place.path, text, location, via)
-        if isinstance(obj, list) and any(type(item) not in IMMUTABLE for item in obj[length:]):
+        if not IMMUTABLE.issuperset(map(type, _items_from(obj, 0 if emptied else length))):
             place.hold(scope, location)  # the caller may go on to change what it added
     place.note_change(scope)
+
+
+def _items_from(obj: Any, start: int) -> list[Any]:
+    # Not `obj[start:]`, which a whole state would report as a read.
+    return list.__getitem__(obj, slice(start, None)) if isinstance(obj, list) else []
 
 
 def _only_added(scope: Scope, place: Place, location: str | None) -> bool:

@@ -1,13 +1,16 @@
 """The stand-in for a list that is a whole state."""
 
+import sys
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
+from agtrace import usercode
 from agtrace.tracer.state import access
 from agtrace.tracer.state.bytecode import BLIND_CHANGES
 from agtrace.tracer.state.collections import change_whole
 from agtrace.tracer.state.place import Place, Whole
+from agtrace.tracer.state.routes import Stop
 from agtrace.values.classes import inspection
 from agtrace.values.stretch import Text
 from agtrace.values.unfold import STAND_INS
@@ -82,10 +85,24 @@ class WholeList(Whole):
             inspection.active = was_active
 
 
+def _start(state: WatchedList) -> Stop:
+    return Stop(state._place, state, (), usercode.here())
+
+
+def _assign(state: WatchedList, index: int, item: Any) -> None:
+    list.__setitem__(state, index, item)
+    if len(state._original) == len(state):
+        state._original[index] = item
+
+
 def _watched(name: str) -> Callable[..., Any]:
     method = getattr(list, name)
 
     def watched(self: WatchedList, *args: Any, **kwargs: Any) -> Any:
+        if name == "__getitem__" and type(args[0]) is int:
+            return _start(self).get(args[0], method, access.site_of(sys._getframe(1), "[]"))
+        if name == "__setitem__" and type(args[0]) is int:
+            return _start(self).put(args[0], args[1], _assign)
         if name in _READERS:
             access.read_whole(self._place, hands_out=True)
         if name not in _CHANGERS:

@@ -39,8 +39,10 @@ def odd_key(root: Any, path: Path) -> Any:
 def part_at(root: Any, path: Iterable[str | int]) -> Any:
     """Return what a path leads to. Raises `LookupError` if it leads nowhere."""
     for step in path:
-        parts: Any = root if isinstance(root, list) else _fields(root)
-        root = parts[real_key(root, step)]
+        if isinstance(root, list):  # a whole state's stand-in would report the look
+            root = list.__getitem__(root, step)  # type: ignore[index]
+        else:
+            root = _fields(root)[real_key(root, step)]
     return root
 
 

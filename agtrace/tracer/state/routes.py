@@ -18,6 +18,7 @@ from typing import Any
 from agtrace.events import Path, Via
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope, shield
+from agtrace.tracer.state.collections import EVERY_ITEM, change_whole
 from agtrace.tracer.state.parts import part_at
 from agtrace.tracer.state.place import IMMUTABLE, Place, places
 from agtrace.tracer.state.settling import catch_up, scope_of, settle_all
@@ -53,7 +54,11 @@ class Route:
     def __setitem__(self, key: Any, value: Any) -> None:
         if isinstance(key, slice) and issubclass(type(value), Iterator):
             value = list(value)  # not under the lock: it may block
-        _own(self, "_stop").put(key, value, setitem)
+        stop: Stop = _own(self, "_stop")
+        if type(key) is slice and key == EVERY_ITEM and type(stop.obj) is list and not stop.path:
+            change_whole(stop.place, stop.obj.__setitem__, (key, value), {})  # it reads nothing
+        else:
+            stop.put(key, value, setitem)
 
     def __setattr__(self, name: str, value: Any) -> None:
         _own(self, "_stop").put(name, value, setattr)
@@ -71,6 +76,10 @@ class Stop:
     path: Path
     location: str | None
 
+    @property
+    def _is_list(self) -> bool:
+        return type(self.obj) is list or (self.obj is self.place.obj and isinstance(self.obj, list))
+
     def get(self, key: Any, fetch: Callable[[Any, Any], Any], site: Site = INDIRECT) -> Any:
         step = self._step(key) if site.use in _GOING_ON else None
         if step is not None and is_passable(value := self._field(step), site):
@@ -82,7 +91,7 @@ class Stop:
                 self._read(scope, key)
             else:
                 self._next(step, value)._read(scope)
-            if step is not None or type(self.obj) is list:
+            if step is not None or self._is_list:
                 return fetch(self.obj, key)
         return fetch(self.obj, key)  # not under the lock: it may be a property
 
@@ -120,7 +129,7 @@ class Stop:
         """Make a change that is to no one field, such as to a slice. Comparing will find it."""
         with lock:
             self._read(self._arrive(), key)
-            if type(self.obj) is list:
+            if self._is_list:
                 self.place.open()
                 action(self.obj, key, *value)
                 return
@@ -143,7 +152,7 @@ class Stop:
         """Return a key as a step of a path, if it plainly names one field."""
         obj = self.obj
         kind: type = type(obj)
-        if kind is list:
+        if self._is_list:
             is_own = type(key) is int and -len(obj) <= key < len(obj)
             return key % len(obj) if is_own and self.place.state.follows_aliases else None
         if kind in _MAPPINGS:
@@ -151,8 +160,8 @@ class Stop:
         return key if _is_stored(kind, key) and key in attributes(obj) else None
 
     def _field(self, step: Any) -> Any:
-        if type(self.obj) is list:
-            return next(iter(self.obj[step : step + 1]), _ABSENT)  # another thread may shorten it
+        if self._is_list:  # which another thread may shorten
+            return next(iter(list.__getitem__(self.obj, slice(step, step + 1))), _ABSENT)
         fields = self.obj if type(self.obj) in _MAPPINGS else attributes(self.obj)
         return fields.get(step, _ABSENT)
 

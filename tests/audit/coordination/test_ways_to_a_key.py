@@ -53,12 +53,27 @@ def run_twice(read, write, together, share=agtrace.shared):
         ("x = s['votes']['yes']", "s['votes']['yes'] = x + more", "votes.yes"),
         ("x = s['space'].n", "s['space'].n = x + more", "space.n"),
         ("x = dataclasses.replace(s['one'], n=s['one'].n + more)", "s['one'] = x", "one"),
+        ("x = list(s['grid'])", "s['grid'][:] = [*x, more]", "grid"),
     ],
 )
 def test_a_lost_update_is_found(read, write, key):
     findings = agtrace.load(run_twice(read, write, together=True)).findings
     assert [(f.kind, f.severity, f.subject) for f in findings] == [("overwrite", "error", key)]
     assert agtrace.load(run_twice(read, write, together=False)).findings == []
+
+
+@pytest.mark.parametrize(
+    ("read", "write", "key"),
+    [
+        ("x = s[0]", "s[0] = x + more", "[0]"),
+        ("x = s[-1].n", "s[-1].n = x + more", "[1].n"),
+        ("x = list(s)", "s[:] = [*x, more]", "state"),
+    ],
+)
+def test_a_lost_update_is_found_in_a_list_that_is_the_whole_state(read, write, key):
+    for together, found in [(True, [("overwrite", "error", key)]), (False, [])]:
+        run = run_twice(read, write, together, share=lambda _: agtrace.shared([0, Row()]))
+        assert [(f.kind, f.severity, f.subject) for f in agtrace.load(run).findings] == found
 
 
 @pytest.mark.parametrize("write", ["row['n'] += more", "s['rows'][0]['n'] = row['n'] + more"])
