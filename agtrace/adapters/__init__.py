@@ -69,6 +69,10 @@ ADAPTERS = {
     "langgraph.pregel.main": "frameworks.langgraph",
     "agents.run": "frameworks.openai_agents",
     "agents.memory.sqlite_session": "frameworks.openai_agents.sessions",
+    **{
+        f"agents.extensions.memory.{kind}_session": "frameworks.openai_agents.sessions"
+        for kind in ("advanced_sqlite", "async_sqlite", "dapr", "mongodb", "redis", "sqlalchemy")
+    },
     "autogen_agentchat.agents": "frameworks.autogen.agents",
     "autogen_agentchat.teams": "frameworks.autogen.teams",
     "autogen_core.tools": "frameworks.autogen.tools",

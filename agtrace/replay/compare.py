@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from agtrace.events import Access, Agent, Call, Path, Record
+from agtrace.replay.made_up import GENERATED_ID, MadeUp
 from agtrace.usercode import is_users_module
 from agtrace.values.tags import MASK, TAG
 
@@ -19,7 +19,6 @@ _INCIDENTAL = frozenset({
     "live", "external", "server", "tick",
 })  # fmt: skip
 _FILLED_IN_LATER = frozenset({"result", "error", "outcome", "end"})
-_RANDOM_LETTERS = 8
 _WORKER = re.compile(
     rb"(PoolWorker-|(?:Fork|Spawn|Server)Process-|ThreadPoolExecutor-|\basyncio_)[\d_:]+"
     rb"|(?<![\d.])(?<!\\u)[1-9]\d{2,6}(?![\d.])"
@@ -28,16 +27,9 @@ _STATE_NUMBER = re.compile(r"#\d+")
 _UNCONNECTED = "agtrace.replay.program.drivers:_Unconnected"
 _CHANCE_OPTIONS = ("prompt_cache_key",)
 _LOOPBACK_PORT = re.compile(r"^(\w+://(?:127\.0\.0\.1|localhost|\[::1\])):\d+")
-_GENERATED_ID = re.compile(r"[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}")
 
 ABSENT = "(absent)"
 _NO_PAIR = None, object()
-
-new_temporaries: deque[str] = deque(maxlen=256)
-"""The names that `tempfile` has made up in this replay, and that have not shown in an event yet."""
-new_ids: set[str] = set()
-"""The last digits of each id that a library has made up in this replay, until it has a pair."""
-ID_ENDING = 12
 
 
 class Difference(NamedTuple):
@@ -79,13 +71,13 @@ def comparable(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _without_envelope_ids(body: dict[str, Any]) -> dict[str, Any]:
     """Leave out the ids that a client makes up for a JSON-RPC call and for an A2A message."""
-    if "jsonrpc" in body and _GENERATED_ID.fullmatch(str(body.get("id"))):
+    if "jsonrpc" in body and GENERATED_ID.fullmatch(str(body.get("id"))):
         body = body | {"id": None}
     if "jsonrpc" in body and isinstance(body.get("params"), dict):
         return body | {"params": _without_envelope_ids(body["params"])}
     message = body.get("message")
     is_a2a = isinstance(message, dict) and "role" in message and "messageId" in message
-    if is_a2a and _GENERATED_ID.fullmatch(str(body["message"]["messageId"])):
+    if is_a2a and GENERATED_ID.fullmatch(str(body["message"]["messageId"])):
         return body | {"message": body["message"] | {"messageId": None}}
     return body
 
@@ -94,34 +86,24 @@ class Comparer:
     """Compares stored values. With `foreign`, masks match if they pair up one to one.
 
     With `pid`, this process's id matches that recorded one, as in the name of a worker.
+    `period` is for `MadeUp`.
     """
 
-    def __init__(self, foreign: bool = False, pid: int = 0) -> None:
+    def __init__(
+        self, foreign: bool = False, pid: int = 0, period: tuple[float, float] | None = None
+    ) -> None:
         self._pid, self._pid_shows = pid, False
         self._masks: dict[str, str] | None = {} if foreign else None
         self.pids: tuple[set[int], Callable[[], set[int]]] | None = None
         """All recorded process ids, and what gives the live ones. Any may do a pool's job."""
-        self._ids: dict[str, str] = {}
-        self._temporaries: dict[str, str] = {}
+        self._made_up = MadeUp(period)
         self._matched: dict[int, tuple[Any, Any]] = {}
         """Pairs of items that match. A conversation has the same objects again at every turn."""
 
     def as_live(self, tree: Any) -> Any:
         """Return a recorded value as it is to be served."""
-        tree = self.with_live_ids(tree)
+        tree = self._made_up.as_live(tree)
         return _renumbered(tree, self._pid, os.getpid()) if self._pid_shows else tree
-
-    def with_live_ids(self, tree: Any) -> Any:
-        """Return a recorded value with each id that a library made up as it is in this replay."""
-        if not (self._ids or self._temporaries) or not isinstance(tree, str | dict | list):
-            return tree
-        if isinstance(tree, str):
-            for recorded, live in self._temporaries.items():
-                tree = tree.replace(recorded, live)
-            return _GENERATED_ID.sub(lambda match: self._ids.get(match[0], match[0]), tree)
-        if isinstance(tree, list):
-            return list(map(self.with_live_ids, tree))
-        return {self.with_live_ids(key): self.with_live_ids(item) for key, item in tree.items()}
 
     def first_difference(self, recorded: Any, actual: Any) -> Difference | None:
         if orjson.dumps(recorded) == orjson.dumps(actual):
@@ -175,46 +157,23 @@ class Comparer:
             else:
                 yield from self.differences(before, after, path)
             recorded, actual = _details(recorded), _details(actual)
-        if recorded.keys() != actual.keys() and (new_ids or self._ids):
-            self._pair_ids(" ".join(recorded), " ".join(actual))
-            recorded = {self.with_live_ids(key): item for key, item in recorded.items()}
+        if recorded.keys() != actual.keys():
+            self._made_up.explains(list(recorded), list(actual))  # which pairs the ids among them
+            recorded = {self._made_up.as_live(key): item for key, item in recorded.items()}
         for key in recorded | actual:
-            before, after = recorded.get(key, ABSENT), actual.get(key, ABSENT)
-            if not (library and _is_chance(key, before) and _is_chance(key, after)):
+            if not (library and self._made_up.explains_field(key, recorded, actual)):
+                before, after = recorded.get(key, ABSENT), actual.get(key, ABSENT)
                 yield from self.differences(before, after, (*path, key))
-            elif isinstance(before, str) and isinstance(after, str):
-                self._ids.update(zip(*map(_GENERATED_ID.findall, (before, after)), strict=False))
 
     def _equal(self, recorded: Any, actual: Any) -> bool:
-        if isinstance(recorded, str) and recorded != actual:
-            self._pair_ids(recorded, actual)
-            self._pair_temporaries(self.with_live_ids(recorded), actual)
-        if recorded != actual and self.with_live_ids(recorded) == actual:
+        if recorded == actual or self._made_up.explains(recorded, actual):
             return True
-        if recorded == actual or self._masks is None or not isinstance(recorded, str):
-            return bool(recorded == actual)
+        if self._masks is None or not isinstance(recorded, str):
+            return False
         if MASK.sub(r"\1/\2", recorded) != MASK.sub(r"\1/\2", actual):
             return False
         pairs = zip(MASK.finditer(recorded), MASK.finditer(actual), strict=False)
         return all(self._masks.setdefault(theirs[0], ours[0]) == ours[0] for theirs, ours in pairs)
-
-    def _pair_ids(self, recorded: str, actual: str) -> None:
-        for old, live in zip(*map(_GENERATED_ID.findall, (recorded, actual)), strict=False):
-            if live[-ID_ENDING:] in new_ids and old not in self._ids:
-                new_ids.remove(live[-ID_ENDING:])
-                self._ids[old] = live
-
-    def _pair_temporaries(self, recorded: str, actual: str) -> None:
-        for live in [name for name in [*new_temporaries] if name in actual]:
-            old = recorded[actual.index(live) :][: len(live)]
-            differing = [at for at, (a, b) in enumerate(zip(old, live, strict=False)) if a != b]
-            if (
-                differing
-                and len(old) == len(live)
-                and differing[-1] - differing[0] < _RANDOM_LETTERS
-            ):
-                self._temporaries[old] = live
-                new_temporaries.remove(live)
 
 
 def unnumbered(state: Any) -> str:
@@ -235,10 +194,3 @@ def _without_workers(tree: Any, pids: set[int]) -> Any:
 
 def _details(node: dict[str, Any]) -> dict[str, Any]:
     return {key: item for key, item in node.items() if key not in (TAG, "class", "value", "cause")}
-
-
-def _is_chance(field: str, value: Any) -> bool:
-    """Say whether a field of a library's object is an id or a time that the library made up."""
-    if field == "id" or field.endswith("_id"):
-        return isinstance(value, str) and bool(_GENERATED_ID.search(value))
-    return field.endswith(("timestamp", "created_at"))

@@ -500,6 +500,29 @@ def test_an_id_that_a_library_makes_up_may_differ_but_must_stay_the_same_id(proj
         assert project.json("replay", "last")["divergence"]["path"] == "result.last"
 
 
+def test_a_time_that_a_library_reads_may_differ_but_only_as_the_time_of_the_replay(project):
+    project.write(
+        """
+        import datetime, json, time
+        def stamped(text, ago=0):
+            at = datetime.datetime.now() - datetime.timedelta(ago)
+            return json.dumps([text, at.isoformat()]), time.time()
+        """,
+        "site-packages/stamps.py",
+    )
+    program = """
+        import sys, agtrace
+        sys.path.append("site-packages")
+        from stamps import stamped
+        agtrace.agent(name="clerk")(lambda: stamped(ARGUMENTS))()
+    """
+    project.run(program.replace("ARGUMENTS", "'paid'"))
+    project.assert_replays()
+    for other in ("'due'", "'paid', ago=1"):
+        project.write(program.replace("ARGUMENTS", other))
+        assert project.json("replay", "last")["divergence"]["path"] == "result[0]"
+
+
 def test_a_temporary_folder_may_have_another_name_but_not_be_another_folder(project):
     program = """
         import os, tempfile, agtrace

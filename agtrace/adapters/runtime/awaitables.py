@@ -70,9 +70,10 @@ class Task(_Awaited, asyncio.Task[Any]):
         # A decorated coroutine is agtrace's wrapper, which is named `traced`.
         users = code is not None and (is_users_file(code.co_filename) or code.co_name == "traced")
         scope.spawned = True
-        # The loop closes a dropped async generator in a task of its own.
+        # The loop closes a dropped async generator in a task of its own, which a replay may lack.
         self.finalises = type(coroutine).__name__ == "async_generator_athrow"
-        strand = scope.strand().spawn("" if users else getattr(code, "co_name", "task"))
+        label = "aclose" if self.finalises else getattr(code, "co_name", "task")
+        strand = scope.strand().spawn("" if users else label)
         if TRANSPORTS and _started_by_transport():
             strand.muted = strands.TRANSPORT
         self.stand_for(scope.run, strand)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from agtrace import usercode
 from agtrace.adapters.runtime import children, ids
 from agtrace.replay import roll
-from agtrace.replay.compare import ID_ENDING, new_ids, new_temporaries
+from agtrace.replay.made_up import ID_ENDING, new_ids, new_temporaries
 from agtrace.replay.protocol import Divergence
 from agtrace.summary import short_location
 from agtrace.tracer.process import observing

@@ -58,7 +58,9 @@ class Player(Source):
         self.hurries = True
         self._keeper = keep and Keeper(opened, masker, keep)
         self._pieces = Assembler(typed=True)
-        self.comparer = Comparer(plan.foreign, role.process.pid or recording.info.opened.pid)
+        began = recording.info.opened
+        period = began.time, max((event.time for event in recording.events), default=began.time)
+        self.comparer = Comparer(plan.foreign, role.process.pid or began.pid, period)
         self.is_exact = plan.shuffle is None
         self.schedule = Schedule(self.script.cues(role.number), self._stalled, self._rests)
         self.gate: Gate = (

@@ -39,7 +39,7 @@ _OPENER = "opener"
 """The command's first process is the one that opened the run, so its children's are others."""
 _OFFLINE = {
     "asides": "redis redis.asyncio",
-    "sqlite_copies": "sqlite3.dbapi2",
+    "copies": "sqlite3.dbapi2 agent_framework._sessions agent_framework._workflows._checkpoint",
     "drivers": "psycopg psycopg2 asyncpg pymysql MySQLdb mysql.connector mariadb pyodbc pymssql "
     "oracledb langgraph.checkpoint.postgres langgraph.checkpoint.postgres.aio "
     "langgraph.store.postgres",

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
+from google.adk.artifacts.in_memory_artifact_service import InMemoryArtifactService
 from google.adk.flows.llm_flows.tools import _caller
 from google.adk.tools._node_tool import NodeTool
 from google.adk.tools.agent_tool import AgentTool
@@ -61,11 +62,11 @@ async def _call(
     with setting(served_delta, context.actions.state_delta):
         result = await call_tool_async(name, arguments, live, function=function)
     with shield(scope):
-        _keep_actions(context)
+        await _keep_actions(context)
     return result
 
 
-def _keep_actions(context: Any) -> None:
+async def _keep_actions(context: Any) -> None:
     """Record how a tool steered the run, as by `escalate`. In replay, steer it so again."""
     actions, live = context.actions, context.session.state
     taken = {name: value for name, value in actions if value not in (None, {})}
@@ -75,10 +76,16 @@ def _keep_actions(context: Any) -> None:
     delta = taken.pop("state_delta", {})
     if bypassing := {key: value for key, value in delta.items() if live.get(key) is not value}:
         taken["state_delta"] = bypassing
+    if isinstance(context._invocation_context.artifact_service, InMemoryArtifactService):
+        for name, version in actions.artifact_delta.items():
+            taken.setdefault("artifacts", {})[name] = await context.load_artifact(name, version)
     recorded = draw("adk.actions", lambda: taken)
     for name, value in recorded.items() if recorded is not taken else ():
         if name == "state_delta":
             actions.state_delta.update(value)
+        elif name == "artifacts":
+            for file, artifact in value.items():
+                await context.save_artifact(file, artifact)
         else:
             by_id = name in _BY_CALL_ID
             setattr(actions, name, {context.function_call_id: value[0]} if by_id else value)

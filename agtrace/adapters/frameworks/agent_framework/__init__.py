@@ -10,6 +10,7 @@ from agtrace.adapters.imports import when_imported
 
 _PARTS = {
     "agent_framework._agents": "agents",
+    "agent_framework._sessions": "histories",
     "agent_framework._workflows._workflow": "workflows",
     "agent_framework._workflows._functional": "functional",
 }
