@@ -9,4 +9,6 @@ _UNPRINTABLE = re.compile(
 
 def printable(text: str) -> str:
     """Spell out every character that a terminal would obey, or that UTF-8 or XML cannot hold."""
+    if text.isprintable():  # far quicker than a search
+        return text
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)

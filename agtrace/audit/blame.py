@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from agtrace.audit.detectors.context.dropped import losses
@@ -11,7 +12,7 @@ from agtrace.audit.text.fields import Field, Seen, fields, is_empty
 from agtrace.audit.text.flow import Flow
 from agtrace.audit.text.items import Item, shown_as
 from agtrace.audit.text.knowledge import Knowledge
-from agtrace.audit.text.spelling import essence, mentions, share_known
+from agtrace.audit.text.spelling import essence, mentions, share_known, terms_of
 from agtrace.audit.trees import ABSENT, part_at
 from agtrace.errors import AgtraceError
 from agtrace.events import (
@@ -151,13 +152,19 @@ def _depth(access: Access, key: str) -> int:
 
 def _mentions(history: History, subject: str, by_key: bool) -> list[Step]:
     """Return where a text, or a field of that name, stands. Each agent is told each thing once."""
+    wanted = essence(subject)
+
+    @cache  # most texts are passed on several times
+    def is_in(text: str) -> bool:
+        terms = terms_of(text)
+        return not any(map(terms.isdisjoint, wanted))
 
     def holds(field: Field) -> bool:
         if by_key:
             return field.key == subject and not is_empty(field.value)
-        if not essence(subject):  # only signs, or words such as "no"
+        if not wanted:  # only signs, or words such as "no"
             return subject.casefold() in field.text.casefold()
-        return field.key == subject or (bool(field.text) and mentions(field.text, subject))
+        return field.key == subject or is_in(field.text)
 
     opened = history.info.opened
     request = filter(holds, fields([opened.goal, opened.arguments]))

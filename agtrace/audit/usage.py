@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from agtrace.events import Model
+from agtrace.progress import tracked
 from agtrace.recording import Recording
 
 _MOST_TOKENS = 10**12
@@ -38,7 +39,7 @@ class RunUsage:
 def usage_by_agent(recording: Recording) -> RunUsage:
     """Return what each agent's model calls took, in order of first call, and the total."""
     calls: dict[str | None, list[Usage]] = {}
-    for event in recording.events:
+    for event in tracked(recording.events, "Pricing model calls"):
         if isinstance(event, Model):
             calls.setdefault(event.agent, []).append(usage_of(event))
     agents = {agent: _sum(usages) for agent, usages in calls.items()}

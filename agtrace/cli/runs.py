@@ -8,7 +8,8 @@ import typer
 
 from agtrace.cli.source import FromOption, SinceOption, reading
 from agtrace.cli.terminal import JsonOption, RunArgument, Styled, count, say, say_json, say_table
-from agtrace.summary import preview
+from agtrace.progress import tracked
+from agtrace.summary import preview, short_location, summarise
 
 if TYPE_CHECKING:
     from agtrace.recording import Recording, RunInfo
@@ -38,12 +39,11 @@ def show(run: RunArgument, archive: FromOption = None, as_json: JsonOption = Fal
 def _say_run(recording: "Recording", as_json: bool) -> None:
     from agtrace.audit.usage import usage_by_agent
     from agtrace.recording import describe
-    from agtrace.summary import short_location, summarise
 
     info, usage = recording.info, usage_by_agent(recording)
     if as_json:
         agents = [{"agent": agent, **vars(used)} for agent, used in usage.agents.items()]
-        events = [describe(event) for event in recording.events]
+        events = map(describe, recording.events)
         totals = {"total": vars(usage.total), "agents": agents}
         say_json(describe_run(info) | {"events": events, "usage": totals})
         return
@@ -51,11 +51,11 @@ def _say_run(recording: "Recording", as_json: bool) -> None:
         count(info.events, "event"), f", started {_started(info)}")  # fmt: skip
     if info.opened.goal is not None:
         say(f"goal: {preview(info.opened.goal, 200)}")
-    rows = [
+    rows = (
         (event.seq, event.agent or "-", event.kind, short_location(event.location) or "",
          summarise(event))
-        for event in recording.events
-    ]  # fmt: skip
+        for event in tracked(recording.events, "Describing events")
+    )  # fmt: skip
     say_table(("seq", "agent", "kind", "location", "what"), rows)
     if info.closed and info.closed.error:
         say(f"ended with {preview(info.closed.error, 200)}")
@@ -78,9 +78,9 @@ def sql(
     with reading(archive, since) as source:
         columns, rows = source.query(query)
         if as_json:
-            say_json([dict(zip(columns, map(_strict, row), strict=True)) for row in rows])
+            say_json(dict(zip(columns, map(_strict, row), strict=True)) for row in rows)
         else:
-            say_table(columns, [list(map(_brief, row)) for row in rows])
+            say_table(columns, (list(map(_brief, row)) for row in tracked(rows, "Laying out rows")))
 
 
 def describe_run(run: "RunInfo") -> dict[str, Any]:

@@ -11,6 +11,7 @@ import msgspec
 
 from agtrace.errors import AgtraceError
 from agtrace.events import Closed
+from agtrace.progress import tracked
 from agtrace.recording import Recording, Statuses, drained, read_parts, read_recording, statuses_of
 from agtrace.store.runs import Runs
 from agtrace.store.store import Store
@@ -28,7 +29,7 @@ def export_chunks(store: Runs, reference: str) -> Iterator[str]:
 def export_lines(store: Runs, reference: str) -> list[str]:
     """Return the lines of a run's file. It always has an end, so that a cut-off copy shows."""
     lines, _, _ = _all_lines(store, reference)
-    for part in read_parts(lines):
+    for part in read_parts(tracked(lines, "Reading records"), wire=False):
         if not part.info.closed:
             last = part.events[-1] if part.events else part.info.opened
             cut_off = Closed(run=last.run, time=last.time, status="crashed")

@@ -121,7 +121,7 @@ def _make_local(records: ForeignRun, run: str, digest: str) -> None:
 def _whole_records(lines: list[str]) -> ForeignRun:
     """Return records with whole values. The store splits them anew, and trusts no piece's id."""
     pieces, records = Assembler(typed=True), []
-    for line in lines:
+    for line in tracked(lines, "Putting values together"):
         if isinstance(record := read_record(line, pieces), Piece):
             pieces.add(record.id, record.base, record.value)
         else:
@@ -142,7 +142,7 @@ def _is_same_run(one: list[str], other: list[str]) -> bool:
 
 def _digest(lines: list[str]) -> str:
     """Return an id for what a run holds, the same in every store and however it is formatted."""
-    return content_id(map(_portable, lines))
+    return content_id(map(_portable, tracked(lines, "Identifying the run")))
 
 
 def _portable(line: str) -> Any:

@@ -18,7 +18,7 @@ def test_a_small_store_is_read_without_the_slow_libraries(project, command):
     done = project.execute(sys.executable, "-X", "importtime", "-m", "agtrace", *command.split())
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "duckdb" in loaded
-    assert not loaded & {"pyarrow", "numpy", "pydantic", "asyncio"}
+    assert not loaded & {"pyarrow", "numpy", "pydantic", "asyncio", "agtrace.tracer.scribe"}
 
 
 @pytest.mark.parametrize(
