@@ -45,6 +45,7 @@ _FACT = regex(
 _CUE = regex(r"[\d@:wn](?:(?<=[\d@])|(?<=:)//|(?<=w)ww\.|(?<=n)oon)")
 """Every fact has a digit, "@", "://", "www." or "noon" within its first `_WORDS_TO_CUE` words."""
 _WORDS_TO_CUE = 3
+_BARE_NUMBER = regex(r"[0-9]+(?:\.[0-9]+)?")
 QUANTITY = regex(rf"(?=\d)({NUMBER})({SCALE})?")
 _ESCAPE = regex(r"\\{1,8}(?:u([0-9a-fA-F]{4})|([nrt])|(?=[\"'/]))")
 _CLAUSE_END = regex(r".*(?:[.!?,;]\s|[\n{}\[\]|]|\b(?:and|but|or)\b)", re.DOTALL)
@@ -113,6 +114,9 @@ def may_hold_facts(text: str) -> bool:
 @remembered(1 << 14)
 def facts_in(text: str) -> tuple[Fact, ...]:
     """Return the facts of a text in order, plain numbers included."""
+    if _BARE_NUMBER.fullmatch(text):  # as in most fields of data
+        bare = _kind("number", text, ()) or "number"
+        return (Fact(bare, text, forms_of(bare, text)),)
     if not may_hold_facts(text):
         return ()
     text = readable(text)

@@ -33,6 +33,7 @@ IN_WORDS = regex(
     rf"\b(?:{_ANY_SMALL})\b"
     rf"(?:(?:[ -]|(?<=hundred) and )(?:{_ANY_SMALL}|hundred|thousand|million)\b){{0,8}}"
 )
+_PLAIN = regex(r"[1-9][0-9]*(?:\.[0-9]*[1-9])?")
 _DECIMAL_COMMA = regex(r",\d\d?$|\..*\.")
 _GROUP_MARK = regex(r"[^\d.]")
 _LONGEST = 25
@@ -41,6 +42,8 @@ _LONGEST = 25
 @remembered(1 << 12)
 def number(digits: str, scale: str | None = None) -> str:
     """Return a match of `NUMBER`, times one of `SCALE`, as plain digits: 1.2k is "1200"."""
+    if not scale and _PLAIN.fullmatch(digits):
+        return digits
     if _DECIMAL_COMMA.search(digits):
         digits = digits.replace(".", "").replace(",", ".")
     digits = _GROUP_MARK.sub("", digits)

@@ -15,6 +15,7 @@ from agtrace.audit.text.items import content_of
 from agtrace.events import Handoff, State, Write
 
 _CHARACTERS_A_TOKEN = 4
+_REMEMBERED = 1 << 16
 
 
 def bloat(history: History) -> Iterator[Finding]:
@@ -56,18 +57,30 @@ def _sizes(history: History, parts: dict[str, Any]) -> Counter[str]:
     """Return the tokens under each key, estimated from the length of its text."""
     return Counter(
         {
-            key: _characters(value) // _CHARACTERS_A_TOKEN
+            key: _characters(value, history.derived(_measured)) // _CHARACTERS_A_TOKEN
             for key, value in parts.items()
             if not is_progress_marker(history, str(key))
         }
     )
 
 
-def _characters(value: Any) -> int:
+def _measured(history: History) -> dict[int, tuple[Any, int]]:
+    """Return a place for the sizes of items by identity: the versions of a list share them."""
+    return {}
+
+
+def _characters(value: Any, measured: dict[int, tuple[Any, int]]) -> int:
     if isinstance(value, str):
         return len(value)
     if isinstance(value, list):  # an item that recurs is sent each time
-        return sum(map(_characters, value))
+        if len(measured) > _REMEMBERED:
+            measured.clear()
+        total = 0
+        for item in value:
+            if not (known := measured.get(id(item))):
+                known = measured[id(item)] = item, _characters(item, measured)
+            total += known[1]
+        return total
     return sum(len(field.key) + len(field.text) for field in fields(value) if field.text)
 
 

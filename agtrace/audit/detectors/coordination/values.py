@@ -11,6 +11,7 @@ from agtrace.audit.trees import ABSENT
 from agtrace.events import Path
 
 _SEARCHED_PARTS = 2000
+_FEW_ITEMS = 4
 _sorted_json = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
 
 
@@ -42,10 +43,13 @@ def items_missing(items: list[Any], among: list[Any]) -> list[Any]:
     """Return the items that another list lacks."""
     if among[: len(items)] == items:
         return []
-    if items[: len(among)] == among and len(items) == len(among) + 1:
-        return [] if items[-1] in among else items[-1:]
+    # The versions of a long list hold the same objects, which need no comparing.
+    kept = set(map(id, among))
+    others = [item for item in items if id(item) not in kept]
+    if len(others) <= _FEW_ITEMS:
+        return [item for item in others if item not in among]
     present = set(map(fingerprint, among))
-    return [item for item in items if fingerprint(item) not in present]
+    return [item for item in others if fingerprint(item) not in present]
 
 
 def keeps(new: Any, old: Any) -> bool:
