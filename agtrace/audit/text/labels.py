@@ -29,6 +29,8 @@ _SYNONYMS = (
     "postcode zip postal",
     "version release",
     "dose dosage",
+    "birth birthday dob",
+    "repository repo",
     "file filename path",
 )
 _SAME = {word: stem(group.split()[0]) for group in _SYNONYMS for word in word_set(group)}
@@ -41,8 +43,8 @@ ANOTHER = word_set(
     suggested proposed replacement"""
 )
 _EARLIER = word_set("last previous prior past old earlier")
-_ARE_IDS = word_set("version ip iban sku vin isbn sha cve")
-_MOMENTS = word_set("deadline birthday dob expiry arrival departure start end check checkout eta")
+_ARE_IDS = word_set("version ip iban sku vin isbn sha cve serial")
+_MOMENTS = word_set("deadline birth expiry arrival departure start end check checkout eta")
 _MEASURES = word_set(
     "budget salary fee balance limit deposit rate quote fare rent pin quantity dose"
 )

@@ -113,6 +113,7 @@ def test_two_values_for_one_thing_are_a_warning(first, second, subject):
         ("I reviewed 12 contracts.", "I reviewed 15 contracts."),
         ("Revenue was $4.2 million.", "Revenue was $4,213,000."),
         ("Revenue was $5M.", "Revenue was €4.6M."),
+        ("1. **New York Judo Club**\n- Distance: 3 miles", "1. **Ann's Gym**\n- Distance: 1 miles"),
         ("Plan A has 3 seats.", "Plan B has 5 seats."),
         ("For adults, the dose is 500 mg.", "For children, the dose is 250 mg."),
         ("Last year, revenue was $4M.", "This year, revenue was $5M."),

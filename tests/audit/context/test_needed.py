@@ -49,6 +49,13 @@ def after_looking_up(known, receiver, passed="The customer is waiting for an ans
         ("Wants a flight to Lisbon.", "Where are you flying to?", "Lisbon"),
         ("Call +44 20 7946 0958.", "What is her phone number?", "+44 20 7946 0958"),
         ("Order ORD-48213 is late.", "Order number, please?", "ORD-48213"),
+        (
+            "Order ORD-48213 is late.",
+            "Please send the following:\n1. Name\n2. Order ID",
+            "ORD-48213",
+        ),
+        ("Order ORD-48213 is late.", {"missing_fields": ["order_id"]}, "ORD-48213"),
+        ("Order ORD-48213 is late.", "Order ID not found in the message.", "ORD-48213"),
         ("Upgrade postgres to 15.4.2.", "Which version should I install?", "15.4.2"),
         ("The probes came from 203.0.113.77.", "What IP address should I block?", "203.0.113.77"),
         ("A table for 6 guests.", "How many guests are coming?", "6 guests"),
@@ -88,6 +95,8 @@ def test_asking_for_a_value_that_the_sender_knew_is_an_error(known, question, su
         "See [order history](https://shop.example/orders) for more.",
         "I have opened ticket TCK-1002 for you.",
         "The repair will cost $35.",
+        "You will need:\n- A box\n- Your order number",
+        "Please send the following:\n- A photo\n- A short description",
         "Escalated to tier two as TCK-2001.",
         "Your replacement order ORD-2231 is on its way.",
         "Order numbers look like ORD-12345.",
@@ -147,6 +156,7 @@ def test_a_blank_in_a_tool_call_is_an_error(blank):
         "Refunded order {order_id}.",
         "Refunded order None.",
         "Order: unknown",
+        "Your order # has been refunded.",
         "We refunded order #____ today.",
         "Order <id> is on its way.",
         {"order_id": None, "refunded": True},
@@ -463,3 +473,22 @@ def test_checking_a_value_that_may_have_come_by_a_queue_is_fine():
 )
 def test_a_fact_that_is_redacted_recoded_or_part_of_a_name_is_not_lost(asked, passed):
     assert relay(asked, front=passed, back="Done.") == []
+
+
+@pytest.mark.parametrize("answer", ["We refunded $None.", "We refunded $[amount] today."])
+def test_a_bare_slot_means_the_only_value_of_its_type(answer):
+    assert errors(after_looking_up({"refund_amount": 84.5}, answer)) == [
+        (("front", "back"), "84.5")
+    ]
+
+
+@pytest.mark.parametrize("is_set", [True, False])
+def test_a_flag_that_is_set_can_be_lost(is_set):
+    program = handing({"dish": "satay"}, lambda job: job.payload.get("nuts"))
+    assert errors(found(program, {"nuts": is_set})) == [(("front", "back"), "nuts")] * is_set
+
+
+def test_like_records_of_two_agents_have_ids_of_their_own():
+    first = agent("first", {"ticket_id": "T-1001", "title": "Printer"})
+    second = agent("second", {"ticket_id": "T-1002", "title": "Network"})
+    assert found(lambda: (first(), second())) == []

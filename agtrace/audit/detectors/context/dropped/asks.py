@@ -32,7 +32,7 @@ _ASK = regex(
         |(?:cannot|can't|unable\ to)\ [\w ]{{1,40}}?\ without(?:\ knowing)?
         |waiting\ for|awaiting
         |what(?:'s|\ is|\ was|\ are|\ were)(?=[^?]*\?)
-        |(?P<which>(?:which|what)\b(?=[^?]*\?)|(?:know|sure|unclear|me|us)\ which)
+        |(?P<which>(?:which|what)\b(?=[^?]*\?)|(?:know|sure|unclear|ask|me|us)\ which)
     )\s""",
     re.VERBOSE,
 )
@@ -40,9 +40,11 @@ _GIVEN = "provided|given|specified|mentioned|stated"
 _ABSENT = regex(
     rf"((?:[\w-]+ ){{1,3}})(?:(?:is|was|are|were) (?:still )?(?:missing|not (?:{_GIVEN}"
     rf"|included|supplied))|(?:wasn't|isn't) (?:{_GIVEN}|included))"
+    r"|\b(?:cannot|can't) \w+: no ([\w -]{1,30})|((?:[\w-]+ ){1,3})not found in (?:the|your) "
+    r"(?:message|request|input|handoff|context)"
     rf"|\bno ((?:[\w-]+ ){{1,3}}?)(?:was |has been |is )?(?:{_GIVEN}|supplied)"
 )
-_ABSENT_ENDS = regex(rf" (?:missing|{_GIVEN}|included|supplied)")
+_ABSENT_ENDS = regex(rf" (?:missing|{_GIVEN}|included|supplied|no |not found)")
 """Far quicker to seek than the words before it."""
 # However a question or a complaint is put, one that names an identifier is about having it.
 _WANTING = regex(r"(?<! )\?|\b(?:required|needed|needs?|missing|lack\w*|without)\b|, please\W*$")
@@ -66,10 +68,12 @@ _WORD = regex(r" ?['\"`]?([\w-]+)")
 _OF = regex(r" (?:of|for|on) ")
 _AND = regex(r",? (?:and|or) |, (?=the|your)")
 _ENDS_PHRASE = word_set("first handy using used belongs applies goes exactly available ready yet")
+_BULLET = regex(r"\n+ *(?:[-*•]|\d\d?[.)]) +")
+_LIST = regex(rf"(?: the following(?: \w+)?)?:((?:{_BULLET.pattern}.*)+)")
 _SIGNING_OFF = regex(
     r"\b(?:if|whenever|in case|should you)\b.*\b(?:else|further|more|other|again|questions?)\b"
     r"|\b(?:in (?:the )?future|next time|no need|(?:not|n't) (?:need|require))"
-    r"|^(?:q: )?(?:where|how) (?:do|can) i find my\b"
+    r"|\bfor security\b|\bverify your identity\b|^(?:q: )?(?:where|how) (?:do|can) i find my\b"
 )
 
 
@@ -77,11 +81,15 @@ _SIGNING_OFF = regex(
 def asks(text: str) -> list[tuple[Wanted, str]]:
     """Return each thing that a text asks for, with the sentence."""
     found = []
-    for sentence in sentences(text):
+    for sentence in sentences(_LIST.sub(_as_one_sentence, text) if ":\n" in text else text):
         said = readable(sentence).casefold().replace("\u2019", "'").replace("*", "")[:400]
         if (things := dict.fromkeys(_wanted_in(said))) and not _SIGNING_OFF.search(said):
             found += [(wanted, sentence) for wanted in things]
     return found
+
+
+def _as_one_sentence(listed: re.Match[str]) -> str:
+    return " " + " and ".join(_BULLET.split(listed[1])[1:])
 
 
 def _wanted_in(said: str) -> Iterator[Wanted]:
@@ -93,7 +101,7 @@ def _wanted_in(said: str) -> Iterator[Wanted]:
                 words, picks_one=bool(cue["which"]) or "which" in said[cue.end() :][:12]
             )
     for absent in _ABSENT.finditer(said) if _ABSENT_ENDS.search(said) else ():
-        yield _asked_for(last_phrase(absent[1] or absent[2]))
+        yield _asked_for(last_phrase(absent[absent.lastindex or 0]))
     if _NAMES_AN_ID.search(said) and _WANTING.search(said) and not _OFFERING.search(said):
         named = (Wanted.named(last_phrase(phrase)) for phrase in _AN_IDENTIFIER.findall(said))
         yield from (wanted for wanted in named if wanted.words)

@@ -20,6 +20,7 @@ _SLOT = (
 )
 _WHOLE = regex(
     rf"(?i)[(<\[]?(?:{_WORD}|na|\?|[-\u2013\u2014]+|\.\.\.|…|pending id|dummy|string)[)>\]]?"
+    r"|yyyy-mm-dd|j(?:ohn|ane) doe|(?:user|customer|name|test|unknown)@example\.com"
     rf"|{_SLOT}|#?(?:{_MARKS}|0{{3}})|(?:your|insert|example|sample)_\w+|\w+_here"
     rf"|[a-z]{{1,5}}[-_#](?:{_WORD}|\?+|0{{3}})|(?:unknown|no|missing)[ _-](?!cha)[a-z]+"
 )
@@ -28,9 +29,9 @@ _IN_PROSE = regex(
     rf"|(?<=[ =#])(?:(?:(?<=[:=#] )|(?<=[=#])|(?<= is ))[\"'(]?(?i:{_WORD})(?![\w/]| \w)"
     rf"|(?<=\w )(?:#?(?:N/A|None|null|undefined|TB[DAC]|[A-Z_-]*UNKNOWN|MISSING"
     rf"|(?i:{_MARKS}))(?!\w)|[(\"'](?i:{_WORD})[)\"']"
-    r"|(?:unknown|n/a|tbd)(?=[.,;!]|$| (?:has|was|is|for|to|on)\b)))"
+    r"|# (?=(?:has|was|is) )|(?:unknown|n/a|tbd)(?=[.,;!]|$| (?:has|was|is|for|to|on)\b)))"
 )
-_CUE = regex(rf"{_WORD}|[\[<{{]|\?\?|___|###|xxx|0000")
+_CUE = regex(rf"{_WORD}|[\[<{{]|\?\?|___|###|xxx|0000|[$€£]x|# ")
 """Far quicker to seek: any placeholder in prose has a word, a slot's bracket or marks."""
 _CODE = regex(
     r"(?m)```(?!json|text|markdown|md)\w+\n(?s:.*?)```"
@@ -39,6 +40,7 @@ _CODE = regex(
     r"|\b(?:GET|POST|PUT|PATCH) /\S*"
 )
 """In source code and in the description of a route, a slot or a null is meant to be one."""
+_NO_AMOUNT = regex(r"[$€£](?:None|null|undefined|X+|_{3,}|\?{2,})(?!\w)")
 _GREETING = regex(r"\b(?:Dear|Hi|Hello) $")
 _NOT_A_NAME = regex(rf"(?i)\b(?:insert|enter|here|{_WORD})\b")
 
@@ -52,11 +54,17 @@ def blanks(text: str) -> Iterator[tuple[Wanted, str]]:
     """Yield what each placeholder in a text stands for, with the words before it."""
     if not _CUE.search(text.casefold()):
         return
+    for blank in _NO_AMOUNT.finditer(text):
+        yield Wanted.named(name_words("amount")), _words_before(blank).split(". ")[-1] + blank[0]
     for blank in _IN_PROSE.finditer(text := _CODE.sub("", text)):
-        before = text[max(0, blank.start() - 50) : blank.start()].rpartition("\n")[2]
+        before = _words_before(blank)
         name = name_words(_NOT_A_NAME.sub("", blank[0])) if blank["slot"] else ()
         if _GREETING.search(before):
             name = name or name_words("name")
         elif not Wanted.named(name).words:
             name = last_phrase(re.sub(r"(?: is|[\"']?[:=#])? ?#?$", "", before)) + name
         yield Wanted.named(name), before.split(". ")[-1] + blank[0]
+
+
+def _words_before(blank: re.Match[str]) -> str:
+    return blank.string[max(0, blank.start() - 50) : blank.start()].rpartition("\n")[2]

@@ -28,7 +28,10 @@ def candidates(history: History, need: Need) -> list[Sighting]:
     sightings, wanted = history.derived(Sightings), need.wanted
     before = history.order.position[need.event.seq]
     found = sightings.matching(wanted, before)
-    if not wanted.words:
+    # "It arrives on [date]" can only mean the one date that there is.
+    is_slot = need.sign == "blank" and isinstance(need.shown, str)
+    is_slot = is_slot and wanted.kinds[:1] in (("date",), ("time",), ("amount",))
+    if not wanted.words and not (is_slot and len({s.fact.identity for s in found}) == 1):
         found = [sighting for sighting in found if _is_the_one(history, need, sighting)]
     if need.used and need.used.kind == "id":
         alike = sightings.of_series(need.used, before)

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from agtrace.audit.detectors.context.dropped.job import Job
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted
 from agtrace.audit.detectors.context.dropped.upstream import (
@@ -20,10 +22,12 @@ from agtrace.audit.text.fields import text_of
 from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.labels import VAGUE, Wanted
 from agtrace.audit.text.spelling import essence, is_known
-from agtrace.audit.text.words import name_words
+from agtrace.audit.text.words import name_words, word_set
 from agtrace.events import Agent, Event, Path, Propose, Read, Return, Write
 from agtrace.summary import preview
 from agtrace.values.tags import MASK
+
+_OF_ANY_TOOL = VAGUE | word_set("ok success done found cached timeout retry attempt debug verbose")
 
 
 class Miss(NamedTuple):
@@ -97,9 +101,12 @@ def _loss(history: History, miss: Miss, sighting: Sighting, knowers: Knowers) ->
     knowledge, (act, event, key, inferred) = history.derived(Knowledge), miss
     value = sighting.fact.text if sighting.fact.forms else sighting.field.value
     fact = Fact("text", text_of(value), (), name_words(key), key)
-    if not essence(value) or MASK.search(fact.text):
+    had = knowledge.of_agent(act.agent)
+    if value is True:  # a flag is known only by its key, which the receiver may well say itself
+        fact, had = replace(fact, text=sighting.field.key), knowledge.of_agent(act.agent, "got")
+    if not essence(fact.text) or MASK.search(fact.text):
         return None
-    if is_known(fact, knowledge.of_agent(act.agent)) or knowledge.is_obscure(act):
+    if is_known(fact, had) or knowledge.is_obscure(act):
         return None
     route = knowers.route_of(fact)
     names = (*name_words(sighting.field.owner), *fact.label)
@@ -112,7 +119,11 @@ def _loss(history: History, miss: Miss, sighting: Sighting, knowers: Knowers) ->
     if Job(history, act, event).excludes(sighting):
         return None
     raised = str(act.error).startswith("KeyError") and key in str(act.error)
-    if not raised and VAGUE.issuperset(fact.label) and isinstance(sighting.item.event, Return):
+    if (
+        not raised
+        and _OF_ANY_TOOL.issuperset(fact.label)
+        and isinstance(sighting.item.event, Return)
+    ):
         return None  # any tool may return a `status` or an `error` of its own
     sender = route[0].sender
     is_sure = raised or not (inferred or was_left_behind(history, route, fact))
@@ -129,6 +140,6 @@ def _loss(history: History, miss: Miss, sighting: Sighting, knowers: Knowers) ->
         + " The look-up is inferred: agtrace.shared() would prove it."
         * inferred,
         fix=f"Pass {key!r} on to {act.agent}, or name it in `omits` if it is withheld on purpose.",
-        knew=exhibit_knowing(history, sender, value),
+        knew=exhibit_knowing(history, sender, value if essence(value) else fact.text),
         needed=Exhibit("needed", event, f"{act.agent} {verb}", key),
     )

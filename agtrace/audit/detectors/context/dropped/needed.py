@@ -23,7 +23,7 @@ from agtrace.audit.history import History
 from agtrace.audit.patterns import regex
 from agtrace.audit.text.facts import Fact, Kind
 from agtrace.audit.text.fields import field_facts
-from agtrace.audit.text.flow import Route
+from agtrace.audit.text.flow import Flow, Route
 from agtrace.audit.text.items import Item, Way, shown_as
 from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.spelling import is_known
@@ -38,8 +38,9 @@ _CHECKS = regex(r"(?i)\b(?:confirm|verify)\b")
 def needed_values(history: History) -> Iterator[Loss]:
     if len({act.agent for act in history.of(Agent)}) < 2:
         return
+    flow = history.derived(Flow)
     for need in needs(history):
-        if loss := _explain(history, need):
+        if flow.into(need.act) and (loss := _explain(history, need)):
             yield loss
 
 
@@ -63,7 +64,8 @@ def _explain(history: History, need: Need) -> Loss | None:
     if any(is_known(sighting.fact, given) for sighting in possible):
         return None  # it had one, and the others were not for it
     found: dict[str, tuple[Sighting, Route]] = {}
-    job, knowers = Job(history, act, need.event, need.record), Knowers(history, act, need.event)
+    job = Job(history, act, need.event, None if need.used else need.record)
+    knowers = Knowers(history, act, need.event)
     for sighting in absent:
         if len(found) > 2 or job.excludes(sighting):
             continue
@@ -113,8 +115,11 @@ def _is_lost(history: History, need: Need, sighting: Sighting, route: Route) -> 
     if any(link.assumed for link in route) and was_left_behind(history, route, fact):
         return False
     first = history.derived(Sightings).first[fact.identity]
-    # Two agents' own estimates are a disagreement at most.
-    return not (need.used and first.item.way == "gave" and fact.kind != "id")
+    if not need.used or first.item.way != "gave":
+        return True
+    # Two agents' own estimates are a disagreement at most, and like records have ids of their own.
+    own, other = need.record or {}, first.field.record or {}
+    return fact.kind == "id" and not (not need.tool and len(own) > 1 and own.keys() == other.keys())
 
 
 def _could_work_it_out(history: History, need: Need, used: Fact) -> bool:

@@ -25,6 +25,7 @@ _NO_CLAIM = regex(
     r"|^(?:issued|placed|submitted) \w+ \S+$|\b(?:escalated|recorded|saved|booked)\b.* as\b"
 )
 """A sentence that makes an id, or gives one as an example, does not claim to know it."""
+_LISTS_NEEDS = regex(r"(?i)missing(?:_?(?:fields?|info\w*|keys?))?")
 _PAGING = word_set("cursor page offset continuation")
 _ADDRESSEES = ("to", "recipient", "recipients", "address")
 _LAST_EVENTS = 200
@@ -50,14 +51,36 @@ class Need(Struct, frozen=True):
     has_other_id: bool = False
     """Whether the same call has another parameter for an id."""
     record: dict[str, Any] | None = None
-    """The record in which a field was left blank."""
+    """The record in which a field was left blank or made up."""
+
+
+class _Stated:
+    """When each fact was stated. Texts are read on demand, and most data is never asked about."""
+
+    def __init__(self) -> None:
+        self._unread: list[tuple[str, int]] = []
+        self._earliest: dict[str, int] = {}
+
+    def add(self, text: str, position: int) -> None:
+        self._unread.append((text, position))
+
+    def is_new(self, fact: Fact, position: int) -> bool:
+        """Say whether no earlier text has a fact. The latest are the likeliest to."""
+        earliest, wanted = self._earliest, fact.identity
+        while self._unread and earliest.get(wanted, position) >= position:
+            text, at = self._unread.pop()
+            for line in text.splitlines():
+                for other in facts_in(line):
+                    if at <= earliest.get(identity := other.identity, at):
+                        earliest[identity] = at
+        return earliest.get(wanted, position) >= position
 
 
 def needs(history: History) -> Iterator[Need]:
     seen: Seen = {}
     said_in: dict[int, set[tuple[str | None, str, str]]] = defaultdict(set)
     first_said_by: dict[object, str | None] = {}
-    first_stated: dict[str, int] = {}
+    stated = _Stated()
     requested: set[str] = set()
     for item in history.derived(Knowledge).items():
         speaker = item.act.agent if item.way == "gave" else None
@@ -68,16 +91,14 @@ def needs(history: History) -> Iterator[Need]:
                 wording = text if " " in text else (field.key, text)
                 if wording not in first_said_by:
                     first_said_by[wording] = speaker
-                    for line in text.splitlines():
-                        for fact in facts_in(line):
-                            first_stated.setdefault(fact.identity, item.position)
+                    stated.add(text, item.position)
                 # Passing on another's words, or clearing a key, shows no need.
                 is_own = speaker is not None and first_said_by[wording] == speaker
                 if not tool and (not is_own or _clears(history, item, field)):
                     continue
                 if (saying := (tool, field.key, text)) not in (said := said_in[item.act.seq]):
                     said.add(saying)
-                    yield from _signs(item, event, tool, field, first_stated, minting)
+                    yield from _signs(item, event, tool, field, stated, minting)
         if item.act.seq in said_in and item.event is history.events_of(item.act)[-1]:
             del said_in[item.act.seq]
 
@@ -115,7 +136,7 @@ def _signs(
     event: Event,
     tool: str | None,
     field: Field,
-    first_stated: dict[str, int],
+    stated: _Stated,
     minting: _Minting,
 ) -> Iterator[Need]:
     act, at, text = item.act, item.position, field.text
@@ -130,16 +151,21 @@ def _signs(
         return
     if not text:
         return
+    if _LISTS_NEEDS.fullmatch(field.key) and len(text) < 40 and isinstance(field.value, str):
+        yield Need("asked", act, event, at, Wanted.named(name_words(text)), {field.key: text}, tool)
     for wanted, sentence in asks(text) if " " in text else ():
         yield Need("asked", act, event, at, wanted, sentence, tool, has_other_id=True)
     for wanted, quote in blanks(text) if isinstance(field.value, str) else ():
         yield Need("blank", act, event, at, wanted, quote, tool, has_other_id=True)
     for line in text.splitlines():
         for fact in field_facts(field, line) if facts_in(line) else ():
-            is_new = first_stated.get(fact.identity, at) >= at
-            if is_new and _could_be_invented(fact, event, tool, field, minting):
+            is_new = _could_be_invented(fact, event, tool) and stated.is_new(fact, at)
+            if is_new and not (fact.kind == "id" and _is_minted(fact, tool, field, minting)):
                 place, has_id = {field.key: field.value} if fact.key else line, _has_id(tool, field)
-                yield Need("invented", act, event, at, _like(fact), place, tool, fact, has_id)
+                wanted = _like(fact)
+                yield Need(
+                    "invented", act, event, at, wanted, place, tool, fact, has_id, field.record
+                )
 
 
 def _is_blank(field: Field) -> bool:
@@ -160,30 +186,31 @@ def _like(used: Fact) -> Wanted:
     return Wanted(words, ("amount", "number") if used.kind == "amount" else (used.kind,))
 
 
-def _could_be_invented(
-    fact: Fact, event: Event, tool: str | None, field: Field, minting: _Minting
-) -> bool:
-    """Leave out what is new on purpose, and the addresses that code holds as constants."""
+def _could_be_invented(fact: Fact, event: Event, tool: str | None) -> bool:
+    """Leave out plain numbers, and the addresses that code holds as constants."""
     if fact.kind in ("link", "email"):
         return isinstance(event, Model)
     if fact.kind == "number":
         return bool(tool and fact.key and "id" in Wanted.named(fact.label).kinds)
-    if fact.kind != "id":
-        return fact.kind != "text"
+    return fact.kind != "text"
+
+
+def _is_minted(fact: Fact, tool: str | None, field: Field, minting: _Minting) -> bool:
+    """Say whether an id is new on purpose."""
     if _RANDOM.fullmatch(fact.text) or _MINTING.search(field.key):
-        return False
+        return True
     if (fact.key and not ANOTHER.isdisjoint(fact.label)) or (fact.dotted and not tool):
-        return False
+        return True
     if tool:
         makes_it = set(name_words(tool)[1:]) & set(Wanted.named(fact.label).words)
-        return not (_MINTING.match(tool) and (makes_it or len(fact.label) == 1))
+        return bool(_MINTING.match(tool) and (makes_it or len(fact.label) == 1))
     if not fact.key:
-        return fact.text not in _minting_sentences(field.text)
+        return fact.text in _minting_sentences(field.text)
     record = field.record or {}
     if id(record) not in minting:  # a table has as many ids as fields
         texts = (value for value in record.values() if isinstance(value, str))
         minting[id(record)] = record, any(map(_MINTING.search, texts))
-    return not minting[id(record)][1]
+    return minting[id(record)][1]
 
 
 @remembered(1 << 4)

@@ -31,7 +31,7 @@ _SETTING = regex(r"(?i)\W*((?:in|for|before|after|during|last|this|next|without)
 """What opens "For children, the dose is 250 mg" is part of what the value is about."""
 _SPEAKER = regex(r"(?i)\b(?:i|my|our|we|me|summary|short|conclusion|review\w*|check\w*)\b")
 _SETS_A_TIME = ("before", "after", "last", "this", "next")
-_HEADING = regex(r"#+ (.{1,60})|((?:[A-Z][\w&]* ?){1,4}):?")
+_HEADING = regex(r"#+ .{1,80}|[A-Z]\S*(?: (?:[A-Z&]\S*|of|and|the)){0,7}(?<![.!?])")
 _INTRODUCES = regex(r"((?:[A-Z][\w&]* ){1,3})(?:is|was) an? ")
 _GOES_ON = regex(r"(?:It|Its|They|Their)\b|[-*•] |[\w ]{1,30}: ")
 _CLAUSE_BREAK = regex(
@@ -141,8 +141,8 @@ def _in_clause(
 def _antecedent(sentence: str, earlier: list[str]) -> set[str]:
     """Return the name that "It has 500 employees" or a line of a list goes back to."""
     for before in reversed(earlier) if _GOES_ON.match(sentence) else ():
-        if heading := _HEADING.fullmatch(before):
-            return set(content_words(heading[1] or heading[2])) - NEUTRAL - VAGUE
+        if _HEADING.fullmatch(before):
+            return set(content_words(before)) - NEUTRAL - VAGUE
         if not _GOES_ON.match(before):
             named = _INTRODUCES.match(before)
             return set(content_words(named[1])) if named else set()
