@@ -39,10 +39,10 @@ class OpenRun:
         """For each event in a witness, the gravest finding that has it."""
         return {seq: finding for finding in self.findings[::-1] for seq in finding.events}
 
-    def derived(self, build: Callable[[Recording], T]) -> T:
+    def derived(self, build: Callable[..., T], *details: str) -> T:
         """Return what a view works out from the whole run, doing so once."""
-        version = Version.of(self.info)
-        return cast(T, _derived(version, build.__qualname__, lambda: build(self.recording)))
+        version, name = Version.of(self.info), (build.__qualname__, *details)
+        return cast(T, _derived(version, name, lambda: build(self.recording, *details)))
 
     def link(self, **parameters: object) -> str:
         return address.link(run=self.info.id, **parameters)
@@ -61,5 +61,5 @@ class OpenRun:
 
 
 @st.cache_resource(show_spinner=False, max_entries=12)
-def _derived(version: Version, name: str, _build: Callable[[], Any]) -> Any:
+def _derived(version: Version, name: tuple[str, ...], _build: Callable[[], Any]) -> Any:
     return _build()

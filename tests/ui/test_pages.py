@@ -162,6 +162,17 @@ def test_events_are_searched_by_their_values(store, ids):
     assert "1050" not in page.text
 
 
+def test_a_search_follows_a_growing_list_and_takes_quotes_as_typed(empty):
+    turns = [f"turn {number} " + "word " * 60 for number in range(40)]
+    turns[20] = 'She said "hello"'
+    with agtrace.trace("chat") as run:
+        for size in (15, 30, 40, 18):
+            agtrace.agent(name=f"upto{size}")(lambda turns: None)(turns[:size])
+    page = Page(run=run.id, view="events")
+    page.app.text_input[0].set_value('said "HELLO"')
+    assert set(page.draw().all(r"(upto\d+)\(")) == {"upto30", "upto40"}
+
+
 def test_a_run_compared_with_itself_has_no_differences(store, ids):
     assert "No differences" in Page(run=ids["invoice"], view="compare", other=ids["invoice"]).text
 

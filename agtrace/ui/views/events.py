@@ -1,6 +1,5 @@
 """Every event of a run, as a table."""
 
-import msgspec
 import streamlit as st
 
 from agtrace.events import Event
@@ -9,6 +8,7 @@ from agtrace.summary import summarise
 from agtrace.ui import address, looks, widgets
 from agtrace.ui.markup import Html, notice, show, table, tag
 from agtrace.ui.opened import OpenRun
+from agtrace.ui.search import Search
 
 _PAGE = 50
 
@@ -19,13 +19,8 @@ def tab(run: OpenRun) -> None:
         search = widgets.search("Search keys, names and values", f"search-{run.info.id}")
         agent = widgets.choice("Any agent", agents, f"agent-{run.info.id}")
         kind = widgets.choice("Any kind", kinds, f"kind-{run.info.id}")
-    found = [
-        event
-        for event in run.recording.events
-        if agent in (None, event.agent)
-        and kind in (None, event.kind)
-        and (not search or search.casefold() in _text_of(event))
-    ]
+    events = run.derived(_holding, search) if search else run.recording.events
+    found = [each for each in events if agent in (None, each.agent) and kind in (None, each.kind)]
     shown, pager = address.paged(found, _PAGE)
     rows = [_row(run, event) for event in shown]
     header = ("Event", "Agent", "Kind", "What")
@@ -37,8 +32,8 @@ def _choices(recording: Recording) -> tuple[list[str], list[str]]:
     return sorted(agents), sorted({event.kind for event in recording.events})
 
 
-def _text_of(event: Event) -> str:
-    return msgspec.json.encode(event).decode().casefold()
+def _holding(recording: Recording, text: str) -> list[Event]:
+    return list(filter(Search(text).finds, recording.events))
 
 
 def _row(run: OpenRun, event: Event) -> Html:
