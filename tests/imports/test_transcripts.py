@@ -22,6 +22,10 @@ def of(kind, run):
     return [event for event in run.events if isinstance(event, kind)]
 
 
+def as_gemini(text):
+    return {"role": "model", "parts": [{"text": text}]}
+
+
 def said(run):
     return [(act.agent, act.result) for act in of(Agent, run)]
 
@@ -50,8 +54,14 @@ def test_a_question_is_the_goal_and_labels_are_left_out(imported, store):
         [[{"source": name, "content": text, "type": "TextMessage"} for name, text in SAID]],
         [{"conversations": [{"from": name, "value": text} for name, text in SAID]}],
         [[{"name": name, "content": [{"type": "text", "text": text}]} for name, text in SAID]],
+        [{"events": [{"author": name, "content": as_gemini(text)} for name, text in SAID]}],
+        [{"type": "entry", "message": message} for message in CHAT],
+        [[{"lc": 1, "kwargs": {"type": "ai", "name": n, "content": text}} for n, text in SAID]],
     ],
-    ids=["lines", "object", "nested", "windows", "utf-8", "autogen", "sharegpt", "parts"],
+    ids=[
+        *("lines", "object", "nested", "windows", "utf-8", "autogen", "sharegpt", "parts"),
+        *("adk", "log", "dumpd"),
+    ],
 )
 def test_one_conversation_is_one_run_however_it_is_saved(imported, documents):
     assert [run.info.id for run in imported(*documents)] == [imported(CHAT)[0].info.id]

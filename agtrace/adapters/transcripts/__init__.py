@@ -17,13 +17,9 @@ from agtrace.errors import AgtraceError
 from agtrace.events import Agent, Handoff, Return, Tool
 
 _MESSAGE_LISTS = (
-    "history",
-    "messages",
-    "chat_history",
-    "conversation",
-    "conversations",
-    "contents",
-)
+    "history", "messages", "chat_history", "conversation", "conversations", "contents", "events",
+    "trajectory", "turns",
+)  # fmt: skip
 _GOALS = ("question", "goal", "task")
 
 

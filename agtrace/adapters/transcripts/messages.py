@@ -93,6 +93,12 @@ def _unwrapped(item: Json) -> Json:
     """Return a message with its role and content under the usual names."""
     if "from" in item and "value" in item:  # ShareGPT
         return {"content": item["value"]} | item
+    for key in ("content", "message"):  # a log's entry, such as an ADK event, around a message
+        inner = item.get(key)
+        if isinstance(inner, dict) and "role" in inner and inner.keys() & {"content", "parts"}:
+            return {name: value for name, value in item.items() if name != key} | inner
+    if "lc" in item and isinstance(item.get("kwargs"), dict):  # LangChain's `dumpd`
+        item = item["kwargs"]
     # LangChain gives the role as `type`, and may nest the rest under `data`.
     if item.get("type") not in ("human", "ai", "system", "tool") or "role" in item:
         return item
