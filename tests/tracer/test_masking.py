@@ -30,6 +30,11 @@ TEXTS_WITH_A_SECRET = [
     '{"name": "api_key", "value": "#"}', "git clone https://#@git.test/a",
     "https://hooks.slack.com/services/T1/B1/#", "https://api.telegram.org/bot123:#/getMe",
     "https://discord.com/api/webhooks/123/#", "ya29.#", "r8_#", "pplx-#", "GOCSPX-#",
+    "mysql -u root -p# shop", "mysqldump -h db -p'#' shop", "sshpass -p # ssh a", "hvs.#",
+    "redis-cli -h db -a # ping", "docker login -u me -p #", "CREATE USER a WITH PASSWORD '#';",
+    "ALTER USER a IDENTIFIED BY '#'", "machine x.test login me password #", "Password for admin: #",
+    "The token for staging is #.", "Here is the API key # for it", "password: |\n  #",
+    "| password | # |", '<add key="ApiKey" value="#"/>', "passcode: #",
 ]  # fmt: skip
 
 
@@ -68,6 +73,9 @@ def stored(value, key="k", masker=None):
         ("in 2004 4012 8888 8888 1881, where two numbers overlap", "1881"),
         ("or 3782 822463 10005", "822463"),
         ("pay with 378282246310005", "378282246310005"),
+        (["mysql", "-uroot", f"-p{RANDOM}"], RANDOM),
+        (["sudo", "docker", "login", "-u", "me", "-p", RANDOM], RANDOM),
+        ("-----BEGIN PGP " + "PRIVATE KEY BLOCK-----\nlQOYBF", "lQOYBF"),
         (["run", "--api-key", "plainword"], "plainword"),
         ("-----BEGIN RSA " + "PRIVATE KEY-----\nMIIEow\n-----END RSA PRIVATE KEY-----", "MIIEow"),
         ({"url": "x?q=s3cret-value", "password": "s3cret-value"}, "s3cret-value"),
@@ -103,6 +111,10 @@ def test_a_secret_is_masked(value, secret):
         'SORT_KEY = "createdAtTimestamp"; <password>string</password>; if token>limit200: pass',
         "if password == x: Client(api_key=os.environ['KEY'], token=self.token, password=password)",
         'token: Optional[str]\nsecret = fetch_secret(name)\nauthorization = f"Bearer {token}"',
+        "mysql -u root -p shop; mkdir -p run2x4y6; mysql -P3306 -p$PASS; docker run -p 8080:80 x",
+        "After login, run ssh -p 2222 a, docker run --name mongo -p 27017:27017, find mysql -print",
+        "Check the password reset2024 flow, the password sha256sum and the key a1b2c3d4e5f6a7b8c9",
+        "Put the token in /etc/app2go/v1beta2/x, the secret deploy-v2a1b-Settings.yaml with it",
         "self._api_key = api_key\nsecrets = {\nlog_in(token=session.token)",
         "TOKEN=${CI_TOKEN} PASSWORD=$PASSWORD run api_key=... ?token={api_token} pass: 120/150",
     ],

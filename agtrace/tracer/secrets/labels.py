@@ -7,20 +7,25 @@ from agtrace.tracer.secrets.names import (
     QUALIFIER,
     looks_generated,
     looks_random,
+    looks_scrambled,
     names_secret,
     names_secret_variable,
 )
 from agtrace.tracer.secrets.shapes import Span
 
-AFTER_A_USER = r"""(?<= )-(?:u|-user) \\?["']?[^\s:"']{1,256}:([^\s"'\\]{6,256})"""
+ANNOUNCING = (
+    r"""(?: for [\w.@-]+)?(?: is|:)?(?:\s|\\[nr]|[|>]|\\?" value=)++\\?["']?"""
+    r"""(?=[^\s"]{0,64}?\d)([^\s"'\\|,;<>()]{8,})"""
+)
+"""What may lie between a name and a secret that only its own look confirms, and that secret."""
 
-_AFTER_A_USER = re.compile(AFTER_A_USER)
+_NAME = rf"""(?P<name>(?:{"|".join(sorted(NAMES | {"key", "pass"}))})\d?{QUALIFIER}?)"""
+_ANNOUNCED = re.compile(_NAME + ANNOUNCING, re.I)
 _URL_KEY = re.compile(
     r"(?:(?<=[?&])(?:key|sig|signature)|(?<=[?&]x-amz-)signature)=([^\s&\"'\\]{12,})", re.I
 )
 _ASSIGNED = re.compile(
-    rf"""(?P<name>(?:{"|".join(sorted(NAMES | {"key", "pass"}))})\d?{QUALIFIER}?)"""
-    r"""\\?["']?\]?\**"""
+    rf"""{_NAME}\\?["']?\]?\**"""
     r"""(?P<sign>[ ]*(?:=(?!=)>?|:)|[ ]+is[ ]|>|,?\s+"?value"?:|,"value":|[ ])(?:\*\*[ ])?[ ]*"""
     r"""(?:b?(?P<quote>\\?["'])(?P<quoted>.{1,2048}?)(?P=quote)"""
     r"""|(?:(?:Bearer|Basic|Token|Api-?Key|Bot)[ ])?(?P<bare>[^\s"'\\&,;)}<>]+))""",
@@ -40,13 +45,35 @@ _NAME_BACKWARDS = re.compile(r"[\w-]*")
 def labelled_at(text: str, at: int) -> Span | None:
     if match := _URL_KEY.match(text, at):
         return match.span(1)
-    if not (match := _ASSIGNED.match(text, at)):
-        return None
+    return _assigned_at(text, at) or _announced_at(text, at)
+
+
+def _whole_name(match: re.Match[str]) -> tuple[int, str]:
+    """Return where the name that a match ends begins, and that name."""
+    text, at = match.string, match.start()
     lead = _NAME_BACKWARDS.match(text[max(0, at - 40) : at][::-1])
     begins = at - (lead.end() if lead else 0)
-    name, sign = text[begins : match.end("name")], match["sign"].strip() or " "
+    name = text[begins : match.end("name")]
     if name.lower() == "key":  # as in "the API key is ..."
         name = text[max(0, at - 16) : match.end("name")]
+    return begins, name
+
+
+def _announced_at(text: str, at: int) -> Span | None:
+    """Find a secret in prose, SQL, a table or on the next line: `use password Zq7vX2mK`."""
+    if not (match := _ANNOUNCED.match(text, at)):
+        return None
+    (_, name), value = _whole_name(match), match[2].rstrip(".!?")
+    least = 8 if match["name"].lower().startswith("pass") else 16
+    is_name = value.lower().endswith(match["name"].lower())  # as in a list of classes
+    is_secret = not is_name and names_secret(name, value) and looks_scrambled(value, least)
+    return (match.start(2), match.start(2) + len(value)) if is_secret else None
+
+
+def _assigned_at(text: str, at: int) -> Span | None:
+    if not (match := _ASSIGNED.match(text, at)):
+        return None
+    (begins, name), sign = _whole_name(match), match["sign"].strip() or " "
     group = "quoted" if match["quoted"] else "bare"
     value, (start, end) = match[group], match.span(group)
     if group == "bare" and (_CODE.match(text, start) or name.lower().endswith(value.lower())):
@@ -61,8 +88,3 @@ def labelled_at(text: str, at: int) -> Span | None:
     if group == "quoted" or (sign == "=" and value not in ("None", "True", "False")):
         return start, end
     return (start, start + len(value.rstrip(".!?"))) if looks_generated(value) else None
-
-
-def user_password_at(text: str, at: int) -> Span | None:
-    match = _AFTER_A_USER.match(text, at)
-    return match.span(1) if match and looks_random(match[1], 6) else None

@@ -10,6 +10,7 @@ from agtrace import pyproject
 from agtrace.errors import AgtraceError
 from agtrace.tracer import faults
 from agtrace.tracer.secrets import environment
+from agtrace.tracer.secrets.commands import passwords_among
 from agtrace.tracer.secrets.environment import VARIABLES
 from agtrace.tracer.secrets.known import Known
 from agtrace.tracer.secrets.masks import Masks, stand_in
@@ -24,6 +25,7 @@ _LABELS = frozenset({
 _SETTINGS = ("secret_fields", "secret_patterns")
 _SCHEMES = ("bearer ", "basic ")
 _LONGEST_OWN_SECRET = 128
+_LONGEST_COMMAND = 64
 
 NAMING_A_VALUE = ("name", "Name", "key", "Key")
 
@@ -224,6 +226,9 @@ class Masker:
 
     def _list(self, name: str, items: list[Any], within_secret: bool) -> list[Any]:
         masked, label = [], name
+        if len(items) <= _LONGEST_COMMAND and all(type(item) is str for item in items):
+            for password in passwords_among(items):
+                self.mask_of(password)  # by which it is known in the item that has it
         for item in items:
             masked.append(self.mask_field(label, item, within_secret))
             # An item names the next in a (header, value) pair, and after a command's option.

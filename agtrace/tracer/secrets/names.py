@@ -5,7 +5,8 @@ from functools import lru_cache
 
 NAMES = frozenset({
     "apikey", "authorization", "cookie", "cookies", "credential", "credentials", "cvc", "cvv",
-    "passphrase", "passwd", "password", "passwords", "pwd", "secret", "secrets", "token",
+    "jwt", "passcode", "passphrase", "passwd", "password", "passwords", "pwd", "secret", "secrets",
+    "token",
 })  # fmt: skip
 KEY_KINDS = (
     "access", "account", "api", "app", "auth", "client", "encryption", "license", "master",
@@ -14,7 +15,7 @@ KEY_KINDS = (
 )  # fmt: skip
 _PASS_KINDS = frozenset({
     "admin", "auth", "database", "db", "email", "ftp", "login", "mail", "mysql", "pg", "proxy",
-    "redis", "root", "smtp", "user",
+    "redis", "root", "smtp", "ssh", "user",
 })  # fmt: skip
 _HARMLESS_TOKENS = frozenset({
     "bos", "cancel", "cancellation", "continuation", "eos", "first", "last", "max", "next", "pad",
@@ -25,6 +26,10 @@ QUALIFIER = r"(?:[_-]?(?:value|string|hash)|(?<=key)_base)"
 _QUALIFIED = re.compile(f"(?<=.){QUALIFIER}$", re.I)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _MIXED = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z])")
+_SCRAMBLED = re.compile(
+    r"(?![./~$]|\w+://|.*\.[a-z]{2,5}$)"
+    r"(?:(?=.*\d[A-Za-z]+\d+[A-Za-z])|(?=.*\d[A-Za-z])(?=.*[a-z])(?=.*[A-Z]))"
+)
 _LONGEST_NAME = 80
 
 
@@ -33,7 +38,7 @@ def names_secret(name: str, value: object = None) -> bool:
     before, last = _last_words(name[-_LONGEST_NAME:])
     if last in ("key", "keys", "tokens"):
         return before in KEY_KINDS
-    if last == "auth":  # as often the name of a method as a user and a password
+    if last in ("auth", "jwt"):  # as often the name of a method as a user and a password
         return not isinstance(value, str) or looks_generated(value)
     if last == "token":
         # On its own, a token is as often a word of a model's output.
@@ -71,6 +76,11 @@ def looks_random(value: object, least: int) -> bool:
     """Unlike `looks_generated`, this takes no placeholder such as `YOUR_KEY` or `$TOKEN`."""
     text = value if isinstance(value, str) and looks_generated(value) else ""
     return len(text) >= least and bool(_MIXED.match(text))
+
+
+def looks_scrambled(value: str, least: int) -> bool:
+    """Unlike `looks_random`, this takes no word with a number, such as `sha256`, and no path."""
+    return len(value) >= least and bool(_SCRAMBLED.match(value))
 
 
 @lru_cache(maxsize=4096)

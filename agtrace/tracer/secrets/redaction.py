@@ -9,6 +9,7 @@ import orjson
 from stringzilla import count, find
 
 from agtrace.events import Record
+from agtrace.tracer.secrets.commands import password_at
 from agtrace.tracer.secrets.known import clue_to
 from agtrace.tracer.secrets.labels import labelled_at
 from agtrace.tracer.secrets.masking import ANYWHERE, NAMING_A_VALUE, Masker, Suspect
@@ -98,6 +99,8 @@ class Redactor:
         only_keys = True
         for at, rule in suspects:
             only_keys &= rule is key_at
+            if rule is password_at and not key:  # it may be a later item
+                return None
             is_label = rule is labelled_at and name.isidentifier()
             if at < middle and not is_label and self._masker.find(name):
                 return None

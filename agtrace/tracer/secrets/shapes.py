@@ -36,6 +36,14 @@ KEY_SHAPES = {
     "r8_": r"[A-Za-z0-9]{30,}",
     "shpat_": r"[A-Za-z0-9]{30,}",
     "xapp-": r"\d-[\w-]{20,}",
+    "ATATT": r"[\w=-]{30,}",
+    "dapi": r"[0-9a-f]{32}",
+    "e2b_": r"[0-9a-f]{40}",
+    "fc-": r"[0-9a-f]{32}\b",
+    "hvs": r"\.[\w-]{24,}",
+    "jina_": r"(?=\S*\d)[\w-]{30,}",
+    "lin_api_": r"[A-Za-z0-9]{30,}",
+    "sb_secret_": r"[\w-]{20,}",
     "ya29": r"\.[\w.-]{30,}[\w-]",
     "eyJ": r"[\w-]{8,}\.[\w-]{8,}\.[\w-]{4,}",
     **{f"gh{kind}_": r"[A-Za-z0-9]{20,}" for kind in "oprsu"},
@@ -60,7 +68,7 @@ _KEY = re.compile(rf"{_START}(?:{'|'.join(map(''.join, KEY_SHAPES.items()))})")
 _KEY_PREFIX = re.compile("|".join(KEY_SHAPES))
 _WORDS_ONLY = re.compile(r"[a-z-]+")
 _PRIVATE_KEY = re.compile(
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$)"
+    r"-----BEGIN ([A-Z ]*PRIVATE KEY(?: BLOCK)?)-----(?s:.*?)(?:-----END \1-----|$)"
 )
 _IN_A_URL = re.compile(IN_A_URL)
 _SCHEME = re.compile(r"\b(?:Bearer|Basic) +([\w.~+/=-]{8,})", re.I)

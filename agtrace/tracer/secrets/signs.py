@@ -12,7 +12,8 @@ from string import ascii_letters, ascii_lowercase, ascii_uppercase
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 from stringzilla import find, translate
 
-from agtrace.tracer.secrets.labels import AFTER_A_USER, labelled_at, user_password_at
+from agtrace.tracer.secrets.commands import COMMANDS, password_at
+from agtrace.tracer.secrets.labels import ANNOUNCING, labelled_at
 from agtrace.tracer.secrets.names import KEY_KINDS, QUALIFIER
 from agtrace.tracer.secrets.shapes import (
     CARD,
@@ -48,14 +49,15 @@ def _label(pattern: str) -> _Sign:
 
 
 _OPTION = r"""(?:(?<=[_-])|(?<=-api))[a-z]+ \\?["']?(?=\S{6})\S*?\d"""
-_ENDS = rf"""\d?{QUALIFIER}?(?:\\?["'>]|\]?\** *[:=]| +is |(?:\s|\\[nr])+value)"""
+_ENDS = rf"""\d?{QUALIFIER}?(?:\\?["'>]|\]?\** *[:=]| +is |(?:\s|\\[nr])+value|{ANNOUNCING})"""
 _AFTER_A_KIND = "|".join(f"(?<={kind}{gap})" for kind in KEY_KINDS for gap in ("", "[_ -]"))
 _PASS_OF_A_KIND = r'(?<=[_.-])pass|(?<=[a-z])(?-i:Pass)|(?<="key":")pass'
 _PASS_ALONE = r"""pass\\?["']? *[:=] *\\?["']?[^\s"]{0,64}\d"""
 _SCHEME = rf"\w+ +(?=[\w.~+/=-]{{8}})[^ ]*?(?-i:{ENCODED})"
+_PLAIN_NAMES = ("cookie", "credential", "cvc", "cvv", "jwt", "pwd")
 _SIGNS = {
-    **dict.fromkeys(("cookie", "credential", "cvc", "cvv", "pwd"), _label(f"[a-z]+{_ENDS}")),
-    "pass": _label(f"(?:pass(?:phrase|wd|words?)|{_PASS_OF_A_KIND}){_ENDS}|{_PASS_ALONE}"),
+    **dict.fromkeys(_PLAIN_NAMES, _label(f"[a-z]+{_ENDS}")),
+    "pass": _label(f"(?:pass(?:code|phrase|wd|words?)|{_PASS_OF_A_KIND}){_ENDS}|{_PASS_ALONE}"),
     "auth": _label(f"auth(?:orization)?{_ENDS}"),
     "secret": _label(f"secrets?{_ENDS}"),
     "token": _label(f"token{_ENDS}|(?=tokens{_ENDS})(?:{_AFTER_A_KIND})"),
@@ -65,7 +67,7 @@ _SIGNS = {
     "-begin ": _Sign(lambda text, at: private_key_at(text, at - 4), "(?<=----)"),
     **dict.fromkeys(("bearer ", "basic "), _Sign(scheme_at, _SCHEME)),
     "://": _Sign(url_secret_at, IN_A_URL),
-    **dict.fromkeys(("-u ", "--user "), _Sign(user_password_at, AFTER_A_USER)),
+    **{start: _Sign(password_at, pattern) for start, pattern in COMMANDS.items()},
 }
 _CARD = _Sign(card_at, CARD)
 
