@@ -20,8 +20,7 @@ _SLOT = (
 )
 _WHOLE = regex(
     rf"(?i)[(<\[]?(?:{_WORD}|na|\?|[-\u2013\u2014]+|\.\.\.|…|pending id|dummy|string)[)>\]]?"
-    r"|yyyy-mm-dd|j(?:ohn|ane) doe|(?:user|customer|name|test|unknown)@example\.com"
-    rf"|{_SLOT}|#?(?:{_MARKS}|0{{3}})|(?:your|insert|example|sample)_\w+|\w+_here"
+    rf"|{_SLOT}|#?(?:{_MARKS}|0{{3}})|(?:your|insert|example|sample)_\w+|\w+_here|yyyy-mm-dd"
     rf"|[a-z]{{1,5}}[-_#](?:{_WORD}|\?+|0{{3}})|(?:unknown|no|missing)[ _-](?!cha)[a-z]+"
 )
 _IN_PROSE = regex(

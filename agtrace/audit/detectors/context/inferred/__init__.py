@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from agtrace.audit.detectors.context.claims import WHY
+from agtrace.audit.detectors.context.inferred.entities import entities_in
 from agtrace.audit.detectors.context.inferred.figures import could_be_equal
-from agtrace.audit.detectors.context.inferred.prose import entities_in
 from agtrace.audit.detectors.context.inferred.settling import is_settled, saw, was_reworked
 from agtrace.audit.detectors.context.inferred.statement import PLACE, VERDICT, Statement
 from agtrace.audit.detectors.context.inferred.statements import statements

@@ -3,6 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from agtrace.audit.detectors.context.inferred.entities import (
+    entities_in,
+    judged_in,
+    owner_of,
+    setting_of,
+)
 from agtrace.audit.detectors.context.inferred.statement import (
     NEUTRAL,
     VERDICT,
@@ -13,9 +19,8 @@ from agtrace.audit.detectors.context.inferred.verdicts import verdict_in
 from agtrace.audit.patterns import regex
 from agtrace.audit.text.facts import Fact, facts_in, may_hold_facts, readable
 from agtrace.audit.text.fields import Field
-from agtrace.audit.text.labels import VAGUE
 from agtrace.audit.text.speech import Speech
-from agtrace.audit.text.words import FILLER, content_words, sentences, stem
+from agtrace.audit.text.words import FILLER, content_words, sentences
 
 _NOT_A_STATEMENT = regex(
     r"(?i)\?|\b(?:if|unless|whether|would(?! say| put| estimate)|could|might|suppose|assum\w+"
@@ -27,21 +32,10 @@ _OWN_DOING = regex(r"(?i)\W*(?:(?:i|my)\b|(?:[a-z]+ed|wrote|sent|made|ran) \d)")
 _REPORTS = regex(
     r"(?i)\b(?:estimate|think|believe|say|put|count|recommend|suggest|answer|research)"
 )
-_SETTING = regex(r"(?i)\W*((?:in|for|before|after|during|last|this|next|without) [^,]{1,30}), ")
-"""What opens "For children, the dose is 250 mg" is part of what the value is about."""
-_SPEAKER = regex(r"(?i)\b(?:i|my|our|we|me|summary|short|conclusion|review\w*|check\w*)\b")
-_SETS_A_TIME = ("before", "after", "last", "this", "next")
-_HEADING = regex(r"#+ .{1,80}|[A-Z]\S*(?: (?:[A-Z&]\S*|of|and|the)){0,7}(?<![.!?])")
-_INTRODUCES = regex(r"((?:[A-Z][\w&]* ){1,3})(?:is|was) an? ")
-_GOES_ON = regex(r"(?:It|Its|They|Their)\b|[-*•] |[\w ]{1,30}: ")
 _CLAUSE_BREAK = regex(
     r"[;:,]\s+(?!\W?\d)|\s(?:and|but|while|whereas|with|so)\s|\s[-\u2013\u2014]\s"
 )
 _UNIT = regex(r"\s?(%)|[ -]?([a-z][a-z-]+(?: [a-z][a-z-]+)?)")
-_NUMBERED = regex(r"(?:\b[A-Z][A-Za-z]* |#)(\d+)\b")
-_JUDGED = regex(r"^(?:The|Your|This) (?!verdict|decision|vote)(\w+) (?:is|was|has been) ")
-_OPENING_NAME = regex(r"\W*([A-Z][\w&]+)(?:'s| [A-Z]| (?:\w+ly |now )?(\w+))")
-_LETTERED = regex(r"\b[A-Z][a-z]+ ([A-HJ-Z])\b(?![&-])")
 _IS_A_NAME = regex(
     r" (?:is|was) (?:((?:based|headquartered|located|born) in) )?((?:[A-Z][a-z]+ ?){1,3})\."
 )
@@ -50,21 +44,11 @@ _LONGEST_SENTENCE = 300
 _REACH = 8
 
 
-def entities_in(text: str) -> frozenset[str]:
-    """Return the ids, numbered things and capitalised names of a text."""
-    ids = {fact.identity for fact in facts_in(text) if fact.kind in ("id", "link", "email")}
-    numbered = _NUMBERED.findall(text)
-    names = re.findall(r"(?<=[a-z,] )[A-Z][\w&]+", text)
-    return frozenset((*ids, *numbered, *content_words(" ".join(names))))
-
-
 def in_prose(speech: Speech, field: Field) -> Iterator[Statement]:
     text = _CODE_BLOCK.sub("", readable(field.text)).replace("**", "")
     if verdict := verdict_in(text):
         side, quote = verdict
-        ids = {fact.identity for fact in facts_in(quote) if fact.kind == "id"}
-        ids = ids or {*_NUMBERED.findall(quote), *content_words(" ".join(_JUDGED.findall(quote)))}
-        yield Statement(speech, VERDICT, "verdict", frozenset(ids), side, quote)
+        yield Statement(speech, VERDICT, "verdict", judged_in(quote), side, quote)
     if _IS_A_NAME.search(text):
         yield from filter(None, (_naming(speech, sentence) for sentence in sentences(text)))
     said = sentences(text) if may_hold_facts(text) else []
@@ -82,7 +66,7 @@ def in_prose(speech: Speech, field: Field) -> Iterator[Statement]:
 def _naming(speech: Speech, sentence: str) -> Statement | None:
     """Return what "The capital of Peru is Lima" or "Acme is based in Oslo" states."""
     named = _IS_A_NAME.search(sentence) if len(sentence) < _LONGEST_SENTENCE else None
-    if not named or _NOT_A_STATEMENT.search(sentence) or _SPEAKER.search(sentence):
+    if not named or _NOT_A_STATEMENT.search(sentence) or _OWN_DOING.match(sentence):
         return None
     topic = sentence[: named.start()]
     entity = entities_in(f"the {topic}")
@@ -120,13 +104,10 @@ def _in_clause(
         for fact in (*others, *facts_in(sentence))
         if fact in others or fact.kind == "id"
     }
-    entity |= _names(clause, measure) or _names(sentence, measure) or _antecedent(sentence, earlier)
+    entity |= owner_of(measure, clause, sentence, earlier)
     if not entity and _OWN_DOING.match(clause) and not _REPORTS.search(clause):
         return  # "I reviewed 12 contracts" is true of each speaker apart
-    if (setting := _SETTING.match(sentence)) and not _SPEAKER.search(setting[1]):
-        words = setting[1].casefold().split()
-        if not clause.startswith(setting[1]) and not NEUTRAL.issuperset(map(stem, words[1:])):
-            entity.update(map(stem, words if words[0] in _SETS_A_TIME else words[1:]))
+    entity |= setting_of(clause, sentence)
     words = [word for word in re.findall(r"[^\W\d_]{2,}", rest) if word.casefold() not in FILLER]
     words = [word for word in words if not entity.issuperset(content_words(word))]
     words = ["founding year" if w == "founded" else w for w in words]  # its stem is "found"
@@ -138,17 +119,6 @@ def _in_clause(
         yield Statement(speech, subject, name, frozenset(entity), measure.text, sentence)
 
 
-def _antecedent(sentence: str, earlier: list[str]) -> set[str]:
-    """Return the name that "It has 500 employees" or a line of a list goes back to."""
-    for before in reversed(earlier) if _GOES_ON.match(sentence) else ():
-        if _HEADING.fullmatch(before):
-            return set(content_words(before)) - NEUTRAL - VAGUE
-        if not _GOES_ON.match(before):
-            named = _INTRODUCES.match(before)
-            return set(content_words(named[1])) if named else set()
-    return set()
-
-
 def _is_measure(fact: Fact) -> bool:
     return fact.kind in ("number", "amount", "date", "time")
 
@@ -157,15 +127,3 @@ def _unit(measure: Fact, after: str) -> str:
     unit = _UNIT.match(after) if measure.kind == "number" else None
     words = (unit[1] or unit[2]).split() if unit else []
     return "" if not words or words[0] in FILLER else " ".join(w for w in words if w not in FILLER)
-
-
-def _names(text: str, measure: Fact) -> set[str]:
-    """Return the capitalised names. The first word is one if it has or does something."""
-    text = text.replace(measure.text, "0")
-    names = re.findall(r"(?<=\w )[A-Z][\w&]+(?![\w-]*\d)", text)
-    if opening := _OPENING_NAME.match(text):
-        verb = opening[2] or "has"
-        is_acting = verb.endswith(("s", "ed")) and verb not in FILLER
-        if is_acting or verb in ("has", "had") or re.search(r" was \w+ed\b", text):
-            names.append(opening[1])
-    return set(content_words(" ".join(names))).union(_LETTERED.findall(text)) - NEUTRAL
