@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from agtrace import pyproject
 from agtrace.events import Violation, spell
 from agtrace.tracer.scribe import snapshot
-from agtrace.values.classes import attributes, inspection, is_model
+from agtrace.values.classes import attributes, inspecting, is_model
 
 if TYPE_CHECKING:
     from agtrace.tracer.scope import Scope
@@ -76,16 +76,14 @@ def _check(
 
     if scope.answer:  # a served tool plays its own recorded events
         return
-    before, inspection.active = inspection.active, True
     try:
-        validate()
+        with inspecting():
+            validate()
         return
     except ValidationError as error:
         problems = [p for p in error.errors() if key is None or p["loc"][:1] == (key,)]
     except Exception:  # a validator that needs the other fields
         return
-    finally:
-        inspection.active = before
     for problem in problems[:1]:
         where = spell(problem["loc"]) or "payload"
         event = Violation(of=seq, model=model.__name__, key=where, problem=problem["msg"])

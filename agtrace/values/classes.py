@@ -4,6 +4,8 @@ import dataclasses
 import datetime as dt
 import threading
 import types
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum
 from functools import lru_cache
 from typing import Any
@@ -23,6 +25,16 @@ class _Inspection(threading.local):
 
 inspection = _Inspection()
 """Active while the tracer itself runs code of the program, which is then not traced."""
+
+
+@contextmanager
+def inspecting() -> Iterator[None]:
+    """Make `inspection` active. The hot path does this by hand, at a tenth of the cost."""
+    was_active, inspection.active = inspection.active, True
+    try:
+        yield
+    finally:
+        inspection.active = was_active
 
 
 def class_name(cls: type) -> str:

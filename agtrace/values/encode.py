@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from agtrace.values.classes import inspection
+from agtrace.values.classes import inspecting
 from agtrace.values.makeup import Makeup
 from agtrace.values.survey import MAX_DEPTH, MAX_NODES, Refer, in_order, written_directly
 from agtrace.values.tags import TAG, tagged
@@ -24,13 +24,11 @@ def encode(value: Any, refer: Refer | None = None, makeups: list[Makeup] | None 
 
 def to_tree(value: Any, refer: Refer | None = None) -> Any:
     """Return a value as the data that `encode` would write."""
-    was_active, inspection.active = inspection.active, True
     try:
-        return _Walk(refer).tree(value, 0)
+        with inspecting():
+            return _Walk(refer).tree(value, 0)
     except RecursionError:  # the program itself is near the limit
         return tagged("cut", "too deep")
-    finally:
-        inspection.active = was_active
 
 
 class _Walk:

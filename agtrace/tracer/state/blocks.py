@@ -58,9 +58,10 @@ class Block:
         """Note what the items are made of, a level at a time."""
         level = self.items
         for _ in range(MAX_DEPTH):
-            self.opaque |= not all(map(_can_follow, set(map(type, level)) - _ATOMS - _SIZED))
+            kinds = set(map(type, level))
+            self.opaque |= not all(map(_can_follow, kinds - _ATOMS - _SIZED))
             sorted_out: dict[Look, list[Any]] = defaultdict(list)
-            for part in () if self.opaque else level:
+            for part in () if self.opaque or kinds <= _ATOMS else level:
                 if type(part) in _SIZED:
                     self.parts += len(part)
                     look: Look = _keys if type(part) is dict else _sizes

@@ -9,7 +9,7 @@ from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope, shield
 from agtrace.tracer.state.changes import LONG_LIST
 from agtrace.tracer.state.parts import path_part
-from agtrace.tracer.state.place import IMMUTABLE, Place
+from agtrace.tracer.state.place import Place, are_immutable
 from agtrace.tracer.state.settling import catch_up, scope_of
 from agtrace.values.encode import encode
 
@@ -101,7 +101,7 @@ def _record_change(
         via: Via = "append" if grew else "clear" if emptied else "diff"
         text = place.seen if covering is place else place.text()
         state.write(scope, place.path, text, location, via)
-        if not IMMUTABLE.issuperset(map(type, _items_from(obj, 0 if emptied else length))):
+        if not are_immutable(map(type, _items_from(obj, 0 if emptied else length))):
             place.hold(scope, location)  # the caller may go on to change what it added
     place.note_change(scope)
 

@@ -11,7 +11,7 @@ from agtrace.tracer.state.bytecode import BLIND_CHANGES
 from agtrace.tracer.state.collections import change_whole
 from agtrace.tracer.state.place import Place, Whole
 from agtrace.tracer.state.routes import Stop
-from agtrace.values.classes import inspection
+from agtrace.values.classes import inspecting
 from agtrace.values.stretch import Text
 from agtrace.values.unfold import STAND_INS
 
@@ -76,13 +76,11 @@ class WholeList(Whole):
         return not self.holders and self._equals_its_copy()
 
     def _equals_its_copy(self) -> bool:
-        was_active, inspection.active = inspection.active, True
         try:
-            return list.__eq__(self.obj, self.obj._original) is True
+            with inspecting():
+                return list.__eq__(self.obj, self.obj._original) is True
         except Exception:  # an item has moved, and has a strange `==`
             return False
-        finally:
-            inspection.active = was_active
 
 
 def _start(state: WatchedList) -> Stop:

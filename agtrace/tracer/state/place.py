@@ -21,11 +21,13 @@ from agtrace.values.stretch import Text
 from agtrace.values.survey import Refer
 
 IMMUTABLE = frozenset({str, int, float, bool, type(None), bytes, frozenset, complex, range})
+are_immutable = IMMUTABLE.issuperset
 
 places: "Registry[Place]" = Registry()
 """The places of watched state, by the identity of the object and of its stand-in."""
 
 _DETACHED: Path = ("(detached)",)
+_DEEPEST_ALIAS = 16
 _LEFT_BEHIND = 256
 _left_behind: dict[int, tuple[object, str]] = {}
 """Objects that a run changed and that outlive its state, such as a shared default list."""
@@ -206,28 +208,28 @@ class Place:
 
     def survey(self, run: Run) -> dict[str, str]:
         """Start following the parts that have other names. Return those that other runs changed."""
-        inherited = {}
-        for key in list(self._fields()):
-            if type(self._fields()[key]) in IMMUTABLE or len(self.path) > 16:
+        inherited, fields = {}, self._fields()
+        for key in list(fields) if len(self.path) <= _DEEPEST_ALIAS else ():
+            if type(fields[key]) in IMMUTABLE:  # a variable for the value would be an alias
                 continue
             if self.is_aliased(key):
-                child = self.child(key, self._fields()[key])
+                child = self.child(key, fields[key])
                 child.keeps_identity = True
                 child.seen = child.seen or child.text()
                 child._expose(run)
                 if id(child.obj) in _left_behind:
                     inherited[str(child.path[0])] = _left_behind[id(child.obj)][1]
-            elif type(self._fields()[key]) is dict:
-                inherited |= self.child(key, self._fields()[key]).survey(run)
+            elif type(fields[key]) is dict and not are_immutable(map(type, fields[key].values())):
+                inherited |= self.child(key, fields[key]).survey(run)
         return inherited
 
     def is_aliased(self, key: Any) -> bool:
         """Say whether anything but this state refers to the value at a key."""
-        if key not in self._fields():
+        if key not in (fields := self._fields()):
             return False
         ours = 2 + isinstance(self.stand_in, dict) + (key in self.children)
-        ours += id(self._fields()[key]) in _left_behind
-        return sys.getrefcount(self._fields()[key]) > ours
+        ours += id(fields[key]) in _left_behind
+        return sys.getrefcount(fields[key]) > ours
 
     def refresh(self) -> None:
         """Take the snapshot again, after a change that has been recorded."""

@@ -10,17 +10,14 @@ from agtrace.tracer.state.access import watcher_for
 from agtrace.tracer.state.parts import part_at, place_of, real_key
 from agtrace.tracer.state.place import IMMUTABLE
 from agtrace.tracer.state.tracked import Tracked
-from agtrace.values.classes import inspection
+from agtrace.values.classes import inspecting
 from agtrace.values.encode import encode
 
 
 def reapply(scope: Scope, state: Tracked, write: Write, value: Any, key: Any) -> None:
     """Give the key that `write` names this value, and record that as it was recorded before."""
-    inspection.active = True
-    try:
+    with inspecting():
         _change(state.root.obj, write, value, key)
-    finally:
-        inspection.active = False
     text = None if write.deleted else encode(value, state.root.refer)
     state.write(scope, write.path, text, write.location, write.via, write.replaces is not None)
     for place in state.root.subtree():
