@@ -9,7 +9,7 @@ from msgspec import Struct
 from agtrace.audit.history import History
 from agtrace.audit.text.fields import Seen, fields
 from agtrace.audit.text.items import items_of_acts
-from agtrace.audit.text.spelling import essence, share_known, terms_of
+from agtrace.audit.text.spelling import essence, terms_of
 from agtrace.events import Agent, Event, Handoff, Read, Receive, Return, State, Write
 
 _FARTHEST = 40
@@ -169,12 +169,12 @@ class Flow:
 
     def _builds_on(self, act: Agent, earlier: Return) -> bool:
         """Say whether an act was given another's result inside a larger value, such as a prompt."""
-        if earlier.result is None or len(essence(earlier.result)) < 2:
+        if earlier.result is None or len(wanted := essence(earlier.result)) < 2:
             return False
         items = (item for item in items_of_acts(self._history, [act]) if item.way != "gave")
         fresh = (field for item in items for field in item.fields(self._seen[act.agent]))
-        new = [field.value for field in fresh if field.text]
-        return share_known(earlier.result, terms_of(new)) == 1
+        terms = terms_of([field.value for field in fresh if field.text])
+        return not any(map(terms.isdisjoint, wanted))
 
 
 def _is_through_a_server(link: Link) -> bool:

@@ -58,9 +58,9 @@ def _is_reply(item: Any) -> bool:
 
 def _user_messages(history: History, is_all_there_is: bool) -> Iterator[Any]:
     """Yield what the user told the first agent. Later prompts are the program's own words."""
-    knowledge, flow = history.derived(Knowledge), history.derived(Flow)
+    knowledge = history.derived(Knowledge)
     first = next((act for act in history.of(Agent) if knowledge.prompts(act)), None)
-    if first is None or any(link.sender.seq != first.parent for link in flow.into(first)):
+    if not first or any(x.sender.seq != first.parent for x in history.derived(Flow).into(first)):
         return
     given = [field.text for field in fields(first.arguments) if field.text]
     for message in knowledge.prompts(first)[0].messages or ():

@@ -50,6 +50,12 @@ def one_large_table(rows):
     agent("biller", lambda given: [{"total": row["price"] + 0.5} for row in given])(listed)
 
 
+def table_that_is_not_passed_on(rows):
+    table = [{"order_id": f"ORD-{1000 + row}"} for row in range(rows, 2 * rows)]
+    told = agent("finder", lambda _: tool("find", table)() and "Go on")()
+    agent("biller", [f"Line {row} is for order [order id]" for row in range(rows)])(told)
+
+
 def ring_of_agents(agents):
     work = GOAL
     for turn in range(agents // 3 * 17):
@@ -110,6 +116,7 @@ def calls_to_audit(program, size):
         one_act_with_many_jobs,
         growing_draft,
         one_large_table,
+        table_that_is_not_passed_on,
         ring_of_agents,
         draft_without_sentences,
         one_text_of_many_ids,

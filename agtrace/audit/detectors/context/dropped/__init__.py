@@ -68,6 +68,7 @@ def _finding(history: History, together: list[Loss]) -> Finding:
         main.receiver.location,
         sent.location if sent else None,
     )
+    knew = main.knew() if main.knew else None
     return Finding(
         kind="dropped-context",
         severity=main.severity,
@@ -75,7 +76,7 @@ def _finding(history: History, together: list[Loss]) -> Finding:
         subject=main.subject,
         stable_subject=main.name,
         message=message,
-        witness=tuple(filter(None, (main.knew, exhibit_input(history, main), main.needed))),
+        witness=tuple(filter(None, (knew, exhibit_input(history, main), main.needed))),
         location=next(filter(None, places), None),
         why="An agent that lacks what the team already knew asks again, or guesses.",
         fix=main.fix,

@@ -1,6 +1,7 @@
 """A `handoff()` says neither what the work is for nor what to do."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted
@@ -42,7 +43,7 @@ def lost_goals(history: History) -> Iterator[Loss]:
             message=f"{sender} handed work to {receiver} with neither goal nor instructions, and "
             f"{receiver} never learned the goal {preview(goal, 80)}.",
             fix="Give the handoff `original_goal=` or `instructions=`.",
-            knew=exhibit_knowing(history, link.sender, goal),
+            knew=partial(exhibit_knowing, history, link.sender, goal),
         )
 
 

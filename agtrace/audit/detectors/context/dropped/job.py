@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from agtrace.audit.detectors.context.dropped.blanks import is_placeholder
@@ -19,6 +20,7 @@ from agtrace.events import Agent, Event
 
 _IDENTIFYING = word_set("id number name email sku key reference")
 _MOST_JOBS = 50
+_MOST_FIELDS = 30
 
 Names = dict[str, set[Hashable]]
 
@@ -43,7 +45,7 @@ class Job:
     @cached_property
     def _names(self) -> list[Names]:
         given = [self._knowledge.about(item, _names_in) for item in self._given]
-        return [*given, _names_among(fields(self._record))]
+        return [*given, _names_among(islice(fields(self._record), _MOST_FIELDS))]
 
     def _names_another(self, record: dict[str, Any]) -> bool:
         return any(
@@ -53,17 +55,12 @@ class Job:
 
     def _is_next_to(self, sighting: Sighting) -> bool:
         """Say whether the value is in one item of a list, and the act was given another item."""
-        own = sighting.field.value if sighting.field.record is None else sighting.field.record
-        for batch in self._knowledge.about(sighting.item, _batches_in):
-            holder = next((job for job in batch if job is own or job is sighting.field.value), None)
-            if holder is None or self._was_given([holder]):
-                continue
-            # Texts may be the turns of one conversation, unless each went to an agent of its own.
-            if self._was_given(batch) and (
-                isinstance(holder, dict) or self._went_elsewhere(holder, sighting.item.act)
-            ):
-                return True
-        return False
+        batches, field = self._knowledge.about(sighting.item, _batches_in), sighting.field
+        holder = field.value if id(field.value) in batches else field.record
+        if not self._was_given(batches.get(id(holder), [])) or self._was_given([holder]):
+            return False
+        # Texts may be the turns of one conversation, unless each went to an agent of its own.
+        return isinstance(holder, dict) or self._went_elsewhere(holder, sighting.item.act)
 
     def _went_elsewhere(self, text: Any, sender: Agent) -> bool:
         links = self._history.derived(Flow).out_of(sender)[:_MOST_JOBS]
@@ -74,14 +71,15 @@ class Job:
         return any(value in jobs for item in self._given for value in _tops(item.value))
 
 
-def _batches_in(item: Item) -> list[list[Any]]:
-    """Return the lists in an item that could be of separate jobs, as no conversation is."""
+def _batches_in(item: Item) -> dict[int, list[Any]]:
+    """Return the lists that could be of separate jobs, by the identity of each job in them."""
     lists = (field.value for field in item.fields() if type(field.value) is list)
-    return [
-        jobs
+    return {
+        id(job): jobs
         for jobs in lists
         if 1 < len(jobs) <= _MOST_JOBS and not (isinstance(jobs[0], dict) and "content" in jobs[0])
-    ]
+        for job in jobs
+    }
 
 
 def _tops(value: Any) -> list[Any]:

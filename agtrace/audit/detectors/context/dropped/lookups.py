@@ -1,6 +1,7 @@
 """The receiver looked up a key that an agent upstream had, and it was not there."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -140,6 +141,6 @@ def _loss(history: History, miss: Miss, sighting: Sighting, knowers: Knowers) ->
         + " The look-up is inferred: agtrace.shared() would prove it."
         * inferred,
         fix=f"Pass {key!r} on to {act.agent}, or name it in `omits` if it is withheld on purpose.",
-        knew=exhibit_knowing(history, sender, value if essence(value) else fact.text),
+        knew=partial(exhibit_knowing, history, sender, value if essence(value) else fact.text),
         needed=Exhibit("needed", event, f"{act.agent} {verb}", key),
     )

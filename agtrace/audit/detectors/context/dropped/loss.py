@@ -1,5 +1,6 @@
 """What each rule of `dropped-context` reports, before losses at one handoff become one finding."""
 
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
@@ -32,7 +33,8 @@ class Loss(Struct, frozen=True, kw_only=True):
     missing: str
     message: str
     fix: str
-    knew: Exhibit | None = None
+    knew: Callable[[], Exhibit] | None = None
+    """Finding it in a large value is slow, and of many losses at one handoff only one is shown."""
     needed: Exhibit | None = None
 
 

@@ -1,6 +1,7 @@
 """A value known upstream is absent from the receiver's input, and the receiver needed it."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from agtrace.audit.detectors.context.dropped.candidates import candidates
 from agtrace.audit.detectors.context.dropped.job import Job
@@ -92,10 +93,17 @@ def _is_no_lack(history: History, need: Need) -> bool:
         return False
     knowledge = history.derived(Knowledge)
     given = knowledge.items_of(need.act, "got", "prompted", until=need.event)
-    texts = (field.text for item in given for field in item.fields())
     if need.sign == "blank":
-        return need.shown[-1] in "}]>" and any(map(_ORDERS_A_TEMPLATE.search, texts))
-    return bool(_CHECKS.search(need.shown)) and not any(texts)
+        return need.shown[-1] in "}]>" and any(
+            knowledge.about(x, _orders_a_template) for x in given
+        )
+    return bool(_CHECKS.search(need.shown)) and not any(
+        field.text for item in given for field in item.fields()
+    )
+
+
+def _orders_a_template(item: Item) -> bool:
+    return any(_ORDERS_A_TEMPLATE.search(field.text) for field in item.fields())
 
 
 def _updates(history: History, need: Need, sighting: Sighting) -> bool:
@@ -160,6 +168,6 @@ def _loss(history: History, need: Need, fact: Fact, route: Route, is_sure: bool)
         message=f"{sender.agent} knew {describe(fact)}, but it did not reach {whom}, which {sign}"
         + "." * (not sign.endswith('"')),
         fix=f"Pass it on to {whom}, or name it in `omits` if it is withheld on purpose.",
-        knew=exhibit_knowing(history, sender, fact.text),
+        knew=partial(exhibit_knowing, history, sender, fact.text),
         needed=Exhibit("needed", shown_as(history, need.event), f"{receiver} {did}", need.shown),
     )

@@ -1,6 +1,7 @@
 """What an agent was given, or a tool found, never reaches a model."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted
@@ -56,7 +57,7 @@ def empty_prompts(history: History) -> Iterator[Loss]:
             message=f"{link.sender.agent} passed on {preview(output, 60)}, but {act.agent}'s model "
             "request holds nothing of that, nor of the goal.",
             fix=f"Put what {act.agent} is given into its prompt.",
-            knew=exhibit_knowing(history, link.sender, output),
+            knew=partial(exhibit_knowing, history, link.sender, output),
         )
 
 
@@ -91,7 +92,9 @@ def unread_results(history: History) -> Iterator[Loss]:
                 message=f"{act.agent}'s model called {tool.name}, but the result "
                 f"{preview(tool.result, 60)} reached no model, {link.receiver.agent}'s included.",
                 fix="Hand on the history as it is after the tools have run.",
-                knew=Exhibit("knew", tool, f"{act.agent} got from {tool.name}", tool.result),
+                knew=partial(
+                    Exhibit, "knew", tool, f"{act.agent} got from {tool.name}", tool.result
+                ),
             )
 
 

@@ -1,6 +1,7 @@
 """A name in an agent's `requires` did not arrive."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing
@@ -92,7 +93,9 @@ def _loss(history: History, act: Agent, name: str) -> Loss:
         missing=text_of(value) or name,
         message=message + ".",
         fix=f"Pass {name!r} to {act.agent}, not empty, or take it out of `requires`.",
-        knew=exhibit_knowing(history, sender, value) if sender and value is not None else None,
+        knew=partial(exhibit_knowing, history, sender, value)
+        if sender and value is not None
+        else None,
         needed=Exhibit("needed", act, f"{act.agent} requires", name),
     )
 

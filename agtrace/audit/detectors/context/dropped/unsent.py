@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal
 
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted, name_of
@@ -155,5 +156,5 @@ def _loss(history: History, part: Part, link: Link, thing: str | None) -> Loss:
         missing=text,
         message=message,
         fix=f"Pass it on to {receiver}, or name it in `omits` if it is withheld on purpose.",
-        knew=exhibit_knowing(history, link.sender, text),
+        knew=partial(exhibit_knowing, history, link.sender, text),
     )

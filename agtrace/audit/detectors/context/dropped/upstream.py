@@ -40,17 +40,13 @@ class Sightings:
     def __init__(self, history: History) -> None:
         self._by_topic: dict[str, list[Sighting]] = defaultdict(list)
         self.first: dict[str, Sighting] = {}
-        read: set[tuple[str, str]] = set()
-        for item, field in _fields(history):
-            if field.text and (field.key, field.text) not in read and _is_knowledge(field):
-                for line in field.text.splitlines():
-                    if (field.key, line) not in read:
-                        read.add((field.key, line))
-                        self._add(item.position, item, field, line)
-                read.add((field.key, field.text))
+        """Of the facts before the latest position that was asked about."""
+        self._read: set[tuple[str, str]] = set()
+        self._unread = _Unread(history)
 
     def matching(self, wanted: Wanted, before: int) -> list[Sighting]:
         """Return the latest facts that are what is wanted, the newest first."""
+        self._read_up_to(before)
         near = [s for topic in wanted.topics for s in _latest(self._by_topic.get(topic), before)]
         found = (sighting for sighting in near if wanted.matches(sighting.fact))
         return sorted(found, key=lambda sighting: -sighting.position)
@@ -59,10 +55,21 @@ class Sightings:
         """Return the latest ids with the same prefix or, lacking one, the same telling shape."""
         if fact.dotted:
             return []
+        self._read_up_to(before)
         if fact.text.startswith(("#", *"0123456789")) or len(fact.series) < 2:
             is_telling = len(fact.text) > 5 and not fact.text.lstrip("#").isdigit()
             return _latest(self._by_topic.get(fact.shape), before) if is_telling else []
         return _latest(self._by_topic.get(f"{fact.series}-"), before)
+
+    def _read_up_to(self, position: int) -> None:
+        read = self._read
+        for item, field in self._unread.up_to(position):
+            if field.text and (field.key, field.text) not in read and _is_knowledge(field):
+                for line in field.text.splitlines():
+                    if (field.key, line) not in read:
+                        read.add((field.key, line))
+                        self._add(item.position, item, field, line)
+                read.add((field.key, field.text))
 
     def _add(self, position: int, item: Item, field: Field, line: str) -> None:
         named = [fact for fact in named_values(line) if not is_placeholder(fact.text)]
@@ -86,15 +93,28 @@ class NamedFields:
         self._by_name: dict[tuple[str, ...], list[Sighting]] = {
             name: [] for name in map(name_words, keys) if name
         }
-        for item, field in _fields(history) if self._by_name else ():
+        self._unread = _Unread(history)
+
+    def under(self, key: str, before: int) -> list[Sighting]:
+        for item, field in self._unread.up_to(before):
             if (name := name_words(field.key)) in self._by_name:
                 is_whole = field.record is None or field.record.get(field.key) is field.value
                 if is_whole and _is_knowledge(field):
                     whole = Fact("text", field.text, (), name, field.key)
                     self._by_name[name].append(Sighting(item.position, item, field, whole))
-
-    def under(self, key: str, before: int) -> list[Sighting]:
         return _latest(self._by_name.get(name_words(key)), before)
+
+
+class _Unread:
+    """The fields of a run. It is read only as far as the last question, which is often early."""
+
+    def __init__(self, history: History) -> None:
+        self._fields, self._reached = _fields(history), -1
+
+    def up_to(self, position: int) -> Iterator[tuple[Item, Field]]:
+        while self._reached < position and (pair := next(self._fields, None)):
+            self._reached = pair[0].position
+            yield pair
 
 
 def _fields(history: History) -> Iterator[tuple[Item, Field]]:
