@@ -6,6 +6,7 @@ Where places nest, only the outermost snapshot is in use.
 """
 
 import sys
+from collections import Counter
 from typing import Any
 
 from agtrace.events import Path, Via
@@ -193,7 +194,7 @@ class Place:
             self._expose(run)
             return
         run.exposed.pop(self, None)
-        reports = type(self.obj) is dict or self.watched or is_long_set(self.obj)
+        reports = type(self.obj) in (dict, Counter) or self.watched or is_long_set(self.obj)
         if self.seen is not None and (reports or not follow):
             self.seen = None
             for place in self.subtree():

@@ -117,7 +117,8 @@ class Stop:
             if scope and step is not None:
                 before = self._field(step)
                 with shield(scope):
-                    if self.place.outermost() is None:
+                    # Below the top, the same object may stand in other places too.
+                    if self.place.outermost() is None and (self.path or self._is_list):
                         self.place.seen = self.place.text()
                 store(self.obj, key, value)
                 with shield(scope):
@@ -193,7 +194,7 @@ class Stop:
             via: Via = "diff" if scope in covering.holders else "set"
             place.state.write(scope, path, encode(after), self.location, via, before is not _ABSENT)
         self._lend(key)
-        covering.settle(scope, recorded=path)  # the same object may stand at other indexes too
+        covering.settle(scope, recorded=path)
         if is_live:
             place.hold(scope, self.location, opens=False, part=(*self.path, key))
 
