@@ -1,6 +1,7 @@
 """What an audit could not see."""
 
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 
 from agtrace.audit.detectors.coordination.servers import Servers, is_partial
 from agtrace.audit.history import History
@@ -59,9 +60,12 @@ def _missing_agents(history: History) -> Iterator[str]:
     if not history.of(Agent) and not any(event.agent for event in history.events):
         yield "No agent acted in it, so nothing could be judged. Mark each with @agtrace.agent."
         return
-    # The main strand outside any act is the program itself; elsewhere it may be a lost agent.
+    # A strand that calls agents, or starts one that does, is the program itself. Work outside any
+    # act on another may be a lost agent's.
     mains = {"0", history.events[0].strand, *(p.strand for p in history.recording.processes)}
     mains.update(f"{part.opened.run}:0" for part in history.info.parts)
+    for strand in {act.strand for act in history.of(Agent) if not act.parent}:
+        mains.update(accumulate(strand.split("."), "{}.{}".format))
     strays = [
         event.key if isinstance(event, Write) else event.kind
         for kind in (Write, Tool, Model, Handoff)

@@ -93,6 +93,22 @@ def test_run_check_judges_only_the_runs_that_it_made(project, record):
     assert "No findings in 1 run" in project.agtrace(*command, "fixed").stdout
 
 
+def test_what_an_async_main_does_itself_is_no_blind_spot(project):
+    project.run(
+        """
+        import asyncio, agtrace
+
+        async def main():
+            agtrace.tool(lambda: 1)()
+            await asyncio.to_thread(agtrace.agent(lambda: 2))
+
+        with agtrace.trace():
+            asyncio.run(main())
+        """
+    )
+    assert project.agtrace("check").stdout == "No findings in 1 run.\n"
+
+
 def test_a_run_with_blind_spots_is_not_called_clean(project):
     project.run(
         """
