@@ -24,6 +24,7 @@ _WORTH_FOLLOWING = LARGE // 2
 _FOLLOWED = 256
 _ENDING = 48
 _LONGEST_LABEL = 200
+_FILLER = Raw(b" " * LARGE)
 
 Names = tuple[str, ...]
 """The keys that lead to a value. They decide whether it is a secret."""
@@ -53,9 +54,9 @@ class _Found(NamedTuple):
     start: _Written | None
 
 
-def start_of(stretch: Stretch) -> Raw:
-    """Return enough of a long list to show whether its line is large."""
-    return Raw(bytes(stretch) if len(stretch) <= LARGE else bytes(stretch.tape[:LARGE]))
+def written_if_small(stretch: Stretch) -> Raw:
+    """Return a long list, or only what shows that its line is large."""
+    return Raw(bytes(stretch)) if stretch.end < LARGE else _FILLER
 
 
 class LargeRecords:

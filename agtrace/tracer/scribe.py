@@ -7,7 +7,7 @@ import msgspec
 
 from agtrace.events import Piece, Record, Turn
 from agtrace.tracer.journal import sealed
-from agtrace.tracer.large import LargeRecords, start_of
+from agtrace.tracer.large import LargeRecords, written_if_small
 from agtrace.tracer.secrets.masking import Masker
 from agtrace.tracer.secrets.redaction import Redactor
 from agtrace.values.encode import encode
@@ -15,7 +15,7 @@ from agtrace.values.pieces import LARGE
 from agtrace.values.splitting import Splitter
 from agtrace.values.survey import Refer
 
-_to_json = msgspec.json.Encoder(enc_hook=start_of).encode
+_to_json = msgspec.json.Encoder(enc_hook=written_if_small).encode
 
 
 def snapshot(value: Any, refer: Refer | None = None) -> msgspec.Raw | None:

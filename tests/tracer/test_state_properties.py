@@ -37,7 +37,8 @@ OPERATIONS = [
         "held = s[k][i]", "s[k][i][j] = held = v", "out = s[k][i:]", "s[k] = [{j: 0}, [v], {j: v}]",
         "s[k] = [{j: 0}] * 2", "out = s[k][i].nothing", "out = s[k][i][0]",
         "s[k][-1][j] = v", "s[k][i].update({j: v}, a=1)", "out = s[k][-1].get(j, v)",
-        "out = s[k][i].pop(j)", "s[k][i].setdefault(j, []).append(v)", "s[k][:] = [v, j]",
+        "out = s[k][i].pop(j)", "s[k][i].setdefault(j, []).append(v)",
+        "out = s[k] + []; s[k][:] = [v, j]",
     )
 ]  # fmt: skip
 ON_A_LIST = [
