@@ -65,6 +65,8 @@ def subscript_from(steps: list[Step], at: int) -> Step | None:
     for step in steps[at : at + _LONGEST_KEY]:
         if depth == 1 and (step.operation in ("item", "set item") or step[:2] == ("copy", 2)):
             return step
+        if depth == 2 and step.operation == "STORE_SLICE":
+            return step._replace(operation="set item")
         depth += step.pushes
         if depth < 1 or step.operation in ("jump", "copy", "SWAP"):
             break
