@@ -12,8 +12,8 @@ from agtrace.audit.verdict import Outcome, judge, judge_parcel
 from agtrace.progress import tracked
 from agtrace.recording import RunInfo
 from agtrace.store import Runs
-from agtrace.store.export import is_file, open_run
 from agtrace.store.parcels import PARCEL_EVENTS, Consignment, Parcel, in_order
+from agtrace.store.references import is_file, open_run
 
 _EVENTS_A_WORKER = 3 * PARCEL_EVENTS
 """With less than this to do, a process takes longer to start than it saves."""

@@ -12,8 +12,8 @@ from multiprocessing.reduction import ForkingPickler
 
 from agtrace.audit.settings import Settings
 from agtrace.audit.verdict import Outcome, given_up, judge_parcel
+from agtrace.store.lines import Unfetched
 from agtrace.store.parcels import Parcel
-from agtrace.store.unfetched import Unfetched
 
 ForkingPickler.register(Unfetched, Unfetched.for_this_machine)
 

@@ -9,7 +9,7 @@ from agtrace.audit.finding import Finding
 from agtrace.events import Event
 from agtrace.recording import Recording
 from agtrace.store import Store
-from agtrace.store.export import open_run
+from agtrace.store.references import open_run
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def blame(
     from agtrace.audit.blame import blame as follow
     from agtrace.audit.configuration import load_settings
     from agtrace.audit.history import History
-    from agtrace.store.export import open_run
+    from agtrace.store.references import open_run
 
     with reading(archive) as source:
         trail = follow(History(open_run(source, run), load_settings()), subject)

@@ -16,7 +16,7 @@ def diff(first: RunArgument, second: RunArgument, as_json: JsonOption = False) -
     """Show where two runs first differ, and what followed."""
     from agtrace.replay.diff import diff as compare
     from agtrace.store import Store
-    from agtrace.store.export import open_run
+    from agtrace.store.references import open_run
 
     store = Store()
     found = compare(open_run(store, first), open_run(store, second))

@@ -28,7 +28,8 @@ def export(
 ) -> None:
     """Write a run as one portable file."""
     from agtrace.store import Store
-    from agtrace.store.export import export_chunks, open_run, write_export
+    from agtrace.store.export import export_chunks, write_export
+    from agtrace.store.references import open_run
 
     with reading(archive) as source:
         if format is Format.OTLP:

@@ -30,7 +30,7 @@ def ls(archive: FromOption = None, since: SinceOption = None, as_json: JsonOptio
 
 def show(run: RunArgument, archive: FromOption = None, as_json: JsonOption = False) -> None:
     """Print a run's timeline."""
-    from agtrace.store.export import open_run
+    from agtrace.store.references import open_run
 
     with reading(archive) as source:
         _say_run(open_run(source, run), as_json)

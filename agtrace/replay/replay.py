@@ -21,8 +21,8 @@ from agtrace.replay.protocol import RECORDING, TRIAL, Divergence, Plan, Verdict
 from agtrace.replay.record import closing_of
 from agtrace.replay.restart import command_for, require_replayable
 from agtrace.store import Store
-from agtrace.store.export import stored_lines
 from agtrace.store.fold import segments
+from agtrace.store.references import stored_lines
 from agtrace.tracer import launch
 from agtrace.tracer.folder import Folder
 from agtrace.tracer.journal import Journal, read_lines

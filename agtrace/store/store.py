@@ -1,8 +1,6 @@
 """The runs of one store."""
 
 import threading
-from array import array
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
@@ -27,6 +25,7 @@ from agtrace.recording import (
 )
 from agtrace.store import fold
 from agtrace.store.database import connect
+from agtrace.store.lines import Unfetched, fetch_lines, stream_lines
 from agtrace.store.parcels import PARCEL_EVENTS, Consignment, Packed, RunLines, portions, weight
 from agtrace.store.runs import (
     ALL,
@@ -38,20 +37,7 @@ from agtrace.store.runs import (
     chosen,
     part_info,
 )
-from agtrace.store.unfetched import Unfetched
 from agtrace.tracer.folder import Folder
-
-# Unsorted, since DuckDB would copy all the lines to sort them. With a plain list in place of
-# `wanted`, it would unpack the lines of every other run too.
-_LINES = """
-WITH wanted AS NOT MATERIALIZED (SELECT unnest($1::VARCHAR[]))
-SELECT run, if(kind = 'piece', 0, 3), rowid, data FROM attachments
-WHERE run IN (FROM wanted) AND ($2 OR kind <> 'turn')
-UNION ALL SELECT run, 1, rowid, opened FROM parts WHERE run IN (FROM wanted)
-UNION ALL SELECT run, 2, seq, data FROM events WHERE run IN (FROM wanted) AND $3
-UNION ALL SELECT run, 4, rowid, closed FROM parts WHERE run IN (FROM wanted) AND closed IS NOT NULL
-"""
-_ROWS_AT_ONCE = 2048
 
 
 class Store(Runs):
@@ -172,23 +158,9 @@ class Store(Runs):
     def lines_of(self, runs: Sequence[RunInfo]) -> dict[str, list[str]]:
         return self._lines([run.id for run in runs])
 
-    def _lines(
-        self, ids: list[str], turns: bool = True, events: bool = True
-    ) -> dict[str, list[str]]:
-        places: dict[tuple[str, int], array[int]] = defaultdict(lambda: array("q"))
-        lines: dict[tuple[str, int], list[str]] = defaultdict(list)
+    def _lines(self, ids: list[str], turns: bool = True) -> dict[str, list[str]]:
         with self._connection() as connection:
-            cursor = connection.execute(_LINES, [ids, turns, events])
-            while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-                for section, own in groupby(rows, itemgetter(0, 1)):
-                    *_, numbers, texts = zip(*own, strict=True)
-                    places[section].extend(numbers)
-                    lines[section] += texts
-        found: dict[str, list[str]] = defaultdict(list)
-        for section in sorted(lines):
-            order = sorted(range(len(lines[section])), key=places[section].__getitem__)
-            found[section[0]] += map(lines.pop(section).__getitem__, order)
-        return dict(found)
+            return fetch_lines(connection, ids, turns)
 
     def _parcels(self, runs: Iterable["_Listed"]) -> Iterator[Packed]:
         for batch in portions(runs, attrgetter("weight"), EVENTS_AT_ONCE):
@@ -210,10 +182,7 @@ class Store(Runs):
 
     def _stream(self, run: str, turns: bool) -> Iterator[str]:
         with self._connection() as connection:
-            yield from self._lines([run], turns, events=False).get(run, ())
-            cursor = connection.execute("SELECT data FROM events WHERE run = ?", [run])
-            while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-                yield from map(itemgetter(0), rows)
+            yield from stream_lines(connection, run, turns)
 
     def _rows(self, sql: str, parameters: list[Any]) -> list[tuple[Any, ...]]:
         with self._connection() as connection:

@@ -7,7 +7,7 @@ from functools import cached_property
 from math import inf
 
 from agtrace import events as e
-from agtrace.audit.flow import handoffs
+from agtrace.audit.deliveries import handoffs
 from agtrace.recording import Recording
 
 WINDOW = 90

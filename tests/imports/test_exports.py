@@ -10,8 +10,9 @@ from agtrace.cli.export import Format, export
 from agtrace.errors import AgtraceError
 from agtrace.recording import describe
 from agtrace.store import Store, documents
-from agtrace.store.export import export_chunks, export_text, open_run, stored_lines, write_export
+from agtrace.store.export import export_chunks, export_text, write_export
 from agtrace.store.importing import import_files
+from agtrace.store.references import open_run, stored_lines
 
 
 @pytest.fixture

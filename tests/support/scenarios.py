@@ -13,7 +13,7 @@ from agtrace.audit.audit import audit
 from agtrace.audit.history import History
 from agtrace.events import Agent, Gap, Handoff, Tool
 from agtrace.store import Store
-from agtrace.store.export import open_run
+from agtrace.store.references import open_run
 from support.paraphrasing_model import paraphrasing_model
 from support.project import Project
 

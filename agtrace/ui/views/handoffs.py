@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from agtrace.audit.flow import Delivery, Route, handoffs, routes, through_state
+from agtrace.audit.deliveries import Delivery, Route, handoffs, routes, through_state
 from agtrace.events import Handoff
 from agtrace.printable import printable
 from agtrace.recording import Recording

@@ -7,8 +7,8 @@ import pytest
 
 from agtrace.audit.audit import audit
 from agtrace.store import Store
-from agtrace.store.export import open_run
 from agtrace.store.importing import import_files
+from agtrace.store.references import open_run
 
 TRANSCRIPTS = Path(__file__).parents[4] / "shared" / "data" / "transcripts"
 
