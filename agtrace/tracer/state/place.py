@@ -9,10 +9,11 @@ import sys
 from collections import Counter
 from typing import Any
 
-from agtrace.events import Path, Via
+from agtrace.events import Path
 from agtrace.tracer.run import Run
 from agtrace.tracer.scope import MOST_HELD, Scope
-from agtrace.tracer.state.changes import Change, changes, is_long_set
+from agtrace.tracer.state.authors import Holders, author_of
+from agtrace.tracer.state.changes import changes, is_long_set
 from agtrace.tracer.state.long_lists import LongList
 from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.registry import Registry
@@ -66,8 +67,7 @@ class Place:
         self.long: LongList | None = None
         self.reach: int | None = None
         """Of a list that was taken once, how many last items the taker can get at. None for any."""
-        self.holders: dict[Scope, list[tuple[Path, str | None]]] = {}
-        """Who holds it, with the paths that each took and where."""
+        self.holders: Holders = {}
         self.stand_in: Any = None
         self.twin: Any = None
         """The stand-in that the program already has for this object, from another key."""
@@ -269,7 +269,7 @@ class Place:
         for change in changes(before, self.seen, self.path, assigned, length):
             if recorded and change.path[: len(recorded)] == recorded:
                 continue
-            author, location, via = self._author(scope, change, absent)
+            author, location, via = author_of(change.path, self.holders, scope, absent)
             if self.path and change.path != self.path and author.usage:
                 location = author.usage.key_lines.get(change.path[-1], location)
             strand = None if author is scope or not author.seq else author.home
@@ -285,33 +285,6 @@ class Place:
             if len(_left_behind) >= _LEFT_BEHIND:
                 del _left_behind[next(iter(_left_behind))]
             _left_behind[id(self.obj)] = self.obj, author.run.id
-
-    def _author(self, scope: Scope, change: Change, absent: bool) -> tuple[Scope, str | None, Via]:
-        """Pick who made a change, from those who could have."""
-        # A task or a generator that is suspended has been looked at already.
-        rivals = [
-            holder
-            for holder in self.holders
-            if holder.run is scope.run and holder is not scope and holder.is_running_beside(scope)
-        ]
-        claims = [(holder, *self._claim(holder, change.path)) for holder in rivals]
-        if not absent:
-            claims.insert(0, (scope, *self._claim(scope, change.path)))
-        if not claims:
-            return Scope(scope.run, scope.home), None, "guess"
-        best = max(depth for _, depth, _ in claims)
-        likely = [(holder, location) for holder, depth, location in claims if depth == best]
-        author, location = likely[0]
-        return author, location or author.location, "diff" if len(likely) == 1 else "guess"
-
-    def _claim(self, holder: Scope, path: Path) -> tuple[int, str | None]:
-        """Return how closely what a holder took matches a path, and the line that took it."""
-        best: tuple[int, str | None] = -1, None
-        for taken, location in self.holders.get(holder, ()):
-            shared = min(len(taken), len(path))
-            if taken[:shared] == path[:shared] and shared >= best[0]:
-                best = shared, location
-        return best
 
     def _fields(self) -> dict[Any, Any]:
         if isinstance(self.obj, dict):
