@@ -9,7 +9,7 @@ from typing import Any
 
 from agtrace.adapters.patching import patch
 from agtrace.tracer import launch, process
-from agtrace.values.classes import class_name, inspection
+from agtrace.values.classes import class_name, inspecting
 from agtrace.values.encode import to_tree
 from agtrace.values.tags import tagged
 from agtrace.values.unfold import STAND_INS, Verbatim
@@ -72,11 +72,8 @@ def leave_out(owner: Any, name: str) -> None:
         def unrecorded(*args: Any, **kwargs: Any) -> Any:
             if os.environ.get(launch.REPLAY_VARIABLE):
                 return None
-            before, inspection.active = inspection.active, True
-            try:
+            with inspecting():
                 return original(*args, **kwargs)
-            finally:
-                inspection.active = before
 
         return unrecorded
 

@@ -42,7 +42,7 @@ def converse(take_turn):
         questions = texts(int(sys.argv[1]) + 2, 300)
         for number, question in enumerate(questions):
             if number == 2:  # by now, the libraries have loaded all that they need
-                gc.collect()  # or the one full collection of all that falls into some turn by chance
+                gc.collect()  # or a full collection of all that falls into some turn by chance
                 start = cpu_seconds()
             await take_turn(("clerk", "manager")[number % 2], question)
         print(cpu_seconds() - start)

@@ -67,7 +67,7 @@ class Node:
         self._definition = _definition(self._body)
         self._state: Snapshot | None = None
         self._payload: Payload | None = None
-        self._output: Any = ABSENT
+        self._output: Any = None
         self._updates: dict[str, Any] = {}
         self._given = updates(task.input)
         self._routers = [router for writer in task.writers if (router := _router(writer))]
@@ -91,15 +91,20 @@ class Node:
         task = self._begin()
         token = current.set(self._act or current.get())
         try:
-            with self._ending():
-                return self._ran(run(task))
+            return self._finish(run(task))
+        except BaseException as error:
+            self._fail(error)
+            raise
         finally:
             current.reset(token)
 
     async def perform_async(self, run: Callable[[Any], Awaitable[Any]]) -> Any:
         task = self._begin()
-        with self._ending():
-            return self._ran(await (within(self._act, run(task)) if self._act else run(task)))
+        try:
+            return self._finish(await (within(self._act, run(task)) if self._act else run(task)))
+        except BaseException as error:
+            self._fail(error)
+            raise
 
     def owns(self, runnable: Any) -> bool:
         """Say whether a runnable takes this node's output, or is one of its routers."""
@@ -171,7 +176,7 @@ class Node:
         act, versions = self._act, self._versions
         if not act or not versions:
             return
-        routed = {key for snapshot in self._routed for key in snapshot.keys_read()}
+        routed = {key for router in self._routed for key in router.keys_read()}
         for key, (seq, location) in self.proposals.items():
             # A subgraph returns its private keys too, and a router can use any key.
             if key not in channels and key not in routed and not self._is_subgraph:
@@ -212,30 +217,23 @@ class Node:
             return dataclasses.replace(self.task, input=given)
         return self.task
 
-    @contextmanager
-    def _ending(self) -> Iterator[None]:
-        act = self._act
-        try:
-            yield
-        except BaseException as error:
-            if act and isinstance(error, GraphBubbleUp):  # an interrupt, or a command for a parent
-                act.end("partial")
-            elif act:
-                act.fail(error)
-            raise
-        finally:
-            self._stop_watching()
-        if act:
+    def _finish(self, result: Any) -> Any:
+        self._stop_watching()
+        if act := self._act:
             with shield(act):
                 if self.on_finish:
                     self.on_finish(self)
-            act.finish(None if self._output is ABSENT else self._output)
+            # No writer of its own takes the result of a `@task`.
+            act.finish(self._output if self._versions else result)
             self._finished = True
-
-    def _ran(self, result: Any) -> Any:
-        if not self._versions:  # a `@task`, whose result no writer of its own takes
-            self._output = result
         return result
+
+    def _fail(self, error: BaseException) -> None:
+        if self._act and isinstance(error, GraphBubbleUp):  # an interrupt, or a parent's command
+            self._act.end("partial")
+        elif self._act:
+            self._act.fail(error)
+        self._stop_watching()
 
     def _returned(self, output: Any) -> Any:
         assert self._act
