@@ -32,6 +32,8 @@ def review(advice, as_message=False):
     [
         [ADVICE] * 3,
         [ADVICE, ADVICE.upper(), ADVICE + " again"],
+        [f"{ADVICE} (1 failed in 0.3{number}s)" for number in (1, 2, 3)],
+        [{"message_id": f"M-100{number}", "text": ADVICE} for number in (1, 2, 3)],
         [f"Attempt {number}: {ADVICE}" for number in (1, 2, 3)],
         [f"[10:0{number}:30] Review {number}: {ADVICE}" for number in (1, 2, 3)],
         [ADVICE, "Fix the title as well", ADVICE, "Fix the ending too", ADVICE],
@@ -104,6 +106,7 @@ def test_one_change_of_mind_a_progress_marker_and_a_flag_in_useful_rounds_are_no
     assert take_turns("tone", ("casual", "formal"), 1) == []
     assert take_turns("status", ("review", "revise"), 5) == []
     assert take_turns("needs_review", (True, False), 5, progress=True) == []
+    assert take_turns("mode", ("review", "write"), 5, progress=True) == []
 
 
 @pytest.mark.parametrize(("rounds", "count"), [(15, 0), (16, 1), (60, 1)])
@@ -144,3 +147,11 @@ def test_state_that_is_replaced_does_not_add_up():
             agent("a", lambda state, n=number: state.update(page=phrase(n) * 100))(state)
 
     assert found(program) == []
+
+
+def test_a_script_without_spaces_takes_more_tokens_a_character():
+    def team(text):
+        agent("b")(agent("a", lambda _: agtrace.handoff("b", text, instructions="Read"))())
+
+    assert [finding.kind for finding in found(team, "晴れです。" * 4000)] == ["bloat"]
+    assert found(team, "Sun. " * 4000) == []

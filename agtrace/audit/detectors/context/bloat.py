@@ -14,7 +14,8 @@ from agtrace.audit.text.fields import fields
 from agtrace.audit.text.items import content_of
 from agtrace.events import Handoff, State, Write
 
-_CHARACTERS_A_TOKEN = 4
+_BYTES_A_TOKEN = 4
+"""Of UTF-8, so that a Chinese character counts for nearly a token, as it does for a model."""
 _REMEMBERED = 1 << 16
 
 
@@ -50,14 +51,14 @@ def bloat(history: History) -> Iterator[Finding]:
 
 
 def _bound(value: Any) -> int:
-    return len(msgspec.json.encode(value)) // _CHARACTERS_A_TOKEN + 1
+    return len(msgspec.json.encode(value)) // _BYTES_A_TOKEN + 1
 
 
 def _sizes(history: History, parts: dict[str, Any]) -> Counter[str]:
     """Return the tokens under each key, estimated from the length of its text."""
     return Counter(
         {
-            key: _characters(value, history.derived(_measured)) // _CHARACTERS_A_TOKEN
+            key: _bytes(value, history.derived(_measured)) // _BYTES_A_TOKEN
             for key, value in parts.items()
             if not is_progress_marker(history, str(key))
         }
@@ -69,19 +70,19 @@ def _measured(history: History) -> dict[int, tuple[Any, int]]:
     return {}
 
 
-def _characters(value: Any, measured: dict[int, tuple[Any, int]]) -> int:
+def _bytes(value: Any, measured: dict[int, tuple[Any, int]]) -> int:
     if isinstance(value, str):
-        return len(value)
+        return len(value if value.isascii() else value.encode(errors="replace"))
     if isinstance(value, list):  # an item that recurs is sent each time
         if len(measured) > _REMEMBERED:
             measured.clear()
         total = 0
         for item in value:
             if not (known := measured.get(id(item))):
-                known = measured[id(item)] = item, _characters(item, measured)
+                known = measured[id(item)] = item, _bytes(item, measured)
             total += known[1]
         return total
-    return sum(len(field.key) + len(field.text) for field in fields(value) if field.text)
+    return sum(_bytes(field.key + field.text, measured) for field in fields(value) if field.text)
 
 
 def _finding(event: Handoff | Write, sizes: Counter[str], limit: int) -> Finding:
@@ -101,5 +102,5 @@ def _finding(event: Handoff | Write, sizes: Counter[str], limit: int) -> Finding
         witness=(Exhibit("large", event, what),),
         location=event.location,
         why="Every later model call pays for it, and what matters gets lost in it.",
-        fix="Pass on a summary or a reference, or raise `bloat_tokens` in [tool.agtrace].",
+        fix="Pass on a summary or a reference, or raise `bloat-tokens` in [tool.agtrace].",
     )

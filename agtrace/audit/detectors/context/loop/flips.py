@@ -9,8 +9,11 @@ from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
 from agtrace.audit.markers import is_progress_marker
 from agtrace.audit.text.fields import is_empty
+from agtrace.audit.text.words import name_words, word_set
 from agtrace.events import Write
 from agtrace.summary import preview
+
+_BATONS = word_set("turn mode holder lock baton")
 
 
 def flipping_keys(history: History) -> Iterator[Finding]:
@@ -32,8 +35,9 @@ def flipping_keys(history: History) -> Iterator[Finding]:
             continue
         first, second = flips[:2]
         start, end = (history.order.position[write.seq] for write in (flips[2], flips[-1]))
-        # A flag that is raised and lowered, or a tray filled and emptied, round after round.
+        # A flag raised and lowered, a tray filled and emptied, or a turn passed, round after round.
         is_signal = any(is_empty(w.value) or isinstance(w.value, bool) for w in (first, second))
+        is_signal = is_signal or not _BATONS.isdisjoint(name_words(first.key))
         if is_signal and bisect_left(progress, start) < bisect_left(progress, end):
             continue
         yield loop_finding(

@@ -20,12 +20,14 @@ from agtrace.audit.text.items import shown_as
 from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.speech import Speech, speeches
 from agtrace.audit.text.words import name_words, word_set
-from agtrace.events import Handoff
+from agtrace.events import Draw, Handoff
 from agtrace.summary import preview
 from agtrace.values.growth import added_text
 
 _COUNTERS = word_set("attempt try retry round iteration turn revision")
 _NUMBERS_A_ROUND = _COUNTERS | word_set("draft review version cycle")
+_STAMP = regex(r"(?i)^elapsed|^(?:sent|created)_?at$|^(?:message|msg)_?id$")
+_TOOK = regex(r" (?:in|took) \d[\d.]* ?m?s\b")
 _ACKNOWLEDGES = regex(
     r"(?i)\b(?:ok|okay|done|success\w*|complete[d]?|finished|approved?|accepted|passed|saved|stored"
     r"|sent|handled|processed|recorded|received|noted"
@@ -80,9 +82,7 @@ def _message(history: History, speech: Speech, drafts: Seen) -> _Message | None:
         [
             added_text(field.text, drafts)
             for field in fields(speech.value)
-            if field.text
-            and not is_progress_marker(history, field.key)
-            and _COUNTERS.isdisjoint(name_words(field.key))
+            if field.text and not is_progress_marker(history, field.key) and _is_said(field.key)
         ]
     )
     told = text_of(speech.event.instructions) if isinstance(speech.event, Handoff) else ""
@@ -90,8 +90,15 @@ def _message(history: History, speech: Speech, drafts: Seen) -> _Message | None:
     # A bare word that an agent returns or writes is a label; one that it sends is a message.
     if sum(map(len, wordings)) < (1 if isinstance(speech.event, Handoff) else 3):
         return None
-    facts = (fact for line in f"{text}\n{told}".splitlines() for fact in facts_in(line))
+    lines = _TOOK.sub("", f"{text}\n{told}").splitlines()
+    facts = (fact for line in lines for fact in facts_in(line))
     return _Message(speech, wordings, frozenset(f.identity for f in facts if _is_particular(f)))
+
+
+@remembered(1 << 10)
+def _is_said(key: str) -> bool:
+    """Say whether a field is part of a message, and no counter or stamp that each one gets."""
+    return _COUNTERS.isdisjoint(name_words(key)) and not _STAMP.search(key)
 
 
 def _is_particular(fact: Fact) -> bool:
@@ -133,10 +140,11 @@ def _answers_new_work(history: History, said: list[Speech]) -> bool:
     if len({message.task_id for message in sent}) == len(said):
         return True
     knowledge = history.derived(Knowledge)
-    inputs = [
-        text_of([item.value for item in knowledge.items_of(speech.act, "got", until=speech.event)])
+    given = (
+        knowledge.items_of(speech.act, "got", until=speech.event)
         for speech in said[: history.settings.loop_repeats]
-    ]
+    )
+    inputs = [text_of([x.value for x in items if type(x.event) is not Draw]) for items in given]
     text = text_of(said[0].value)
     is_receipt = (
         len(text.split()) < 9 and _ACKNOWLEDGES.search(text) and not _COMPLAINS.search(text)
