@@ -63,7 +63,7 @@ class Store(Runs):
 
     def recordings(self, runs: Iterable[RunInfo]) -> Iterator[Recording]:
         for batch in batches(runs):
-            lines = self._to_read({run.id: run.events for run in batch}, turns=True)
+            lines = self.lines_to_read({run.id: run.events for run in batch}, turns=True)
             for run in batch:
                 yield read_recording(drained(lines.pop(run.id)), status=statuses_of(run))
 
@@ -73,6 +73,17 @@ class Store(Runs):
 
     def lines(self, run: RunInfo) -> list[str]:
         return self.lines_of([run]).get(run.id, [])
+
+    def lines_to_read(self, sizes: dict[str, int], turns: bool) -> dict[str, Iterable[str]]:
+        """Return the lines of some runs. Those of a long one stay in the log until needed."""
+        short = [run for run, size in sizes.items() if size <= EVENTS_AT_ONCE]
+        lines = self._lines(short, turns) if short else {}
+        return {
+            run: Unfetched(partial(self._stream, run, turns), size)
+            if size > EVENTS_AT_ONCE
+            else lines.pop(run, [])
+            for run, size in sizes.items()
+        }
 
     def consignment(self, ids: Sequence[str] | None, latest: bool) -> Consignment:
         where, parameters = among(ids)
@@ -165,20 +176,9 @@ class Store(Runs):
     def _parcels(self, runs: Iterable["_Listed"]) -> Iterator[Packed]:
         for batch in portions(runs, attrgetter("weight"), EVENTS_AT_ONCE):
             sizes = {run.id: run.weight for run in batch}
-            lines = self._to_read(sizes, turns=False)  # no audit needs them
+            lines = self.lines_to_read(sizes, turns=False)  # no audit needs them
             for own in portions(batch, attrgetter("weight"), PARCEL_EVENTS):
                 yield Packed([RunLines(run.id, lines.pop(run.id), run.status) for run in own])
-
-    def _to_read(self, sizes: dict[str, int], turns: bool) -> dict[str, Iterable[str]]:
-        """Return the lines of some runs. Those of a long one stay in the log until needed."""
-        short = [run for run, size in sizes.items() if size <= EVENTS_AT_ONCE]
-        lines = self._lines(short, turns) if short else {}
-        return {
-            run: Unfetched(partial(self._stream, run, turns), size)
-            if size > EVENTS_AT_ONCE
-            else lines.pop(run, [])
-            for run, size in sizes.items()
-        }
 
     def _stream(self, run: str, turns: bool) -> Iterator[str]:
         with self._connection() as connection:

@@ -1,7 +1,7 @@
 """Checks that a store is whole and unaltered, and frees its disk."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import orjson
 
@@ -44,15 +44,15 @@ def verify(store: Store) -> Iterator[str]:
         for (segment,) in store.query(_DAMAGED)[1]:
             yield f"A damaged record in the journal {segment} was left out."
         for batch in batches(tracked(store.runs(), "Verifying runs")):
-            stored = store.lines_of(batch)
+            stored = store.lines_to_read({run.id: run.events for run in batch}, turns=True)
             for run in batch:
                 yield from (f"Run {run.id}: {fault}" for fault in _faults(run, stored[run.id]))
     except DamagedStore as error:
         yield str(error)
 
 
-def _faults(run: RunInfo, lines: list[str]) -> Iterator[str]:
-    for line in tracked(lines, "Verifying records"):
+def _faults(run: RunInfo, lines: Iterable[str]) -> Iterator[str]:
+    for line in lines:
         if not is_intact(line.encode()):
             fields = orjson.loads(line)
             what = (
@@ -60,7 +60,7 @@ def _faults(run: RunInfo, lines: list[str]) -> Iterator[str]:
             )
             yield f"{what} was changed."
     try:
-        recording = read_recording(drained(lines), status=statuses_of(run))
+        recording = read_recording(drained(lines), status=statuses_of(run), wire=False)
     except AgtraceError as error:
         yield str(error)
         return
