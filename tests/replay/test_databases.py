@@ -1,9 +1,11 @@
-"""A replay leaves the program's databases as they are."""
+"""A replay leaves the program's databases as they are, and lists what else it does."""
 
 import sqlite3
 from contextlib import closing
 
 import pytest
+
+from support.web import web_server
 
 CLERK = """
     import os, sqlite3, agtrace
@@ -42,3 +44,31 @@ def test_a_sqlite_file_that_is_gone_is_made_again_and_listed(project):
 
     assert project.json("replay", "last")["wrote"] == [str(project.path / "my orders.db")]
     assert orders(project) == 2
+
+
+def test_a_connection_through_uvloop_is_refused(project):
+    with web_server() as server:
+        project.run(f"""
+            import asyncio, uvloop, agtrace
+            @agtrace.agent
+            async def clerk():
+                reader, writer = await asyncio.open_connection("127.0.0.1", {server.server_port})
+                writer.write(b"GET / HTTP/1.0\\r\\n\\r\\n")
+                await reader.read()
+            uvloop.run(clerk())
+        """)
+        assert "tried to connect" in project.json("replay", "last")["divergence"]["message"]
+        assert server.requests == 1
+
+
+def test_what_an_agent_has_a_thread_write_or_uvloop_start_is_listed(project):
+    project.run("""
+        import asyncio, pathlib, uvloop, agtrace
+        @agtrace.agent
+        async def clerk():
+            await asyncio.to_thread(pathlib.Path("orders.txt").write_text, "1")
+            await (await asyncio.create_subprocess_exec("true", "1")).wait()
+        uvloop.run(clerk())
+    """)
+    world = project.json("replay", "last")
+    assert (world["wrote"], world["started"]) == ([str(project.path / "orders.txt")], ["true 1"])

@@ -8,6 +8,7 @@ import traceback
 from typing import TYPE_CHECKING, Any
 
 from agtrace import usercode
+from agtrace.adapters.imports import when_imported
 from agtrace.adapters.runtime import children, ids
 from agtrace.replay import roll
 from agtrace.replay.made_up import ID_ENDING, new_ids, new_temporaries
@@ -34,7 +35,7 @@ def install(replay: "ReplayProcess") -> None:
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
             file, _, flags = arguments
-            if flags & _WRITES and not isinstance(file, int) and usercode.here():
+            if flags & _WRITES and not isinstance(file, int) and _is_users_doing():
                 path = os.path.abspath(os.fsdecode(file))
                 if not path.startswith(ours) and "__pycache__" not in path:
                     replay.report.note(replay.report.verdict.wrote, path)
@@ -65,6 +66,7 @@ def install(replay: "ReplayProcess") -> None:
             replay.report.stop(Divergence(because))
 
     sys.addaudithook(audit)
+    when_imported("uvloop", f"{__package__}.uvloop")
 
 
 def refuse(replay: "ReplayProcess", address: str) -> None:
@@ -82,6 +84,11 @@ def refuse(replay: "ReplayProcess", address: str) -> None:
         player.depart(Divergence(message, agent=scope.agent if scope else None))
         return
     raise ConnectionRefusedError(f"agtrace replay is offline, and refused {address}")
+
+
+def _is_users_doing() -> bool:
+    """An agent may have a thread do its writing, where none of the user's code is on the stack."""
+    return bool(usercode.here() or ((scope := observing()) and scope.agent))
 
 
 def _started_by_user() -> bool:
