@@ -155,12 +155,12 @@ def functional():
     return flow.invoke(["x", "y"])
 
 def plain_dict():
-    def copies(state): return {**state, "total": state["price"] * 2}
+    def copies(state): return {**state, "total": state["price"] * 2, "note": "unread"}
     def changes(state):
         state["tax"] = state["total"] / 10
         return state
     def replaces(state): return {"due": state["total"] + state["tax"]}
-    return chain("plain_dict", copies, changes, replaces, schema=dict).invoke({"price": 5, "n": 2})
+    return chain("plain_dict", copies, changes, replaces, schema=dict).invoke({"price": 5})
 
 def remembering():
     from langgraph.config import get_store, get_stream_writer
@@ -215,12 +215,9 @@ def test_it_replays_with_no_model_and_no_tool(recorded):
 
 def test_the_keys_of_a_plain_dict_are_the_keys_of_the_state(recorded):
     writes = listed(recorded[3]["plain_dict"], "write", "key", "deleted")
-    assert writes[:3] == [
-        ("copies", "total", False),
-        ("changes", "tax", False),
-        ("replaces", "due", False),
-    ]
-    assert [key for _, key, deleted in writes if deleted] == ["n", "price", "tax", "total"]
+    made = [("copies", "total"), ("copies", "note"), ("changes", "tax"), ("replaces", "due")]
+    assert [(agent, key) for agent, key, deleted in writes if not deleted] == made
+    assert [key for _, key, deleted in writes if deleted] == ["note", "price", "tax", "total"]
 
 
 def test_only_the_lost_writes_are_findings(recorded):

@@ -12,7 +12,6 @@ from agtrace.adapters.frameworks.snapshots import Committed
 from agtrace.events import Handoff, State, Write
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.scribe import snapshot
-from agtrace.tracer.state.access import ABSENT
 from agtrace.tracer.strands import Strand
 from agtrace.values.stretch import as_field
 
@@ -44,7 +43,8 @@ class Graph:
             node = Node(self.scope, task, self._versions, strand.spawn("node"), step)
             node.handoffs = self._arrived(task)
             node.given_state = loop.stream_keys != END and task.path[0] != "__pregel_push"
-            node.returns_keys = not isinstance(loop.stream_keys, str) or _root(loop) is not None
+            node.returns_whole = _root(loop) is not None
+            node.returns_keys = node.returns_whole or not isinstance(loop.stream_keys, str)
             node.on_finish = self._hand_on(loop.nodes)
             self._nodes[id(task)] = planned[id(task)] = node
 
@@ -52,37 +52,36 @@ class Graph:
         """Record what the step's proposals came to."""
         if self._versions is None:
             return
-        values, root = _values(loop), _root(loop)
+        values, is_whole = _values(loop), _root(loop) is not None
         written = {id(task): state_writes(task) for task in tasks}
-        if root is not None:  # each node gives a whole dict, or changes the graph's own
+        if is_whole:  # each node gives a whole dict, or changes the graph's own
             written |= {at: node.keys_set() for at, node in self._nodes.items()}
-        writers = Counter(key for writes in written.values() for key in writes)
+        writers = Counter(key for keys in written.values() for key in keys)
         for task in tasks:
-            node = self._nodes.get(id(task))
+            node, keys = self._nodes.get(id(task)), written[id(task)]
             if node is None:
                 continue
-            for key in filter(values.__contains__, written[id(task)]):
+            for key in filter(values.__contains__, keys):
                 if writers[key] > 1 or not node.passes_on(key, values[key]):
-                    self._write(
-                        node, key, values[key], loop.channels[key if root is None else _ROOT]
-                    )
-            for key in () if root is None else sorted(self._known - values.keys()):
-                self._write(node, key, ABSENT, loop.channels[_ROOT])
-            node.conclude(
-                values, loop.channels if root is None else written[id(task)], written[id(task)]
-            )
+                    self._write(node, key, values[key], loop.channels[_ROOT if is_whole else key])
+            takes_any = is_whole and _ROOT in state_writes(task)
+            node.conclude(values, keys if takes_any else loop.channels.keys() | values, keys)
             self.scope.strand().join(node.strand)
+        # No node is blamed for a key that it left out: its dict may be meant for the next alone.
+        for key in sorted(self._known - values.keys()) if is_whole else ():
+            event = Write(**self._versions.about((key,)), deleted=True, via="commit")
+            self._versions.write(self.scope, event, existed=True)
+            self._known.remove(key)
         self._nodes = {}
 
     def _write(self, node: Node, key: str, value: Any, channel: Any) -> None:
         assert self._versions
-        event = Write(**self._versions.about((key,)), deleted=value is ABSENT)
-        if not event.deleted:
-            event.value = as_field(self._versions.encode((key,), value))
+        event = Write(**self._versions.about((key,)))
+        event.value = as_field(self._versions.encode((key,), value))
         event.via = "commit" if type(channel) is LastValue else "reducer"
         event.proposal, event.location = node.proposals.get(key, (None, None))
         self._versions.write(node.author(), event, key in self._known, node.strand)
-        (self._known.discard if event.deleted else self._known.add)(key)
+        self._known.add(key)
 
     def _introduce(self, loop: Any, tasks: list[Any]) -> Committed:
         run, values = self.scope.run, _values(loop)

@@ -60,6 +60,8 @@ class Node:
         self.on_finish: Callable[[Node], None] | None = None
         self.given_state = self.returns_keys = False
         """An `@entrypoint` or a `@task` takes and returns plain values."""
+        self.returns_whole = False
+        """In a `StateGraph(dict)`, what a node returns is the next state."""
         self.proposals: dict[str, tuple[int, str | None]] = {}
         self._outer, self._versions, self._step = outer, versions, step
         self._act: Act | None = None
@@ -255,7 +257,7 @@ class Node:
 
     def _returned_all(self) -> bool:
         whole = len(self._given) > 1 and self._given.keys() <= self._updates.keys()
-        return whole or self._is_subgraph
+        return whole or self.returns_whole or self._is_subgraph
 
     def _is_echo(self, key: str) -> bool:
         changed = self._state is not None and key in self._state.changed
