@@ -4,18 +4,16 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from agtrace.values.classes import inspection
+from agtrace.values.classes import inspecting
 
 
 @contextmanager
 def aside(failure: str) -> Iterator[None]:
     """Run a block untraced, and log what goes wrong in it, as OpenTelemetry itself does."""
-    was_active, inspection.active = inspection.active, True
     try:
-        yield
+        with inspecting():
+            yield
     except Exception as error:
         logging.getLogger("agtrace").warning(
             "agtrace: %s (%s). The program goes on.", failure, error
         )
-    finally:
-        inspection.active = was_active
