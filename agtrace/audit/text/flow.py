@@ -27,6 +27,11 @@ class Link(Struct, frozen=True, gc=False):
     """True where nothing is known to have passed: the receiver merely ran next."""
 
     @property
+    def is_signal(self) -> bool:
+        """Whether the receiver only waited, perhaps on a queue, whose items are not seen."""
+        return self.assumed and self.arrived is not self.receiver
+
+    @property
     def ends(self) -> tuple[Agent, Agent]:
         return self.sender, self.receiver
 

@@ -438,7 +438,7 @@ def test_the_last_turn_of_a_conversation_is_no_job_of_its_own():
 
 
 @pytest.mark.parametrize("sent", [{"order_id": "ORD-48213"}, {}])
-def test_a_fact_lost_in_a_plain_queue_is_found(sent):
+def test_a_fact_lost_in_a_plain_queue_is_a_warning(sent):
     @agtrace.agent
     async def intake(request, jobs):
         await jobs.put(sent)
@@ -452,7 +452,8 @@ def test_a_fact_lost_in_a_plain_queue_is_found(sent):
         await asyncio.gather(payer(jobs), intake("Refund order ORD-48213", jobs))
 
     findings = found(lambda: asyncio.run(team(asyncio.Queue())))
-    assert errors(findings) == ([] if sent else [(("intake", "payer"), "ORD-48213")])
+    lost = ("warning", ("intake", "payer"), "ORD-48213")
+    assert [(f.severity, f.agents, f.subject) for f in findings] == ([] if sent else [lost])
 
 
 def test_checking_a_value_that_may_have_come_by_a_queue_is_fine():

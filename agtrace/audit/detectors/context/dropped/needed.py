@@ -83,7 +83,8 @@ def _explain(history: History, need: Need) -> Loss | None:
         need.sign == "asked"
         and sum(s.fact.kind == sighting.fact.kind for s, _ in found.values()) > 1
     )
-    is_sure = not is_choice and not was_left_behind(history, route, sighting.fact)
+    may_have_come = any(link.is_signal for link in route)
+    is_sure = not (is_choice or may_have_come or was_left_behind(history, route, sighting.fact))
     return _loss(history, need, sighting.fact, route, is_sure)
 
 
