@@ -58,17 +58,19 @@ class _Stated:
     """When each fact was stated. Texts are read on demand, and most data is never asked about."""
 
     def __init__(self) -> None:
-        self._unread: list[tuple[str, int]] = []
+        self._unread: list[str] = []
+        self._positions: list[int] = []
         self._earliest: dict[str, int] = {}
 
     def add(self, text: str, position: int) -> None:
-        self._unread.append((text, position))
+        self._unread.append(text)
+        self._positions.append(position)
 
     def is_new(self, fact: Fact, position: int) -> bool:
         """Say whether no earlier text has a fact. The latest are the likeliest to."""
         earliest, wanted = self._earliest, fact.identity
         while self._unread and earliest.get(wanted, position) >= position:
-            text, at = self._unread.pop()
+            text, at = self._unread.pop(), self._positions.pop()
             for line in text.splitlines():
                 for other in facts_in(line):
                     if at <= earliest.get(identity := other.identity, at):
