@@ -115,5 +115,6 @@ def _is_sure(history: History, bus: _Bus, sent: Handoff) -> bool:
 
 
 def _runs_a_script(command: Command) -> bool:
-    batch = command.arguments if command.name in ("MULTI", "PIPELINE") else None
-    return any(not _SCRIPTS.isdisjoint(names) for names in batch or [[command.name]])
+    if command.name in ("MULTI", "PIPELINE") and isinstance(batch := command.arguments, list):
+        return any(isinstance(each, dict) and _SCRIPTS & each.keys() for each in batch)
+    return command.name in _SCRIPTS
