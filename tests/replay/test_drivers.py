@@ -48,6 +48,7 @@ def test_a_postgres_checkpointer_needs_no_server(project, untouched):
             return {"messages": ["Hello"]}
         builder = StateGraph(MessagesState).add_node(greet).add_edge(START, "greet")
         async def main():
+            background = asyncio.create_task(asyncio.Event().wait())
             async with SAVER as saver:
                 await saver.setup()
                 graph = builder.compile(checkpointer=saver)

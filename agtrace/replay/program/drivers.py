@@ -10,9 +10,13 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
+from agtrace.adapters.frameworks.storage import unscheduled
 from agtrace.adapters.patching import patch
 from agtrace.replay.program.guard import refuse
 from agtrace.replay.program.session import this_replay
+from agtrace.tracer.process import observing
+
+_MOST_TURNS = 100
 
 
 class _Unconnected:
@@ -35,7 +39,12 @@ class _Unconnected:
         pass
 
     def __await__(self) -> Generator[None, None, "_Unconnected"]:
-        yield from ()
+        if (player := this_replay().player) and (scope := observing()):
+            with unscheduled():
+                for _ in range(_MOST_TURNS):
+                    if not player.schedule.spare(scope.strand()):
+                        break
+                    yield
         return self
 
     def __getattr__(self, name: str) -> Any:

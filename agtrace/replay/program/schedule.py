@@ -40,6 +40,7 @@ class Schedule(Gate):
         self._out_of_turn: Counter[tuple[str, str]] = Counter()
         self._nudging_since: float | None = None
         self._stalled, self._rests = stalled, rests
+        self._spared: set[str] = set()
 
     def next_event(self, strand: str | None = None) -> Event | None:
         """Return the next event that is expected, of one strand or of any."""
@@ -91,6 +92,25 @@ class Schedule(Gate):
         with self._changed:
             self._released = None
             self._dispatch()
+
+    def spare(self, strand: Strand) -> bool:
+        """Note that a task is spared some waiting, so many of its steps will not be taken.
+
+        Say whether a callback that ran meanwhile is ready. The task must then let that go first.
+        """
+        with self._changed:
+            self._spared.add(strand.name)
+            untaken: list[Cue] = []
+            for cue in (cue for cue in self._cues if self.active and not cue.done):
+                if cue.turn and self._is_ready(cue):
+                    for earlier in untaken:
+                        self._finish(earlier)
+                    self._dispatch()
+                    return True
+                if cue.event or not cue.strand.startswith(strand.name):
+                    break
+                untaken.append(cue)
+            return False
 
     def end_turns(self) -> None:
         """Stop steering, as the run is closed and takes no more turns."""
@@ -182,13 +202,24 @@ class Schedule(Gate):
             return  # it is on its loop already
         self._nudging_since = self._nudging_since or now
         if head.turn:
-            self._finish(head)
-            self._dispatch()
+            self._pass_over(head)
         elif now - self._nudging_since > _LONGEST_NUDGING or not self._release_any(head.strand):
             if head.event and (idle > _GIVE_UP_AFTER or self._deferred):
                 self._stalled(head.event, [*self._waiting.values(), *self._held()])
             return
         self._moved = now
+
+    def _pass_over(self, cue: Cue) -> None:
+        """Give up on a turn, and on those next that a spared strand or its tasks cannot take."""
+        self._finish(cue)
+        while (head := self._head()) and head.turn and head.strand.startswith((*self._spared,)):
+            if self._is_ready(head) or head.strand in self._arriving:
+                break
+            self._finish(head)
+        self._dispatch()
+
+    def _is_ready(self, cue: Cue) -> bool:
+        return cue is self._released or (cue.strand, cue.turn) in self._deferred
 
     def _held(self) -> list[str]:
         return [*self._arriving, *(strand for strand, _ in self._deferred)]

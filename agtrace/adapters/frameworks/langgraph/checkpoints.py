@@ -31,6 +31,7 @@ _WRITES = ("put", "put_writes", "delete_thread")
 _UPKEEP = ("delete_for_runs", "copy_thread", "prune")
 _DERIVED = ("get_delta_channel_history", "get_transcript")
 """These reach back through checkpoints that the run never asked for."""
+_DONE = "checkpoint"
 
 _under_way: ContextVar[bool] = ContextVar("agtrace_checkpointer", default=False)
 
@@ -145,9 +146,11 @@ async def _perform_async(call: _Call | None, live: Callable[[], Awaitable[Any]])
     with unscheduled(), setting(_under_way, True):
         result = await live() if call.is_live else None
     # A replay takes as long as the database did, or whoever waits for this would get ahead.
-    await arrive()
-    if not (strand := call.scope.strand()).muted:
-        call.scope.run.turn(strand, "checkpoint")
+    run, strand = call.scope.run, call.scope.strand()
+    if call.is_recorded or run.source.outcome(strand, _DONE) is not None:
+        await arrive()
+    if not strand.muted:
+        run.turn(strand, _DONE)
     return call.conclude(result)
 
 
