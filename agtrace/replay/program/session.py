@@ -43,8 +43,9 @@ _OFFLINE = {
     "drivers": "psycopg psycopg2 asyncpg pymysql MySQLdb mysql.connector mariadb pyodbc pymssql "
     "oracledb langgraph.checkpoint.postgres langgraph.checkpoint.postgres.aio "
     "langgraph.store.postgres",
+    "grpc": "grpc._channel grpc.aio._channel",
 }
-"""What keeps a replay from the program's databases, and the modules that each of these hooks."""
+"""What keeps a replay from the program's servers, and the modules that each of these hooks."""
 
 
 class ImportedFarEnough(BaseException):
