@@ -18,6 +18,7 @@ _RESTING_AFTER = 0.3
 _GIVE_UP_AFTER = 2.0
 _LONGEST_BATON = 0.5
 _LONGEST_NUDGING = 5.0
+_MISSES_OF_THE_ABSENT = 2
 _LOOP_TURNS = ("call ", "timer ")
 
 
@@ -41,6 +42,9 @@ class Schedule(Gate):
         self._nudging_since: float | None = None
         self._stalled, self._rests = stalled, rests
         self._spared: set[str] = set()
+        self._eventful = {cue.strand for cue in self._cues if cue.event}
+        self._misses: Counter[str] = Counter()
+        """How many turns in a row of each strand were given up on."""
 
     def next_event(self, strand: str | None = None) -> Event | None:
         """Return the next event that is expected, of one strand or of any."""
@@ -55,6 +59,7 @@ class Schedule(Gate):
 
     def passed(self, strand: str, event: Event | None, turn: str) -> None:
         name = turn.partition("=")[0]
+        self._misses.pop(strand, None)
         if self._out_of_turn[strand, name]:
             self._out_of_turn[strand, name] -= 1
         elif cue := self._claim(strand, name):
@@ -161,7 +166,8 @@ class Schedule(Gate):
 
     def _dispatch(self) -> None:
         """Set going whoever is next."""
-        head = self._head()
+        while (head := self._head()) and self._is_absent(head):
+            self._finish(head)
         if head is None:
             self._release_all()
         elif head is not self._released:
@@ -212,11 +218,17 @@ class Schedule(Gate):
     def _pass_over(self, cue: Cue) -> None:
         """Give up on a turn, and on those next that a spared strand or its tasks cannot take."""
         self._finish(cue)
+        self._misses[cue.strand] += 1
         while (head := self._head()) and head.turn and head.strand.startswith((*self._spared,)):
             if self._is_ready(head) or head.strand in self._arriving:
                 break
             self._finish(head)
         self._dispatch()
+
+    def _is_absent(self, cue: Cue) -> bool:
+        """Say whether a turn is a helper's that this replay does not use, such as a database's."""
+        has_stayed_away = self._misses.get(cue.strand, 0) >= _MISSES_OF_THE_ABSENT
+        return has_stayed_away and cue.strand not in self._eventful and not self._is_ready(cue)
 
     def _is_ready(self, cue: Cue) -> bool:
         return cue is self._released or (cue.strand, cue.turn) in self._deferred
