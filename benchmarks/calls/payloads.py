@@ -4,6 +4,8 @@ import json
 import random
 import uuid
 from collections.abc import Callable
+from datetime import datetime
+from enum import StrEnum
 from pydoc_data.topics import topics
 from typing import Any, NamedTuple
 
@@ -35,6 +37,21 @@ class Report(BaseModel):
 class Note(BaseModel):
     id: int
     text: str
+
+
+class Status(StrEnum):
+    OPEN = "open"
+
+
+class Ticket(BaseModel):
+    id: uuid.UUID
+    opened: datetime
+    status: Status
+    text: str
+
+
+class Queue(BaseModel):
+    tickets: list[Ticket]
 
 
 class Shape(NamedTuple):
@@ -94,6 +111,14 @@ def secret_in_prose(size: int) -> dict[str, Any]:
     return {"text": f"{text(size // 2 - 20)} {SAME_KEY} {text(size // 2 - 20)}"}
 
 
+def tickets(size: int) -> Queue:
+    fields = [
+        {"id": _fresh(), "opened": chance.getrandbits(31), "status": "open", "text": text(90)}
+        for _ in range(size // 200)
+    ]
+    return Queue.model_validate({"tickets": fields})
+
+
 def messages(size: int) -> list[BaseMessage]:
     kinds = [HumanMessage, AIMessage] * 2 if size > 1000 else [HumanMessage]
     return [kind(content=text(size // len(kinds) - 100)) for kind in kinds]
@@ -118,6 +143,7 @@ SHAPES = {
     "a key in prose": Shape(secret_in_prose),
     "one model": Shape(lambda size: Note(**prose(size)), Note.model_dump_json),
     "nested models": Shape(lambda size: Report(**records(size)), Report.model_dump_json),
+    "dated models": Shape(tickets, Queue.model_dump_json),
     "LangChain": Shape(messages, messages_to_json),
     # These come last, because every later text is searched for the secrets that they teach.
     "a new key": Shape(lambda size: records(size) | {"api_key": "sk-" + _fresh()}),
