@@ -12,10 +12,10 @@ from typing import Any
 
 from agtrace.usercode import is_users_class
 
-_ATOMS = (
+_ATOMS = {
     str, int, float, bool, type(None), bytes, complex, range,
     dt.date, dt.datetime, dt.time, dt.timedelta,
-)  # fmt: skip
+}  # fmt: skip
 _NAMED_ATOMS = ("decimal:Decimal", "fractions:", "pathlib", "uuid:")
 
 
@@ -29,7 +29,7 @@ inspection = _Inspection()
 
 @contextmanager
 def inspecting() -> Iterator[None]:
-    """Make `inspection` active. The hot path does this by hand, at a tenth of the cost."""
+    """Make `inspection` active. The hot path does this by hand, which is cheaper."""
     was_active, inspection.active = inspection.active, True
     try:
         yield
