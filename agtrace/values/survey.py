@@ -30,7 +30,7 @@ _LEAVES = _EXACT | {float}
 _only_exact = (_EXACT | {dict, list}).issuperset
 _LEVELS = MAX_DEPTH // 2  # an object is two levels of JSON
 _own = object.__getattribute__
-_TAG_KEY, _DOLLAR = f'"{TAG}"'.encode(), ord(TAG[0])
+_TAG_KEY = f'"{TAG}"'.encode()
 _WIDE, _TOO_WIDE_AT_ONCE = 12, 64
 _OURS_TO_WRITE = (
     orjson.OPT_PASSTHROUGH_DATACLASS
@@ -80,7 +80,7 @@ def written_directly(value: Any, refer: Refer | None, makeups: list[Makeup] | No
     finally:
         if objects:
             inspection.active = objects.was_inspecting
-    if _DOLLAR in text and count(text, _TAG_KEY) != (objects.met if objects else 0):
+    if count(text, _TAG_KEY) != (objects.met if objects else 0):
         return None
     if makeups is not None and (objects is None or objects.add_holders(holders)):
         makeups.append(Makeup(text, value, write, holders, get_referents(*holders)))

@@ -14,8 +14,9 @@ _WAYS_TO_CALL = {"__call__", "future", "with_call"}
 def install(channels: ModuleType) -> None:
     """Hook the module of the blocking channel, or that of asyncio's."""
     for name, cls in vars(channels).items():
-        for way in vars(cls).keys() & _WAYS_TO_CALL if name.endswith("MultiCallable") else ():
-            patch(cls, way)(_refusing)
+        if name.endswith("MultiCallable"):
+            for way in vars(cls).keys() & _WAYS_TO_CALL:
+                patch(cls, way)(_refusing)
 
 
 def _refusing(original: Callable[..., Any]) -> Callable[..., Any]:
