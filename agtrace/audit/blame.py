@@ -12,7 +12,7 @@ from agtrace.audit.text.fields import Field, Seen, fields, is_empty
 from agtrace.audit.text.flow import Flow
 from agtrace.audit.text.items import Item, shown_as
 from agtrace.audit.text.knowledge import Knowledge
-from agtrace.audit.text.spelling import essence, mentions, share_known, terms_of
+from agtrace.audit.text.spelling import essence, has_all, mentions, share_known
 from agtrace.audit.trees import ABSENT, part_at
 from agtrace.errors import AgtraceError
 from agtrace.events import (
@@ -156,8 +156,7 @@ def _mentions(history: History, subject: str, by_key: bool) -> list[Step]:
 
     @cache  # most texts are passed on several times
     def is_in(text: str) -> bool:
-        terms = terms_of(text)
-        return not any(map(terms.isdisjoint, wanted))
+        return has_all(text, wanted)
 
     def holds(field: Field) -> bool:
         if by_key:

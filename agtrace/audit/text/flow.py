@@ -9,7 +9,7 @@ from msgspec import Struct
 from agtrace.audit.history import History
 from agtrace.audit.text.fields import Seen, fields
 from agtrace.audit.text.items import items_of_acts
-from agtrace.audit.text.spelling import essence, terms_of
+from agtrace.audit.text.spelling import essence, has_all
 from agtrace.events import Agent, Event, Handoff, Read, Receive, Return, State, Write
 
 _FARTHEST = 40
@@ -178,8 +178,7 @@ class Flow:
             return False
         items = (item for item in items_of_acts(self._history, [act]) if item.way != "gave")
         fresh = (field for item in items for field in item.fields(self._seen[act.agent]))
-        terms = terms_of([field.value for field in fresh if field.text])
-        return not any(map(terms.isdisjoint, wanted))
+        return has_all([field.value for field in fresh if field.text], wanted)
 
 
 def _is_through_a_server(link: Link) -> bool:

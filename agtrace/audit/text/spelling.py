@@ -115,6 +115,11 @@ def share_known(value: Any, terms: Container[str]) -> float:
     return found / len(wanted) if wanted else 1.0
 
 
+def has_all(value: Any, wanted: set[tuple[str, ...]]) -> bool:
+    """Say whether a value has every word and fact of another's `essence`."""
+    return not any(map(terms_of(value).isdisjoint, wanted))
+
+
 def essence(value: Any) -> set[tuple[str, ...]]:
     """Return each word and fact of a value, as the terms that can stand for it."""
     wanted: set[tuple[str, ...]] = set()
