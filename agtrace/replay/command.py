@@ -1,11 +1,12 @@
 """Runs a command with agtrace started in each of its Python processes."""
 
+import operator
 import os
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,6 +22,7 @@ _FORWARDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, sign
               signal.SIGUSR2)  # fmt: skip
 
 Output = IO[Any] | int | None
+Child = subprocess.Popen[bytes]
 
 
 @contextmanager
@@ -55,12 +57,17 @@ def execute(
     stdout: Output = None,
     stderr: Output = None,
     timeout: float | None = None,
+    around: Callable[[Callable[[], Child]], Child] = operator.call,
 ) -> int:
     """Return a command's exit status, or minus the signal that ended it."""
-    try:
-        child = subprocess.Popen(
+
+    def start() -> Child:
+        return subprocess.Popen(
             command, env=environment, cwd=cwd, stdout=stdout, stderr=stderr, close_fds=False
         )
+
+    try:
+        child = around(start)
     except OSError as error:
         raise AgtraceError(
             f"Cannot run {error.filename or command[0]}: {error.strerror}."
@@ -86,7 +93,7 @@ def why_untraced(scratch: Path) -> str | None:
 
 
 @contextmanager
-def _forwarding_signals(child: subprocess.Popen[bytes]) -> Iterator[None]:
+def _forwarding_signals(child: Child) -> Iterator[None]:
     def forward(number: int, frame: object) -> None:
         # A terminal sends its keys to the whole group, so the child has those already.
         if number not in (signal.SIGINT, signal.SIGQUIT) or not _in_foreground():

@@ -1,5 +1,6 @@
 """What the command line asks of a replayed process, and what that reports back."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,10 @@ from agtrace.tracer.launch import append
 RECORDING = "recording.jsonl"
 TRIAL = "trial"
 """Where a shuffled run is written, until it proves worth keeping."""
+DEBUGGED = "debugged"
+HELPER_SOCKETS = re.compile("pymp-|listener-")
+"""The files through which multiprocessing reaches its own helpers."""
+USE_A_TOOL = "Mark the function that does this with `@agtrace.tool`, and record again."
 _PLAN = "plan.json"
 _VERDICTS = "verdicts.jsonl"
 
@@ -81,6 +86,8 @@ class Verdict(Struct):
     wrote: list[str] = []
     started: list[str] = []
     refused: list[str] = []
+    unfenced: bool = False
+    """Connections from native code could be neither seen nor refused."""
 
     def save(self, scratch: Path, name: str) -> None:
         append(scratch / _VERDICTS, msgspec.json.encode((name, self)) + b"\n")
@@ -98,7 +105,7 @@ class Verdict(Struct):
         diverged = [verdict for verdict in verdicts if verdict.divergence]
         first = min(diverged, key=lambda verdict: verdict.diverged_at, default=cls())
         whole = cls(divergence=first.divergence)
-        for flag in ("began", "closed", "stopped"):
+        for flag in ("began", "closed", "stopped", "unfenced"):
             setattr(whole, flag, any(getattr(verdict, flag) for verdict in verdicts))
         for notes in ("wrote", "started", "refused"):
             each = (note for verdict in verdicts for note in getattr(verdict, notes))

@@ -1,5 +1,6 @@
 """Runs a program again against its recording, and says whether it did the same."""
 
+import operator
 import os
 import shlex
 from collections import defaultdict
@@ -17,6 +18,7 @@ from agtrace.recording import Recording, RunInfo, join_infos, read_parts, read_r
 from agtrace.replay import roll
 from agtrace.replay.cast import Cast
 from agtrace.replay.command import Output, environment_for, execute, scratch_folder, why_untraced
+from agtrace.replay.fence import Fence
 from agtrace.replay.protocol import RECORDING, TRIAL, Divergence, Plan, Verdict
 from agtrace.replay.record import closing_of
 from agtrace.replay.restart import command_for, require_replayable
@@ -150,12 +152,13 @@ class Replayer:
         self._check(plan)
         new_run = None if plan == Plan() else launch.new_id()
         plan = replace(plan, new_run=new_run, foreign=self.foreign, command=tuple(self.command))
-        with scratch_folder() as scratch:
+        with scratch_folder() as scratch, Fence(scratch) as fence:
             (scratch / RECORDING).write_text("\n".join(self.lines), encoding="utf-8")
             plan.save(scratch)
             began = (scratch / RECORDING).stat().st_mtime
             environment = self._environment(scratch, new_run)
-            code = execute(self.command, environment, self.cwd, stdout, stderr, timeout)
+            around = operator.call if plan.may_go_live else fence.around
+            code = execute(self.command, environment, self.cwd, stdout, stderr, timeout, around)
             if reason := why_untraced(scratch):
                 raise AgtraceError(f"Cannot replay: {reason}")
             roll.wait_for(

@@ -56,6 +56,16 @@ def attendees(scratch: Path) -> set[int]:
     return {int(file.name) for file in (scratch / _PRESENT).glob("*")}
 
 
+def step(scratch: Path) -> None:
+    """Show that the replay is getting on."""
+    with suppress(OSError):  # the command line has gone
+        os.utime(scratch / _PRESENT)
+
+
+def last_step(scratch: Path) -> float:
+    return (scratch / _PRESENT).stat().st_mtime
+
+
 def end_others(scratch: Path) -> None:
     for pid in _others(scratch):
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Database drivers, which connect in C where the guard cannot see it, or as the program starts.
+"""Database drivers, whose connections are mostly made as the program starts, outside any tool.
 
 A replay gives the program a connection that leads nowhere. Tools are served and never use it, so
 only a statement from other code is refused.
@@ -17,6 +17,7 @@ from agtrace.replay.program.session import this_replay
 from agtrace.tracer.process import observing
 
 _MOST_TURNS = 100
+_SETTING_UP = ("set", "autocommit", "select_db", "ping", "is_connected", "add_output_converter")
 
 
 class _Unconnected:
@@ -50,7 +51,7 @@ class _Unconnected:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        if not name.startswith("set_"):
+        if not name.startswith(_SETTING_UP):
             refuse(this_replay(), f"a database through {self._driver}")
         return self._nothing
 

@@ -1,4 +1,4 @@
-"""gRPC connects in native code, where the guard cannot see it. So each call is refused instead."""
+"""Refuses each gRPC call, since only Linux has the fence, and that cannot tell who called."""
 
 from collections.abc import Callable
 from types import ModuleType

@@ -12,8 +12,9 @@ from agtrace.adapters.imports import when_imported
 from agtrace.adapters.runtime import children, ids
 from agtrace.replay import roll
 from agtrace.replay.made_up import ID_ENDING, new_ids, new_temporaries
-from agtrace.replay.protocol import Divergence
+from agtrace.replay.protocol import DEBUGGED, HELPER_SOCKETS, USE_A_TOOL, Divergence
 from agtrace.summary import short_location
+from agtrace.tracer import launch
 from agtrace.tracer.process import observing
 
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ def install(replay: "ReplayProcess") -> None:
             new_temporaries.append(os.path.basename(os.fsdecode(arguments[0])))
         elif event == ids.MADE_UP:
             new_ids.add(arguments[0].hex()[-ID_ENDING:])
+        elif event == "pdb.Pdb":
+            launch.mark(DEBUGGED)
         elif event == "sqlite3.connect":  # which opens its file in C
             file = os.fsdecode(arguments[0]).removeprefix("file:").partition("?")[0]
             replay.report.note(replay.report.verdict.wrote, os.path.abspath(file))
@@ -79,7 +82,7 @@ def refuse(replay: "ReplayProcess", address: str) -> None:
     if player and inside and (location := short_location(usercode.here())):
         message = (
             f"The program tried to connect to {address} at {location}, which has no recording. "
-            "Mark the function that does this with `@agtrace.tool`, and record again."
+            f"{USE_A_TOOL}"
         )
         player.depart(Divergence(message, agent=scope.agent if scope else None))
         return
@@ -101,9 +104,8 @@ def _started_by_user() -> bool:
 def _address(connection: Any, address: Any) -> str | None:
     if isinstance(address, tuple):
         return ":".join(str(_text(part)) for part in address[:2])
-    # multiprocessing reaches its own helpers through files.
     text = str(_text(address))
-    return None if address is None or "pymp-" in text or "listener-" in text else text
+    return None if address is None or HELPER_SOCKETS.search(text) else text
 
 
 def _text(value: Any) -> Any:

@@ -8,7 +8,7 @@ from agtrace import events
 from agtrace.adapters.runtime import channels, handlers
 from agtrace.events import PART, Call, Closed, Draw, Event, Opened, Piece, Tool, Turn
 from agtrace.recording import read_record
-from agtrace.replay import explain
+from agtrace.replay import explain, roll
 from agtrace.replay.cast import Role
 from agtrace.replay.compare import Comparer
 from agtrace.replay.program.answers import Served
@@ -201,6 +201,7 @@ class Player(Source):
         if self.schedule.active and (divergence := self.checker.event(event, expected)):
             self._differ(divergence, in_order=type(expected) is type(event))
         self.events_left -= 1
+        roll.step(self.report.scratch)
         if isinstance(event, Tool) and event.call in self.served:
             self.served.add(event.seq)  # only an echo of a call that a served tool made
         elif isinstance(event, Request) and not self.is_live and event.call not in self.served:

@@ -40,8 +40,8 @@ _OPENER = "opener"
 _OFFLINE = {
     "asides": "redis redis.asyncio",
     "copies": "sqlite3.dbapi2 agent_framework._sessions agent_framework._workflows._checkpoint",
-    "drivers": "psycopg psycopg2 asyncpg pymysql MySQLdb mysql.connector mariadb pyodbc pymssql "
-    "oracledb langgraph.checkpoint.postgres langgraph.checkpoint.postgres.aio "
+    "drivers": "psycopg psycopg2 asyncpg pymysql MySQLdb mysql.connector mariadb pyodbc "
+    "langgraph.checkpoint.postgres langgraph.checkpoint.postgres.aio "
     "langgraph.store.postgres",
     "grpc": "grpc._channel grpc.aio._channel",
 }
