@@ -41,10 +41,9 @@ class Schedule(Gate):
         self._out_of_turn: Counter[tuple[str, str]] = Counter()
         self._nudging_since: float | None = None
         self._stalled, self._rests = stalled, rests
-        self._spared: set[str] = set()
         self._eventful = {cue.strand for cue in self._cues if cue.event}
         self._misses: Counter[str] = Counter()
-        """How many turns in a row of each strand were given up on."""
+        """How many times in a row each strand was waited for in vain."""
 
     def next_event(self, strand: str | None = None) -> Event | None:
         """Return the next event that is expected, of one strand or of any."""
@@ -99,12 +98,11 @@ class Schedule(Gate):
             self._dispatch()
 
     def spare(self, strand: Strand) -> bool:
-        """Note that a task is spared some waiting, so many of its steps will not be taken.
+        """Say whether a callback is ready that ran during a wait which a task is now spared.
 
-        Say whether a callback that ran meanwhile is ready. The task must then let that go first.
+        The task must then let that go first.
         """
         with self._changed:
-            self._spared.add(strand.name)
             untaken: list[Cue] = []
             for cue in (cue for cue in self._cues if self.active and not cue.done):
                 if cue.turn and self._is_ready(cue):
@@ -112,7 +110,7 @@ class Schedule(Gate):
                         self._finish(earlier)
                     self._dispatch()
                     return True
-                if cue.event or not cue.strand.startswith(strand.name):
+                if cue.event or not f"{cue.strand}.".startswith(f"{strand.name}."):
                     break
                 untaken.append(cue)
             return False
@@ -164,9 +162,9 @@ class Schedule(Gate):
         if cue.turn:
             self._turns_left[cue.strand, cue.turn] -= 1
 
-    def _dispatch(self) -> None:
+    def _dispatch(self, is_idle: bool = False) -> None:
         """Set going whoever is next."""
-        while (head := self._head()) and self._is_absent(head):
+        while (head := self._head()) and self._will_not_come(head, is_idle):
             self._finish(head)
         if head is None:
             self._release_all()
@@ -208,27 +206,26 @@ class Schedule(Gate):
             return  # it is on its loop already
         self._nudging_since = self._nudging_since or now
         if head.turn:
-            self._pass_over(head)
+            self._finish(head)
+            self._misses[head.strand] += 1
+            self._dispatch(is_idle=True)
         elif now - self._nudging_since > _LONGEST_NUDGING or not self._release_any(head.strand):
             if head.event and (idle > _GIVE_UP_AFTER or self._deferred):
                 self._stalled(head.event, [*self._waiting.values(), *self._held()])
             return
         self._moved = now
 
-    def _pass_over(self, cue: Cue) -> None:
-        """Give up on a turn, and on those next that a spared strand or its tasks cannot take."""
-        self._finish(cue)
-        self._misses[cue.strand] += 1
-        while (head := self._head()) and head.turn and head.strand.startswith((*self._spared,)):
-            if self._is_ready(head) or head.strand in self._arriving:
-                break
-            self._finish(head)
-        self._dispatch()
+    def _will_not_come(self, cue: Cue, is_idle: bool) -> bool:
+        """Say whether to pass over a turn that nobody is waiting to take.
 
-    def _is_absent(self, cue: Cue) -> bool:
-        """Say whether a turn is a helper's that this replay does not use, such as a database's."""
+        In an idle program none can come. Nor is there any use in waiting each time for a helper
+        that this replay does not use, such as a database's.
+        """
         has_stayed_away = self._misses.get(cue.strand, 0) >= _MISSES_OF_THE_ABSENT
-        return has_stayed_away and cue.strand not in self._eventful and not self._is_ready(cue)
+        if cue.event or not (is_idle or (has_stayed_away and cue.strand not in self._eventful)):
+            return False
+        waiting = (*self._arriving, *self._waiting.values())
+        return not self._is_ready(cue) and cue.strand not in waiting
 
     def _is_ready(self, cue: Cue) -> bool:
         return cue is self._released or (cue.strand, cue.turn) in self._deferred
