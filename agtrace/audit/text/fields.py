@@ -23,7 +23,9 @@ _ENVELOPE = _ENVELOPE_MARKS - {"tool_calls"} | {
     *("id", "type", "name", "sender", "receiver", "source", "status", "usage", "usage_metadata"),
     *("created_at", "timestamp", "message_id", "extra"),
 }
-_NAMES_MONEY = word_set("amount price cost total budget fee balance salary refund usd eur gbp")
+_NAMES_MONEY = word_set(
+    "amount price cost total budget fee balance salary refund rent deposit premium usd eur gbp"
+)
 _NAMES_AN_ID = word_set("id")
 _LONGEST_NAME = 80
 _REMEMBERED = 200_000

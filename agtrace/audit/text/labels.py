@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from agtrace.audit.patterns import regex
 from agtrace.audit.remembered import remembered
 from agtrace.audit.text.facts import Fact, Kind
 from agtrace.audit.text.words import stem, word_set
@@ -43,6 +44,7 @@ ANOTHER = word_set(
     suggested proposed replacement"""
 )
 _EARLIER = word_set("last previous prior past old earlier")
+_A_STAMP = regex(r"(?:creat|updat|modifi|open|clos|receiv)ed_?[Aa]t")
 _ARE_IDS = word_set("version ip iban sku vin isbn sha cve serial")
 _MOMENTS = word_set("deadline birth expiry arrival departure start end check checkout eta")
 _MEASURES = word_set(
@@ -130,8 +132,10 @@ def topics_of(fact: Fact) -> set[str]:
 
 
 def is_of_the_past(fact: Fact) -> bool:
-    """Say whether a field names an earlier thing, as `last_invoice` does."""
-    return bool(fact.key) and not _EARLIER.isdisjoint(fact.label[:-1])
+    """Say whether a field names an earlier thing, as `last_invoice` and `created_at` do."""
+    if not fact.key:
+        return False
+    return bool(_A_STAMP.fullmatch(fact.key)) or not _EARLIER.isdisjoint(fact.label[:-1])
 
 
 @remembered(1 << 12)

@@ -93,6 +93,22 @@ def test_a_handoff_needs_no_goal_where_the_work_stays_directed(how):
     assert hand_on(**{"payload": ["Panels fell 40% in price"], **how}) == []
 
 
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"type": "result"},
+        {"type": "feedback"},
+        {"payload": "Please proofread these figures"},
+        {"payload": "Count the figures in each table and list them"},
+        {"payload": {"action": "render_pdf"}},
+    ],
+    ids=str,
+)
+def test_a_report_or_an_order_without_a_goal_is_only_a_warning(how):
+    findings = hand_on(**{"payload": ["Panels fell 40% in price"], **how})
+    assert brief(findings) == [("warning", ("researcher", "writer"), "original_goal")]
+
+
 def test_a_subtask_whose_result_returns_to_its_caller_needs_no_goal():
     counter = agent("counter", 1234)
     boss = agent("boss", lambda _: f"{counter(agtrace.handoff('counter', 'some text'))} words")

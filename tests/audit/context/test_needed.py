@@ -106,6 +106,10 @@ def test_asking_for_a_value_that_the_sender_knew_is_an_error(known, question, su
         "SELECT * FROM refunds WHERE order_id = ?",
         {"recommended_order_id": "ORD-50001"},
         "A replacement will arrive on 9 March.",
+        "You don't need an order number to browse.",
+        "The order number field is missing a label.",
+        "What is your friend's address?",
+        "What is the total for?",
     ],
 )
 def test_other_questions_and_answers_show_no_need(answer):
@@ -414,9 +418,51 @@ def test_the_first_page_has_no_cursor():
     assert after_looking_up({"cursor": "abc123XYZ9"}, lambda _: tool("users")(cursor=None)) == []
 
 
-def test_a_template_that_was_ordered_has_slots():
-    order = "Write a shipping email template"
-    assert after_looking_up("Order ORD-48213", "Order {order_id} has left.", passed=order) == []
+@pytest.mark.parametrize(
+    ("order", "text"),
+    [
+        ("Write a shipping email template", "Order {order_id} has left."),
+        ("Draft a short survey", "1. What is your order number?"),
+        ("Write test cases for the API", "Submit order ORD-99999, and expect a 404."),
+    ],
+)
+def test_a_specimen_that_was_ordered_has_slots_questions_and_examples(order, text):
+    assert after_looking_up("Order ORD-48213", text, passed=order) == []
+
+
+def severities(findings):
+    return [finding.severity for finding in findings]
+
+
+@pytest.mark.parametrize(
+    ("schema", "severity"),
+    [
+        ({"properties": {"author": {"type": "string"}}, "required": ["query"]}, "warning"),
+        ({"properties": {"author": {"type": ["string", "null"]}}}, "warning"),
+        ({"properties": {"author": {"type": "string"}}, "required": ["author"]}, "error"),
+        ({"properties": {"author": {"type": "string"}}}, "error"),
+    ],
+)
+def test_a_models_null_is_a_doubt_where_the_schema_allows_it(ask, schema, severity):
+    tools = [{"type": "function", "function": {"name": "search", "parameters": schema}}]
+    call = Call("search", {"query": "new books", "author": None})
+    findings = after_looking_up({"author": "Tana French"}, lambda x: ask(x, call, tools=tools))
+    assert severities(findings) == [severity]
+
+
+@pytest.mark.parametrize(
+    ("known", "back", "severity"),
+    [
+        ({"assignee": "Ana"}, {"title": "Fix the docs", "assignee": None}, "warning"),
+        ({"assignee": "Ana"}, {"assignee": None}, "error"),
+        ({"premium": 640}, {"insurer": "Norvik", "premium": 580}, "warning"),
+        ({"premium": 640}, {"premium": 580}, "error"),
+        ({"queue_id": "Q-1001"}, lambda _: tool("enqueue")(queue_id="Q-9000"), "warning"),
+        ({"claim_id": "C-1001"}, lambda _: tool("settle")(claim_id="C-9000"), "error"),
+    ],
+)
+def test_a_null_field_another_things_figure_and_a_setting_are_doubts(known, back, severity):
+    assert severities(after_looking_up(known, back)) == [severity]
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,22 @@ def test_telling_the_receiver_of_the_thing_without_any_hard_fact_is_an_error(
     assert brief(relay(asked, planner=passed, doer="All done.")) == [("error", ENDS, subject)]
 
 
+@pytest.mark.parametrize(
+    ("asked", "passed", "severity"),
+    [
+        ("Where is order ORD-48213?", "The order has shipped.", "warning"),
+        ("Where is order ORD-48213?", "The customer's order is late.", "error"),
+        ("Cancel order ORD-48213.", "The order has been cancelled.", "warning"),
+        ("Cancel order ORD-48213.", "The order has been checked.", "error"),
+        ("Cancel order ORD-48213.", "The order is in job.txt", "warning"),
+        ("Order ORD-48213 broke.", {"topic": "order", "mood": "angry"}, "warning"),
+        ("Anonymise: order ORD-48213 broke.", "An order broke.", "warning"),
+    ],
+)
+def test_a_sender_that_may_have_done_with_the_fact_gives_a_warning(asked, passed, severity):
+    assert brief(relay(asked, planner=passed, doer="All done.")) == [(severity, ENDS, "ORD-48213")]
+
+
 def test_the_arguments_of_the_trace_function_are_the_request():
     @agtrace.trace
     def handle(order_id, model):

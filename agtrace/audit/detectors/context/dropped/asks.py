@@ -31,7 +31,7 @@ _ASK = regex(
         |no(?:body|\ one)\ (?:has\ )?(?:told|gave|given|sent)
         |(?:cannot|can't|unable\ to)\ [\w ]{{1,40}}?\ without(?:\ knowing)?
         |waiting\ for|awaiting
-        |what(?:'s|\ is|\ was|\ are|\ were)(?=[^?]*\?)
+        |what(?:'s|\ is|\ was|\ are|\ were)(?=[^?]*(?<!\ for)(?<!\ about)\?)
         |(?P<which>(?:which|what)\b(?=[^?]*\?)|(?:know|sure|unclear|ask|me|us)\ which)
     )\s""",
     re.VERBOSE,
@@ -51,6 +51,8 @@ _WANTING = regex(r"(?<! )\?|\b(?:required|needed|needs?|missing|lack\w*|without)
 _OFFERING = regex(r"\b(?:you (?:like|want|need)|(?:shall|should) (?:i|we)|you(?:'ll| will))\b")
 _NAMES_AN_ID = regex(r"[ _](?:number|id|identifier|reference|ref|code)\b")
 _AN_IDENTIFIER = regex(rf"((?:[a-z-]+[ _])?[a-z-]+{_NAMES_AN_ID.pattern})")
+_WHAT_LACKS = regex(r"^.*\b(?:is missing|lacks|needs) (?=(?:an?|the|its) )")
+"""In "the order id field lacks a label", it is the label that is wanted."""
 _IMPLIED = {
     r"\bhow much\b.*\b(?:spend|afford|budget)": "budget",
     r"\bhow much (?:should|do|shall|was|is|did)\b": "amount",
@@ -72,7 +74,8 @@ _BULLET = regex(r"\n+ *(?:[-*•]|\d\d?[.)]) +")
 _LIST = regex(rf"(?: the following(?: \w+)?)?:((?:{_BULLET.pattern}.*)+)")
 _SIGNING_OFF = regex(
     r"\b(?:if|whenever|in case|should you)\b.*\b(?:else|further|more|other|again|questions?)\b"
-    r"|\b(?:in (?:the )?future|next time|no need|(?:not|n't) (?:need|require))"
+    r"|\b(?:in (?:the )?future|next time|no need)|(?:\bnot|n't) (?:need|require)"
+    r"|\b(?:friend|colleague|spouse|partner)'s |\byou (?:like|want) to change\b.* to\?"
     r"|\bfor security\b|\bverify your identity\b|^(?:q: )?(?:where|how) (?:do|can) i find my\b"
 )
 
@@ -103,7 +106,8 @@ def _wanted_in(said: str) -> Iterator[Wanted]:
     for absent in _ABSENT.finditer(said) if _ABSENT_ENDS.search(said) else ():
         yield _asked_for(last_phrase(absent[absent.lastindex or 0]))
     if _NAMES_AN_ID.search(said) and _WANTING.search(said) and not _OFFERING.search(said):
-        named = (Wanted.named(last_phrase(phrase)) for phrase in _AN_IDENTIFIER.findall(said))
+        phrases = _AN_IDENTIFIER.findall(_WHAT_LACKS.sub("", said))
+        named = (Wanted.named(last_phrase(phrase)) for phrase in phrases)
         yield from (wanted for wanted in named if wanted.words)
     if said.endswith("?"):
         implied = (name for pattern, name in _IMPLIED.items() if re.search(pattern, said))

@@ -6,6 +6,7 @@ from typing import Any
 
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted
 from agtrace.audit.history import History
+from agtrace.audit.patterns import regex
 from agtrace.audit.text.fields import fields, is_empty, text_of
 from agtrace.audit.text.flow import Flow, Link
 from agtrace.audit.text.knowledge import Knowledge
@@ -15,6 +16,12 @@ from agtrace.events import Handoff, Receive
 from agtrace.summary import preview
 
 _DIRECTIONS = word_set("goal objective instruction task question query request brief prompt")
+_COMMANDS = ("action", "command", "operation")
+_AN_ORDER = regex(
+    r"(?i)(?:please|kindly|(?:can|could|would) you) "
+    r"|(?!(?:in|on|at|for|from|with|by|after|during|over|is|are|was) )[a-z]+(?<!ing)(?<!ed) "
+    r"(?:this|these|the following|the(?: \S+){4})\b"
+)
 _KNEW = 0.8
 _LEARNED = 0.6
 
@@ -34,7 +41,7 @@ def lost_goals(history: History) -> Iterator[Loss]:
             continue
         sender, receiver = link.sender.agent, link.receiver.agent
         yield Loss(
-            severity="error",
+            severity="warning" if _may_speak_for_itself(link) else "error",
             route=(link,),
             receiver=link.receiver,
             subject="original_goal",
@@ -59,6 +66,18 @@ def _is_undirected(link: Link) -> bool:
         and not any(
             " " in field.text and _DIRECTIONS.intersection(name_words(field.key)[-1:])
             for field in fields([arrived.payload, arrived.metadata])
+        )
+    )
+
+
+def _may_speak_for_itself(link: Link) -> bool:
+    """Say whether a message is a report, or has a payload that reads as an order."""
+    sent = link.sent
+    return isinstance(sent, Handoff) and (
+        sent.type != "task"
+        or any(
+            field.text and (field.key in _COMMANDS or _AN_ORDER.match(field.text))
+            for field in fields(sent.payload)
         )
     )
 

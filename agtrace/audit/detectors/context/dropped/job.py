@@ -50,7 +50,7 @@ class Job:
     def _names_another(self, record: dict[str, Any]) -> bool:
         return any(
             not any(normalise(record[key]) in names.get(key, ()) for names in self._names)
-            for key in {key for names in self._names for key in names if _is_a_name(key, record)}
+            for key in {key for names in self._names for key in names if is_a_name(key, record)}
         )
 
     def _is_next_to(self, sighting: Sighting) -> bool:
@@ -94,12 +94,12 @@ def _names_in(item: Item) -> Names:
 def _names_among(pieces: Iterable[Field]) -> Names:
     names: Names = defaultdict(set)
     for field in pieces:
-        if field.text and _is_a_name(field.key, field.record or {field.key: field.value}):
+        if field.text and is_a_name(field.key, field.record or {field.key: field.value}):
             names[field.key].add(normalise(field.value))
     return names
 
 
-def _is_a_name(key: str, record: dict[str, Any]) -> bool:
+def is_a_name(key: str, record: dict[str, Any]) -> bool:
     """Say whether a key tells whom a record is about. A record tends to begin with that."""
     value, word = record.get(key), name_words(key)[-1:]
     if type(value) not in (str, int) or is_empty(value) or is_placeholder(value):

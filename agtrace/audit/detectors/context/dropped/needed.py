@@ -12,6 +12,7 @@ from agtrace.audit.detectors.context.dropped.loss import (
     is_omitted,
     name_of,
 )
+from agtrace.audit.detectors.context.dropped.meant import may_be_meant
 from agtrace.audit.detectors.context.dropped.needs import Need, needs
 from agtrace.audit.detectors.context.dropped.upstream import (
     Knowers,
@@ -32,7 +33,12 @@ from agtrace.audit.text.words import name_words
 from agtrace.events import Access, Agent, Command, Draw, Model, Return, Write
 from agtrace.summary import preview
 
-_ORDERS_A_TEMPLATE = regex(r"(?i)\b(?:write|draft|create|make|design) an? (?:[\w-]+ ){0,4}template")
+_ORDERS_A_SPECIMEN = regex(
+    r"(?i)\b(?:write|draft|create|make|design|produce|need) (?:an? |the (?=faq))?(?:[\w-]+ ){0,4}"
+    r"(?:template|survey|questionnaire|quiz|call script|blank form|faq|explainer|checklist"
+    r"|test cases|mail.merge)"
+)
+"""The questions, slots and examples in such a text are what was ordered."""
 _CHECKS = regex(r"(?i)\b(?:confirm|verify)\b")
 
 
@@ -54,8 +60,6 @@ def _explain(history: History, need: Need) -> Loss | None:
     possible = candidates(history, need)
     if not possible or any(_updates(history, need, sighting) for sighting in possible):
         return None
-    if _is_no_lack(history, need):
-        return None
     ways: tuple[Way, ...] = ("prompted",) if isinstance(need.event, Model) else ()
     ever = knowledge.of_agent(act.agent, *ways).until(moment)
     absent = [sighting for sighting in possible if not is_known(sighting.fact, ever)]
@@ -73,7 +77,7 @@ def _explain(history: History, need: Need) -> Loss | None:
         route = knowers.route_of(sighting.fact)
         if route and _is_lost(history, need, sighting, route):
             found.setdefault(sighting.fact.identity, (sighting, route))
-    if not found:
+    if not found or _is_no_lack(history, need):
         return None
     if need.used and is_known(need.used, knowledge.of_run().until(need.position - 1)):
         return None  # it was only respelled, which is slow to tell and so is asked last
@@ -84,27 +88,32 @@ def _explain(history: History, need: Need) -> Loss | None:
         and sum(s.fact.kind == sighting.fact.kind for s, _ in found.values()) > 1
     )
     may_have_come = any(link.is_signal for link in route)
-    is_sure = not (is_choice or may_have_come or was_left_behind(history, route, sighting.fact))
+    is_sure = not (
+        is_choice
+        or may_have_come
+        or was_left_behind(history, route, sighting.fact)
+        or may_be_meant(history, need, sighting.fact)
+    )
     return _loss(history, need, sighting.fact, route, is_sure)
 
 
 def _is_no_lack(history: History, need: Need) -> bool:
-    """Say whether a slot was ordered, or a value that may have come unseen is being checked."""
-    if not isinstance(need.shown, str) or need.used:
+    """Say whether a specimen was ordered, or a value that may have come unseen is checked."""
+    if not isinstance(need.shown, str):
         return False
     knowledge = history.derived(Knowledge)
     given = knowledge.items_of(need.act, "got", "prompted", until=need.event)
-    if need.sign == "blank":
-        return need.shown[-1] in "}]>" and any(
-            knowledge.about(x, _orders_a_template) for x in given
-        )
-    return bool(_CHECKS.search(need.shown)) and not any(
-        field.text for item in given for field in item.fields()
+    if any(knowledge.about(item, _orders_a_specimen) for item in given):
+        return True
+    return (
+        need.sign == "asked"
+        and bool(_CHECKS.search(need.shown))
+        and not any(field.text for item in given for field in item.fields())
     )
 
 
-def _orders_a_template(item: Item) -> bool:
-    return any(_ORDERS_A_TEMPLATE.search(field.text) for field in item.fields())
+def _orders_a_specimen(item: Item) -> bool:
+    return any(_ORDERS_A_SPECIMEN.search(f.text) for f in item.fields() if not f.is_briefing)
 
 
 def _updates(history: History, need: Need, sighting: Sighting) -> bool:

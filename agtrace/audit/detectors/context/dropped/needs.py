@@ -203,6 +203,8 @@ def _is_minted(fact: Fact, tool: str | None, field: Field, minting: _Minting) ->
         return True
     if (fact.key and not ANOTHER.isdisjoint(fact.label)) or (fact.dotted and not tool):
         return True
+    if fact.key == "code" and not tool:  # an answer's bare code is its class, as an error's is
+        return True
     if tool:
         makes_it = set(name_words(tool)[1:]) & set(Wanted.named(fact.label).words)
         return bool(_MINTING.match(tool) and (makes_it or len(fact.label) == 1))

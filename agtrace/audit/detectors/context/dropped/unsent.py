@@ -7,22 +7,19 @@ from typing import Literal
 
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted, name_of
 from agtrace.audit.detectors.context.dropped.parts import Part, parts_of_request
+from agtrace.audit.detectors.context.dropped.spent import is_spent, may_be_spent
 from agtrace.audit.history import History
-from agtrace.audit.patterns import regex
 from agtrace.audit.text.facts import Fact
-from agtrace.audit.text.fields import field_facts
 from agtrace.audit.text.flow import Flow, Link
 from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.labels import VAGUE, Wanted
 from agtrace.audit.text.request import put_to_use
 from agtrace.audit.text.spelling import is_known, share_known
-from agtrace.audit.text.words import name_words
+from agtrace.audit.text.words import name_words, word_set
 from agtrace.events import Agent, Return
 from agtrace.summary import preview
 
-_REDACTED = regex(
-    r"(?i)[\[<][\w ]{0,20}(?:redacted|removed|withheld|anonymi[sz]ed)[\w ]{0,20}[\]>]"
-)
+_CLASSIFIES = word_set("topic category tag label class")
 
 
 def unsent_request(history: History) -> Iterator[Loss]:
@@ -70,14 +67,14 @@ def _judge(history: History, part: Part, link: Link, facts: list[Fact]) -> Loss 
         is_whole = share_known(fact.text, knowledge.known_to(link.sender)) > 0.9
         stays = _stays_in_charge(history, link, lightly=part.kind == "statement")
         return _loss(history, part, link, None) if is_whole and not stays else None
-    if _was_worked_on(history, link.sender, fact, facts) or _redacts(history, link.sender):
-        return None
-    if _stays_in_charge(history, link, lightly=False):
+    if is_spent(history, link.sender, fact, facts) or _stays_in_charge(
+        history, link, lightly=False
+    ):
         return None
     all_gone = not any(_goes_on(history, link.sender, other) for other in facts)
-    return _loss(
-        history, part, link, _thing_told(history, link.receiver, fact) if all_gone else None
-    )
+    thing = _thing_told(history, link.receiver, fact) if all_gone else None
+    is_sure = thing and not may_be_spent(history, link.sender, thing)
+    return _loss(history, part, link, thing if is_sure else None)
 
 
 def _goes_on(history: History, sender: Agent, fact: Fact) -> bool:
@@ -101,31 +98,6 @@ def _stays_in_charge(history: History, link: Link, lightly: bool) -> bool:
     return flow.returns_to_sender(link) or (link.receiver.agent, sender.agent) in flow.routes
 
 
-def _was_worked_on(history: History, sender: Agent, fact: Fact, facts: list[Fact]) -> bool:
-    """Say whether the sender computed something from a fact, or its model chose among several."""
-    knowledge = history.derived(Knowledge)
-    given = knowledge.of_act(sender, "got", "prompted")
-    said = [
-        other
-        for item in knowledge.items_of(sender, "gave")
-        for field in item.fields()
-        for line in field.text.splitlines()
-        for other in field_facts(field, line)
-        if other.series == fact.series and other.identity != fact.identity
-    ]
-    if fact.kind in ("amount", "date", "time") and any(not is_known(f, given) for f in said):
-        return True
-    asked = {other.identity for other in facts}
-    return bool(knowledge.prompts(sender)) and any(
-        other.identity in asked and other.kind == "id" for other in said
-    )
-
-
-def _redacts(history: History, sender: Agent) -> bool:
-    said = history.derived(Knowledge).items_of(sender, "gave")
-    return any(_REDACTED.search(field.text) for item in said for field in item.fields())
-
-
 def _thing_told(history: History, receiver: Agent, fact: Fact) -> str | None:
     """Return the word for what a fact belongs to, if the receiver's input speaks of that."""
     knowledge = history.derived(Knowledge)
@@ -133,7 +105,8 @@ def _thing_told(history: History, receiver: Agent, fact: Fact) -> str | None:
     way: Literal["prompted", "got"] = "prompted" if knowledge.prompts(receiver) else "got"
     for item in knowledge.items_of(receiver, way):
         for field in item.fields():
-            if not field.is_briefing and not isinstance(item.event, Return):
+            is_class = field.text.isalpha() and _CLASSIFIES.intersection(name_words(field.key))
+            if not (field.is_briefing or is_class or isinstance(item.event, Return)):
                 for word in re.findall(r"[^\W\d_]+", field.text):
                     if things.intersection(Wanted.named(name_words(word)).words):
                         return str(word)

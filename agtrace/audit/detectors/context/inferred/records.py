@@ -25,6 +25,7 @@ _OF_THE_SPEAKER = word_set(
     timestamp latency elapsed token index rank attempt round version weight action
     check finding step risk concern issue suggestion insight idea strength weakness advice"""
 )
+_ALSO_COUNTED = word_set("agent author worker analyst model")
 _OF_THE_WORK = word_set(
     "ok success done complete finished passed failed found changed retry cached flagged safe valid"
 )
@@ -45,7 +46,8 @@ def in_record(speech: Speech, field: Field) -> Statement | None:
     if side:
         entity = entity_of(field) or _heading(speech.act.agent, field.owner)
         return Statement(speech, VERDICT, field.key, entity, side, shown)
-    if not _OF_THE_SPEAKER.isdisjoint(words):
+    is_counted = field.key.endswith("s") and words[-1] in _ALSO_COUNTED
+    if not (is_counted or _OF_THE_SPEAKER.isdisjoint(words)):
         return None
     if isinstance(field.value, bool):
         entity = entity_of(field) if _OF_THE_WORK.isdisjoint(words) else frozenset()
@@ -74,7 +76,9 @@ def _identifies(key: str, value: Any) -> bool:
         return True
     facts = facts_in(value) if isinstance(value, str) and " " not in value else ()
     is_id = len(facts) == 1 and facts[0].kind == "id" and facts[0].text == value
-    return is_id or (bool(words) and words[-1] in _NAMES_A_THING and type(value) in (str, int))
+    is_count = key.endswith("s") or key.startswith(("num", "total"))  # `customers`, not `customer`
+    is_name = type(value) is str or (type(value) is int and not is_count)
+    return is_id or (bool(words) and words[-1] in _NAMES_A_THING and is_name)
 
 
 def entity_of(field: Field) -> frozenset[str]:

@@ -21,6 +21,7 @@ NEUTRAL = word_set(
     learn gather understand read reckon recommend verify determine calculate conclude reveal
     mention cite turn out base filing website database registry evidence view opinion knowledge
     best far fact apparently reportedly evidently probably likely officially precisely present
+    manage disclose declare home public keep
     right name inc ltd corp llc plc gmbh"""
 )
 """Words that hedge or report a value, and say nothing of what it is."""

@@ -8,10 +8,16 @@ from agtrace.audit.text.words import sentences, word_set
 
 VERDICT_NAMES = word_set("verdict decision recommendation vote ruling judgement judgment")
 
-_FOR = r"approv(?:e|ed|es|al|ing)|accept(?:ed|s|ing)?|endors(?:e|ed)|lgtm|sign(?:ed)? off"
-_AGAINST = r"reject(?:ed|s|ion|ing)?|den(?:y|ied|ying)|declin(?:e|ed|ing)|refus(?:e|ed)|veto(?:ed)?"
+_FOR = (
+    r"approv(?:e|ed|es|al|ing)|accept(?:ed|s|ing)?|endors(?:e|ed)|lgtm|sign(?:ed)? off"
+    r"|authori[sz]e|uph[oe]ld|granted|grant(?= (?:it|the|this|\w+ \S*\d))"
+)
+_AGAINST = (
+    r"reject(?:ed|s|ion|ing)?|den(?:y|ied|ying)|declin(?:e|ed|ing)|refus(?:e|ed)|veto(?:ed)?"
+    r"|oppose|overturn(?:ed)?"
+)
 _ALSO_FOR = (
-    r"yes|go|pass(?:ed)?|allow(?:ed)?|grant(?:ed)?|ship|merge|proceed|safe|valid|buy|hire|true"
+    r"yes|go|pass(?:ed)?|allow(?:ed)?|grant|support|ship|merge|proceed|safe|valid|buy|hire|true"
 )
 _ALSO_AGAINST = (
     r"no(?:[- ]go|[- ]hire)?|fail(?:ed)?|block(?:ed)?|hold|stop|unsafe|invalid|sell|false"
