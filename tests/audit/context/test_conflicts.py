@@ -74,7 +74,7 @@ def panel(first, second, chair=None, jobs=("Look into it", "Look into it")):
         ("Churn is 4%.", "I estimate churn at 9%.", "churn"),
         ("Headcount: 500", "Headcount: 800", "headcount"),
         ({"name": "Acme", "vendors": 50}, {"name": "Acme", "vendors": 80}, "vendors"),
-        ("Acme is home to 50 labs.", "Acme disclosed 80 labs.", "labs"),
+        ("Acme manages 50 labs.", "Acme disclosed 80 labs.", "labs"),
         ("I grant permit PM-20411.", "I oppose permit PM-20411.", "verdict"),
         ("Globex operates 40 warehouses.", "There are 55 warehouses at Globex.", "warehouses"),
         (
