@@ -55,7 +55,8 @@ def replay(
     if as_json:
         divergence = msgspec.to_builtins(verdict.divergence)
         fork = {"run": replayed.fork} if plan != Plan() else {}
-        world = {"wrote": verdict.wrote, "started": verdict.started, "refused": verdict.refused}
+        told = "wrote", "started", "refused", "unfenced"
+        world = {name: getattr(verdict, name) for name in told}
         say_json({"identical": replayed.identical, "divergence": divergence} | fork | world)
     else:
         _tell(replayed)
@@ -95,3 +96,6 @@ def _tell(replayed: "Replayed") -> None:
             say("Mark that code with @agtrace.tool to keep it out of replays.")
     if verdict.refused:
         say(f"Connections refused: {', '.join(verdict.refused)}")
+    if verdict.unfenced:
+        say("This system does not let agtrace refuse connections from native code. Any that the "
+            "program makes outside tools were made again.")  # fmt: skip
