@@ -9,6 +9,7 @@ import msgspec
 
 from agtrace.events import Agent, Event, Handoff, Read, Receive, Write
 from agtrace.recording import Recording
+from agtrace.values.growth import shared_start
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +37,7 @@ class Delivery:
     @property
     def size(self) -> int:
         """The bytes of the contents, as JSON."""
-        return sum(len(msgspec.json.encode(value)) for value in self.contents.values())
+        return sum(map(_Scale(), self.contents.values()))
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,29 @@ def routes(deliveries: Iterable[Delivery]) -> list[Route]:
     between: dict[tuple[str | None, str | None], list[Delivery]] = defaultdict(list)
     for delivery in deliveries:
         between[delivery.sent.agent, delivery.receiver].append(delivery)
+    size = _Scale()
     return [
-        Route(sender, receiver, own, sum(delivery.size for delivery in own))
-        for (sender, receiver), own in between.items()
+        Route(*ends, own, sum(size(value) for each in own for value in each.contents.values()))
+        for ends, own in between.items()
     ]
+
+
+class _Scale:
+    """Gives the bytes of values as JSON. Of a list that has grown, it weighs only what is new."""
+
+    def __init__(self) -> None:
+        self._lists: dict[int, Any] = {}
+        self._sizes: dict[int, int] = {}
+
+    def __call__(self, value: Any) -> int:
+        if isinstance(value, dict) and value:
+            return 1 + sum(self(key) + self(item) + 2 for key, item in value.items())
+        if not isinstance(value, list) or not value:
+            return len(msgspec.json.encode(value))
+        earlier, shared = shared_start(value, self._lists)
+        if not shared or shared < len(earlier):
+            size = len(msgspec.json.encode(value))
+        else:
+            size = self._sizes[id(earlier)] + sum(self(item) + 1 for item in value[shared:])
+        self._sizes[id(value)] = size
+        return size

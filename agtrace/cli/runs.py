@@ -30,10 +30,10 @@ def ls(archive: FromOption = None, since: SinceOption = None, as_json: JsonOptio
 
 def show(run: RunArgument, archive: FromOption = None, as_json: JsonOption = False) -> None:
     """Print a run's timeline."""
-    from agtrace.store.references import open_run
+    from agtrace.store.references import open_run, skim_run
 
     with reading(archive) as source:
-        _say_run(open_run(source, run), as_json)
+        _say_run((open_run if as_json else skim_run)(source, run), as_json)
 
 
 def _say_run(recording: "Recording", as_json: bool) -> None:

@@ -30,6 +30,7 @@ from agtrace.events import (
     Yield,
 )
 from agtrace.progress import tracked
+from agtrace.recording.abridging import Abridger
 from agtrace.recording.calls import is_served
 from agtrace.recording.external import link_external
 from agtrace.recording.parts import weave
@@ -45,10 +46,10 @@ _BATCH = 1024
 
 
 def read_recording(
-    lines: Iterable[str], *, status: Statuses = "crashed", wire: bool = True
+    lines: Iterable[str], *, status: Statuses = "crashed", wire: bool = True, abridged: bool = False
 ) -> Recording:
     """Return the run in these lines, with all its parts, and its values as plain data."""
-    parts = read_parts(lines, status=status, wire=wire)
+    parts = read_parts(lines, status=status, wire=wire, abridged=abridged)
     events = parts[0].events
     one_process = not events or events[0].seq // PART == events[-1].seq // PART
     serves_itself = any(map(is_served, set(map(attrgetter("strand"), events))))
@@ -70,14 +71,20 @@ def drained(lines: Iterable[str]) -> Iterable[str]:
 
 @uncollected()
 def read_parts(
-    lines: Iterable[str], *, typed: bool = False, status: Statuses = "crashed", wire: bool = True
+    lines: Iterable[str],
+    *,
+    typed: bool = False,
+    status: Statuses = "crashed",
+    wire: bool = True,
+    abridged: bool = False,
 ) -> list[Recording]:
     """Return each part as it was recorded. A piece must come before the lines that use it.
 
     With `typed`, values keep the tags that replay needs. Without `wire`, a model's reply has its
-    `result`, but not the far larger `response` that this came in.
+    `result`, but not the far larger `response` that this came in. With `abridged`, a long text is
+    cut short.
     """
-    pieces = Assembler(typed)
+    pieces = Abridger(typed) if abridged else Assembler(typed)
     events: dict[str, list[Event]] = defaultdict(list)
     others: dict[str, list[Record]] = defaultdict(list)
     latest: list[Event] = []

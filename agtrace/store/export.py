@@ -28,7 +28,7 @@ def export_chunks(store: Runs, reference: str) -> Iterator[str]:
 def export_lines(store: Runs, reference: str) -> list[str]:
     """Return the lines of a run's file. It always has an end, so that a cut-off copy shows."""
     lines, _, _ = all_lines(store, reference)
-    for part in read_parts(tracked(lines, "Reading records"), wire=False):
+    for part in read_parts(tracked(lines, "Reading records"), wire=False, abridged=True):
         if not part.info.closed:
             last = part.events[-1] if part.events else part.info.opened
             cut_off = Closed(run=last.run, time=last.time, status="crashed")

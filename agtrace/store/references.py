@@ -1,5 +1,6 @@
 """Opens the run that a user names: by an id, a unique prefix, `last` or an exported file."""
 
+import re
 from itertools import filterfalse, takewhile
 from os.path import isfile
 from pathlib import Path
@@ -10,6 +11,9 @@ from agtrace.events import Closed
 from agtrace.recording import Recording, Statuses, drained, read_recording, statuses_of
 from agtrace.store.runs import Runs
 
+_LINKED = re.compile('"kind":"(?:command|http|process|joined)"')
+"""What happened on a server or in another process is linked by its values, which must be whole."""
+
 
 def open_run(store: Runs, reference: str) -> Recording:
     """Return a run with its events."""
@@ -18,6 +22,13 @@ def open_run(store: Runs, reference: str) -> Recording:
             return next(store.recordings([run]))  # which never holds all of a long run's lines
         lines, status, _ = stored_lines(store, reference)
     return read_recording(drained(lines), status=status)
+
+
+def skim_run(store: Runs, reference: str) -> Recording:
+    """Return a run for previews of its values: a long text may be cut short."""
+    lines, status, _ = stored_lines(store, reference)
+    is_linked = any(map(_LINKED.search, lines))
+    return read_recording(drained(lines), status=status, abridged=not is_linked)
 
 
 def stored_lines(store: Runs, reference: str) -> tuple[list[str], Statuses, bool]:

@@ -60,7 +60,9 @@ def _faults(run: RunInfo, lines: Iterable[str]) -> Iterator[str]:
             )
             yield f"{what} was changed."
     try:
-        recording = read_recording(drained(lines), status=statuses_of(run), wire=False)
+        recording = read_recording(
+            drained(lines), status=statuses_of(run), wire=False, abridged=True
+        )
     except AgtraceError as error:
         yield str(error)
         return

@@ -71,7 +71,7 @@ def vetted_lines(documents: Iterable[Any]) -> list[str]:
     outline.require_one_run()
     lines = [line for section in sections for line in section]
     require_bounded(lines)
-    for part in read_parts(tracked(lines, "Checking events")):
+    for part in read_parts(tracked(lines, "Checking events"), abridged=True):
         for record in (part.info.opened, *part.events, part.info.closed):
             if record and not 0 <= record.time <= LATEST_TIME:
                 raise AgtraceError(f"a record has the time {record.time}, which is no time.")

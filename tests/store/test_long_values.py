@@ -2,10 +2,19 @@
 
 import copy
 import random
+import tracemalloc
+
+import msgspec
+import pytest
 
 import agtrace
+from agtrace.audit.deliveries import routes, through_state
 from agtrace.events import FORMAT, Closed, Draw, Opened
 from agtrace.store import Store, fold
+from agtrace.store.export import export_lines
+from agtrace.store.references import skim_run
+from agtrace.store.upkeep import verify
+from agtrace.summary import summarise
 
 
 def stored(store, values):
@@ -53,3 +62,37 @@ def test_a_fold_in_many_batches_through_arrow_keeps_every_event(project, monkeyp
     monkeypatch.setattr(fold, "_WORTH_ARROW", 1)
     events = Store(project.path / ".agtrace").recording("last").events
     assert [(event.subject, event.value) for event in events] == [("größe", n) for n in range(3000)]
+
+
+def test_showing_exporting_and_verifying_never_hold_each_version_of_a_text(tmp_path):
+    versions = ["".join(f"{n} " * 1000 for n in range(100, turn)) for turn in range(101, 250)]
+    store = Store(tmp_path)
+    assert stored(store, versions) == versions
+    tracemalloc.start()
+    skimmed = skim_run(store, "last").events
+    assert (list(verify(store)), export_lines(store, "last")) == (
+        [],
+        store.lines(store.find("last")),
+    )
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < sum(map(len, versions)) / 4
+    assert list(map(summarise, skimmed)) == list(map(summarise, store.recording("last").events))
+    assert len({event.value for event in skimmed}) == len(versions)
+
+
+@pytest.mark.usefixtures("in_process")
+def test_a_route_weighs_a_list_that_grows_and_shrinks_as_its_json():
+    def add(state, turn):
+        kept = state["notes"]["items"][: -2 if turn % 9 == 8 else None]
+        state["notes"] = {"items": [*kept, {"é": [], "text": f"{turn}\n" * 300}], "more": {}}
+
+    with agtrace.trace() as run:
+        state = agtrace.shared({"notes": {"items": []}})
+        for turn in range(60):
+            agtrace.agent(name="ab"[turn % 2])(add)(state, turn)
+    found = routes(through_state(agtrace.load(run).recording))
+    assert len(found) == 2
+    for route in found:
+        values = [value for each in route.deliveries for value in each.contents.values()]
+        assert route.size == sum(len(msgspec.json.encode(value)) for value in values)
