@@ -306,6 +306,8 @@ class Write(Access, kw_only=True):
     could have done it. `commit`, `reducer`: a framework applied the proposal, alone or merged.
     `atomic`: a server made it on the current value. `create`: the same, for a key that had to be
     new. `opaque`: the same, with a result that is not known; `value` is then the command."""
+    unaware: bool = False
+    """The act's code shows that it cannot have looked at the value that it replaces."""
     proposal: int | None = None
     exact_key: Value = None
     """A new key that is neither text nor a whole number, which `path` can only spell."""

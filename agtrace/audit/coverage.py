@@ -96,7 +96,8 @@ def _unwatched_state(history: History) -> Iterator[str]:
 def _changed_through_names(history: History) -> Iterator[str]:
     watched = {state.state for state in history.of(State) if state.watched}
     for write in history.of(Write):
-        if write.via == "diff" and write.state in watched and not isinstance(write.value, list):
+        is_in_doubt = write.via == "diff" and not write.unaware
+        if is_in_doubt and write.state in watched and not isinstance(write.value, list):
             before = history.by_seq.get(write.replaces or 0)
             is_same_key = isinstance(before, Write) and before.path == write.path
             if before and is_same_key and history.order.concurrent(before, write):

@@ -14,6 +14,8 @@ from agtrace.tracer.source import LIVE, Source
 from agtrace.tracer.strands import Strand, current_unit
 
 if TYPE_CHECKING:
+    from agtrace.tracer.scope import Scope
+    from agtrace.tracer.state.due import Assignment, Target
     from agtrace.tracer.state.place import Place
     from agtrace.tracer.state.tracked import Tracked
 
@@ -61,6 +63,8 @@ class Run:
         """The plain arguments that are being watched, by identity."""
         self.exposed: dict[Place, None] = {}
         """Parts of watched state that the program also holds under another name."""
+        self.due: dict[Target, dict[Scope, Assignment]] = {}
+        """What the acts that are waiting will assign next."""
         self.results: dict[int, tuple[str, int, int]] = {}
         """For the digest of each recent result, its agent, its act and its `Return`."""
         self.unfinished: dict[object, Callable[[], None]] = {}

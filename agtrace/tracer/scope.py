@@ -15,6 +15,7 @@ from agtrace.tracer.yields import Yields
 
 if TYPE_CHECKING:
     from agtrace.tracer.state.code import Usage
+    from agtrace.tracer.state.due import Due
     from agtrace.tracer.state.place import Place
     from agtrace.tracer.state.tracked import Tracked
 
@@ -32,6 +33,7 @@ class Scope:
         "awaited",
         "call",
         "delivered",
+        "due",
         "ended",
         "held",
         "home",
@@ -64,6 +66,7 @@ class Scope:
         self.seq = 0
         self.location: str | None = None
         self.usage: Usage | None = None
+        self.due: Due | None = None
         self.answer: Answer | None = None
         self.held: dict[Place, None] = {}
         """Mutable objects that this code can change unseen, and that are compared to find out."""
@@ -86,12 +89,14 @@ class Scope:
         self.settle()
         return self.emit(event)
 
-    def settle(self) -> None:
-        """Record what this code has changed in place since the last look."""
-        if self.held or self.run.exposed:
+    def settle(self, waiting: object = None) -> None:
+        """Record what this code has changed in place. `waiting` is its coroutine, if suspended."""
+        if self.held or self.run.exposed or (self.due and self.run.due):
             with lock:
                 for place in [*self.held, *self.run.exposed]:
                     place.settle(self)
+                if self.due:
+                    self.due.update(self, waiting)
                 if self.ended or not self.seq:  # a whole run is too long to hold anything for
                     held, self.held = self.held, {}
                     for place in held:
@@ -114,12 +119,14 @@ class Scope:
         ancestor = other.outer
         while ancestor is not None and ancestor is not self:
             ancestor = ancestor.outer
-        return ancestor is None and not self.suspended and self.home is not other.home
+        is_in_an_effect = self.call is None and self.home.muted > 0 and not self.spawned
+        is_waiting = self.suspended or is_in_an_effect
+        return ancestor is None and not is_waiting and self.home is not other.home
 
-    def look(self) -> None:
+    def look(self, waiting: object = None) -> None:
         """Settle, from code that must not raise."""
         try:
-            self.settle()
+            self.settle(waiting)
         except Exception as error:
             self.gap(error)
 
@@ -144,6 +151,8 @@ class Scope:
         self.end("ok", result)
 
     def fail(self, error: BaseException) -> None:
+        if self.due:
+            self.due.has_failed = True
         if isinstance(error, GeneratorExit):
             self.end("partial")
         elif type(error).__name__ == "CancelledError":

@@ -101,7 +101,7 @@ def within(scope: Scope, awaitable: Awaitable[Any]) -> Generator[Any, Any, Any]:
                 waited_for = advance(given)
             except StopIteration as stop:
                 return stop.value
-            scope.look()
+            scope.look(awaitable)
             scope.suspended = True
             try:
                 advance, given = steps.send, (yield waited_for)

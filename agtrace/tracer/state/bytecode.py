@@ -73,6 +73,22 @@ def subscript_from(steps: list[Step], at: int) -> Step | None:
     return None
 
 
+def start_of(steps: list[Step], at: int, depth: int = 1) -> int | None:
+    """Return the first of the steps that make the top values of the stack, if none is a jump."""
+    for start in range(at, -1, -1):
+        if steps[start].operation == "jump":
+            break
+        depth -= steps[start].pushes
+        if depth <= 0:
+            return start
+    return None
+
+
+def uses_its_locals(code: CodeType) -> bool:
+    """Say whether a function may get at its variables other than by their names."""
+    return not {"locals", "vars", "eval", "exec", "f_locals"}.isdisjoint(code.co_names)
+
+
 def _operation(instruction: dis.Instruction) -> str:
     name = instruction.opname
     if name.startswith("LOAD_FAST") and "CLEAR" not in name:

@@ -18,6 +18,7 @@ _LONGEST_LINE = 200
 class Usage:
     """Where a function looks into its arguments, and where it assigns."""
 
+    code: CodeType
     loads: tuple[Load, ...]
     stores: dict[str, list[tuple[Path, str | None]]]
     """For each argument, the paths in it that the code assigns to, with their `file:line`."""
@@ -54,7 +55,8 @@ def usage_of(code: CodeType) -> Usage:
                     location = f"{code.co_filename}:{step.line}"
                     stores.setdefault(step.operand, []).append((path, location))
     assigned = (replace(load, store=assignments.get(key, 0)) for key, load in loads.items())
-    return Usage(tuple(assigned), stores, frozenset(path for _, path in assignments), key_lines)
+    paths = frozenset(path for _, path in assignments)
+    return Usage(code, tuple(assigned), stores, paths, key_lines)
 
 
 def _awaits_after(steps: list[Step], at: int) -> bool:

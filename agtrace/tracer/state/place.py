@@ -14,6 +14,7 @@ from agtrace.tracer.run import Run
 from agtrace.tracer.scope import MOST_HELD, Scope
 from agtrace.tracer.state.authors import Holders, author_of
 from agtrace.tracer.state.changes import changes, is_long_set
+from agtrace.tracer.state.due import Due
 from agtrace.tracer.state.long_lists import LongList
 from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.registry import Registry
@@ -168,6 +169,8 @@ class Place:
             taken.append(claim)
         scope.held.pop(holder, None)
         scope.held[holder] = None
+        if scope.usage and not (scope.due or scope.call) and self.state.follows_aliases:
+            scope.due = Due(scope.usage.code)
 
     def open(self) -> None:
         """Note that any item of this list may change."""

@@ -3,7 +3,7 @@
 from collections.abc import Container
 from types import FrameType
 
-from agtrace.tracer.state.bytecode import Step
+from agtrace.tracer.state.bytecode import Step, start_of, uses_its_locals
 
 _FARTHEST = 256
 _REPEATS = ("BINARY_OP", 18)
@@ -25,7 +25,7 @@ def reach_of(frame: FrameType, steps: list[Step], at: int) -> int | None:
     name = following.operand
     if name not in code.co_varnames or name in code.co_cellvars:
         return None
-    if not {"locals", "vars", "eval", "exec"}.isdisjoint(code.co_names):
+    if uses_its_locals(code):
         return None
     uses = [use for use, step in enumerate(steps) if _names(step, name)]
     reaches = [_reach(steps, use, measures) for use in uses]
@@ -34,7 +34,7 @@ def reach_of(frame: FrameType, steps: list[Step], at: int) -> int | None:
 
 def calls(steps: list[Step], at: int, methods: Container[str]) -> bool:
     """Say whether a step calls one of these methods."""
-    start = _start_of(steps, at - 1, depth=steps[at].operand)
+    start = start_of(steps, at - 1, depth=steps[at].operand)
     return start is not None and steps[start - 1].operation == "method" and (
         steps[start - 1].operand in methods
     )  # fmt: skip
@@ -53,7 +53,7 @@ def _reach(steps: list[Step], at: int, measures: bool) -> int | None:
     if first.operation == "method":
         return 0 if first.operand in ("append", "extend") else None
     if first[:2] == ("CALL", 1) and measures:
-        start = _start_of(steps, at)
+        start = start_of(steps, at)
         return 0 if start and steps[start - 1][:2] == ("variable", "len") else None
     match [step[:2] for step in steps[at + 1 : at + 5]]:
         case (
@@ -63,15 +63,4 @@ def _reach(steps: list[Step], at: int, measures: bool) -> int | None:
             | [("constant", int(index)), ("constant", _), ("BUILD_SLICE", 2), ("item", _)]
         ) if -_FARTHEST <= index < 0:
             return -index
-    return None
-
-
-def _start_of(steps: list[Step], at: int, depth: int = 1) -> int | None:
-    """Return the first of the steps that make the top values of the stack, if none is a jump."""
-    for start in range(at, -1, -1):
-        if steps[start].operation == "jump":
-            break
-        depth -= steps[start].pushes
-        if depth <= 0:
-            return start
     return None

@@ -35,7 +35,7 @@ from agtrace.events import Path, Read, Receive, Write
 
 def judge_watched(history: History, lost: Write, write: Write) -> Loss | None:
     ledger = history.derived(Ledger)
-    read = _own_read(history, write, deeper(lost, write))
+    read = _own_read(history, write, deeper(lost, write)) or _callers_read(history, write)
     if not read and lost.agent == write.agent and not history.order.concurrent(lost, write):
         return None  # an agent may replace its own earlier work
     if read and ledger.saw(read, lost) and read.seq not in history.derived(copies_through):
@@ -76,7 +76,8 @@ def _lost_update(
     if is_empty(new) and any(history.order.before(use, write) for use in uses):
         return None  # cleared once it had been used
     severity: Severity = "error"
-    if changed_in_place(lost, read):
+    # What an act assigns back may be the very list or dict that the other has changed.
+    if changed_in_place(lost, read) and (not write.unaware or isinstance(old, list | dict)):
         if keeps(new, clash.own) or shows(new, clash.own):
             return None
         if ordered and (is_empty(new) or not keeps(new, seen)):
@@ -115,6 +116,13 @@ def _own_read(history: History, write: Write, path: Path) -> Read | None:
     return latest
 
 
+def _callers_read(history: History, write: Write) -> Read | None:
+    """Return the read that took the item which an act was given, and then updated unaware."""
+    act, reads = history.act_of(write), history.derived(Ledger).reads
+    read = reads.last((write.state, act.parent), write.path, act) if act and write.unaware else None
+    return read if read and read.live else None
+
+
 def _rests_on(ledger: Ledger, write: Write, read: Read, path: Path) -> bool:
     """Say whether this is the act's first write of the key since it read it."""
     previous = ledger.writes.last((write.state, write.act), path, write)
@@ -136,7 +144,7 @@ def _brings_back(seen: object, old: object, new: object) -> bool:
 
 def _through_alias(history: History, write: Write, read: Read | None) -> bool:
     """Say whether a write was made through a name of the program's own, not through the state."""
-    if write.via not in ("diff", "guess"):
+    if write.via not in ("diff", "guess") or (write.unaware and write.via == "diff"):
         return False
     act = history.act_of(write)
     own = history.derived(Ledger).writes.last((write.state, write.act), write.path, write)

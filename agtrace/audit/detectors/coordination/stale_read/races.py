@@ -5,7 +5,14 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from agtrace.audit.detectors.coordination.acts import NEARBY, actions, are_siblings, content, ending
+from agtrace.audit.detectors.coordination.acts import (
+    NEARBY,
+    actions,
+    are_siblings,
+    content,
+    ending,
+    is_within,
+)
 from agtrace.audit.detectors.coordination.ledger import (
     Ledger,
     changed_in_place,
@@ -34,8 +41,16 @@ def raced_reads(history: History) -> Iterator[Stale]:
         for write in _unseen_writes(history, read):
             judge = _judge_signalled if history.order.before(read, write) else _judge
             if stale := judge(history, act, read, write):
-                yield _temper(history, stale, read)
+                if not _led_to_lost_update(history, act, read):
+                    yield _temper(history, stale, read)
                 break
+
+
+def _led_to_lost_update(history: History, act: Agent, read: Read) -> bool:
+    """Say whether the act gave what it read to an agent whose write `overwrite` will judge."""
+    writes = list(islice(history.derived(Ledger).writes.after(read.state, read.path, read), NEARBY))
+    is_lost = read.live and any(write.unaware for write in writes)
+    return is_lost and any(is_within(history, write, act.seq) for write in writes)
 
 
 def _unseen_writes(history: History, read: Read) -> Iterator[Write]:
