@@ -23,19 +23,33 @@ def shared_start(items: Sequence[Any], lists: dict[int, Any]) -> tuple[Sequence[
     return earlier, next(differing, min(len(earlier), len(items)))
 
 
+def shared_length(one: str, other: str) -> int:
+    """Return how many first letters two texts share."""
+    known, most = 0, min(len(one), len(other))
+    while known < most:
+        middle = (known + most + 1) // 2
+        if one.startswith(other[known:middle], known):
+            known = middle
+        else:
+            most = middle - 1
+    return known
+
+
 def added_text(text: str, texts: dict[Any, Any]) -> str:
     """Return a text, or of one that continues a long one, its end from the start of a sentence.
 
-    The texts so far are noted under their beginnings.
+    The other may end differently, as when each prompt has a question after the story so far. The
+    texts so far are noted under their beginnings.
     """
     if len(text) < _LONG_TEXT:
         return text
     slot = text[:_LONG_TEXT]
     earlier, start = texts.get(slot, ("", 0))
-    if not earlier or not text.startswith(earlier):
+    shared = shared_length(text, earlier)
+    if shared < len(earlier) and (shared <= start or len(text) <= len(earlier)):
         start = 0
-    elif len(text) > len(earlier):
-        before = len(earlier) - _OVERLAP
+    elif len(text) > shared > 0:
+        before = shared - _OVERLAP
         start = max(start, text.rfind("\n", start, before) + 1, text.rfind(". ", start, before) + 1)
         if before - start > _LONG_TEXT:  # it has no sentences: cut between words, if any
             start = max(text.rfind(" ", before - _LONG_TEXT, before) + 1, before - _LONG_TEXT)
