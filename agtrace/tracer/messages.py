@@ -79,8 +79,9 @@ def receive(message: "Handoff | Mapping[str, Any] | str | bytes") -> "Handoff":
 
 
 def is_message(value: Any) -> bool:
-    module = sys.modules.get("agtrace.tracer.handoff")
-    return module is not None and issubclass(type(value), module.Handoff)
+    # Another thread may be importing it at this moment.
+    kind = getattr(sys.modules.get("agtrace.tracer.handoff"), "Handoff", None)
+    return kind is not None and issubclass(type(value), kind)
 
 
 def among(arguments: dict[str, Any]) -> "list[Handoff]":

@@ -95,3 +95,27 @@ def test_statements_belong_to_the_current_agent():
     assert (decision.agent, decision.choice) == ("judge", "consumer")
     assert (claim.value, claim.confidence, claim.critical) == (5, 0.5, True)
     assert (resolution.value, resolution.strategy) == (6, "voting")
+
+
+def test_an_agent_can_start_while_another_thread_makes_the_first_handoff(project):
+    done = project.run("""
+        import queue, threading, agtrace
+
+        @agtrace.agent
+        def sender(jobs):
+            jobs.put(agtrace.handoff("mailer", {}, instructions="Send the notice"))
+
+        @agtrace.agent
+        def idler(jobs): ...
+
+        def idle():
+            while jobs.empty():
+                idler(jobs)
+
+        jobs = queue.Queue()
+        thread = threading.Thread(target=idle)
+        thread.start()
+        sender(jobs)
+        thread.join()
+    """)
+    assert done.stderr == ""

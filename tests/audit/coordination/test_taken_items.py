@@ -10,7 +10,7 @@ import weakref
 import pytest
 
 import agtrace
-from tests.support.judged import in_threads, together
+from support.judged import in_threads, together
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
