@@ -130,6 +130,8 @@ class Tool(Call, kw_only=True):
 
     name: str
     arguments: Value = None
+    optional: tuple[str, ...] = ()
+    """The parameters whose default is None or an empty text."""
 
 
 class Model(Call, kw_only=True):

@@ -11,7 +11,20 @@ from agtrace.values.pieces import MANY_KEYS
 
 _SHORT_LIST = 7
 _RECURRING = frozenset(
-    {"run", "agent", "strand", "location", "state", "key", "path", "name", "url", "api", "loads"}
+    {
+        "run",
+        "agent",
+        "strand",
+        "location",
+        "state",
+        "key",
+        "path",
+        "name",
+        "url",
+        "api",
+        "loads",
+        "optional",
+    }
     | {"to", "sender", "id", "message", "task_id", "type", "after"}
     | {"act", "call", "of", "parent", "version", "replaces"}
 )

@@ -16,7 +16,7 @@ from agtrace.values.tags import MASK, TAG
 # When and where an event happened, and what is derived from the code's layout.
 _INCIDENTAL = frozenset({
     "run", "seq", "time", "strand", "after", "location", "loads", "contract", "inherited", "via",
-    "live", "external", "server", "tick", "unaware",
+    "live", "external", "server", "tick", "unaware", "optional",
 })  # fmt: skip
 _FILLED_IN_LATER = frozenset({"result", "error", "outcome", "end"})
 _WORKER = re.compile(

@@ -42,11 +42,20 @@ class Definition:
         return usage_of(self.code) if self.code else None
 
     @cached_property
-    def _positional(self) -> tuple[tuple[str, ...], str]:
+    def optional(self) -> tuple[str, ...]:
+        """The parameters that are blank unless given."""
+        defaults = ((p.name, p.default) for p in self._parameters())
+        return tuple(name for name, it in defaults if it is None or (type(it) is str and not it))
+
+    def _parameters(self) -> list[inspect.Parameter]:
         try:
-            parameters = list(inspect.signature(self._function).parameters.values())
+            return list(inspect.signature(self._function).parameters.values())
         except ValueError:
-            parameters = []
+            return []
+
+    @cached_property
+    def _positional(self) -> tuple[tuple[str, ...], str]:
+        parameters = self._parameters()
         names = tuple(p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD)
         return names, next((p.name for p in parameters if p.kind == p.VAR_POSITIONAL), "args")
 

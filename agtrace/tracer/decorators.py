@@ -83,9 +83,8 @@ def tool(function: Any = None, /, *, name: str | None = None) -> Any:
 
     def start(outer: Scope, definition: Definition, arguments: dict[str, Any]) -> Scope:
         name, location = definition.name, definition.location
-        return begin_tool(
-            outer, name, arguments, location, definition.usage, own_frames=_OWN_FRAMES
-        )
+        usage, optional = definition.usage, definition.optional
+        return begin_tool(outer, name, arguments, location, usage, optional, own_frames=_OWN_FRAMES)
 
     return _decorate(function, name, start)
 

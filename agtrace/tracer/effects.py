@@ -72,6 +72,7 @@ def begin_tool(
     arguments: dict[str, Any],
     location: str | None = None,
     usage: Usage | None = None,
+    optional: tuple[str, ...] = (),
     called_here: bool = True,
     own_frames: int = 1,
 ) -> Effect:
@@ -86,7 +87,7 @@ def begin_tool(
         effect.inherit()
     stored, _ = call_arguments.take(effect, arguments)
     called_at = usercode.here(own_frames) if called_here else None
-    event = Tool(name=name, arguments=stored, location=called_at or location)
+    event = Tool(name=name, arguments=stored, optional=optional, location=called_at or location)
     effect.seq = effect.call = outer.emit(event, effect.home)
     return _started(effect)
 
