@@ -563,6 +563,12 @@ class Blocked(Record, kw_only=True):
     on: Literal["lock", "queue", "event"]
     holder: int | None = None
     """For a lock, the act that holds it."""
+    thing: int = 0
+    """Equal for the waits of one process on the same lock, queue or event."""
+    fed: bool = False
+    """The queue has given an item before."""
+    full: bool = False
+    """It waits for room in the queue."""
     ended: Literal["woken", "cancelled"] | None = None
     location: str | None = None
 

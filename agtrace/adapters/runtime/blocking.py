@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Literal
+from weakref import WeakValueDictionary
 
 from agtrace import usercode
 from agtrace.events import Blocked
@@ -12,14 +13,22 @@ from agtrace.tracer.scope import Scope
 
 Primitive = Literal["lock", "queue", "event"]
 
+_fed: WeakValueDictionary[int, object] = WeakValueDictionary()
+
 
 def waiting(
-    on: Primitive, must_wait: object, holder: int | None = None
+    on: Primitive, thing: object, must_wait: object, holder: int | None = None, full: bool = False
 ) -> AbstractContextManager[None]:
     scope = observing() if must_wait else None
     if scope is None or scope.act is None:
         return nullcontext()
-    return _waiting(scope, on, holder)
+    return _waiting(scope, on, thing, holder, full)
+
+
+def gave_an_item(queue: object) -> None:
+    """Note that a queue has been in use, so that who waits on it may just be idle."""
+    if id(queue) not in _fed:
+        _fed[id(queue)] = queue
 
 
 def current_act() -> int | None:
@@ -27,7 +36,9 @@ def current_act() -> int | None:
 
 
 @contextmanager
-def _waiting(scope: Scope, on: Primitive, holder: int | None) -> Iterator[None]:
+def _waiting(
+    scope: Scope, on: Primitive, thing: object, holder: int | None, full: bool
+) -> Iterator[None]:
     run = scope.run
     record = Blocked(
         run=run.id,
@@ -37,6 +48,9 @@ def _waiting(scope: Scope, on: Primitive, holder: int | None) -> Iterator[None]:
         follows=run.seq,
         on=on,
         holder=holder,
+        thing=id(thing),
+        fed=id(thing) in _fed,
+        full=full,
         location=usercode.here(),
     )
     with lock:

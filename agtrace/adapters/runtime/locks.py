@@ -29,7 +29,7 @@ class TracedLock:
         if wait is None or wait.recorded is None:
             forever = blocking and timeout == -1
             taken: bool = forever and self._lock.acquire(False)
-            with waiting("lock", forever and not taken, self._holder):
+            with waiting("lock", self, forever and not taken, self._holder):
                 taken = taken or self._lock.acquire(blocking, timeout)
         else:
             taken = wait.recorded != waits.GAVE_UP and self._lock.acquire()

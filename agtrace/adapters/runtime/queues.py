@@ -48,7 +48,9 @@ def _transfer(original: Method, name: str, items: int, failure: type[Exception])
         try:
             if wait.recorded == waits.GAVE_UP:
                 raise failure
-            with waiting("queue", name == "get" and not (args or kwargs or self._qsize())):
+            is_stuck = 0 < self.maxsize <= self._qsize() if items else not self._qsize()
+            forever = len(args) + len(kwargs) == items
+            with waiting("queue", self, is_stuck and forever, full=bool(items)):
                 result = original(self, *args, **kwargs)
         except failure:
             wait.over(waits.GAVE_UP)

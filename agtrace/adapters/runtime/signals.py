@@ -6,6 +6,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from agtrace.adapters.patching import patch
+from agtrace.adapters.runtime.blocking import gave_an_item
 from agtrace.tracer.process import observing
 from agtrace.tracer.run import Run
 from agtrace.tracer.strands import Frontier, Strand, current_unit
@@ -83,6 +84,7 @@ def carry_with_items(module: Any, moved: Callable[[], None] = lambda: None) -> N
                 item = original(self, *args)
                 moved()
                 take(self, item)
+                gave_an_item(self)
                 return item
 
             return get

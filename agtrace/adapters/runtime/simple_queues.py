@@ -7,7 +7,7 @@ from typing import Any
 
 from agtrace.adapters.patching import replace
 from agtrace.adapters.runtime import signals, waits
-from agtrace.adapters.runtime.blocking import waiting
+from agtrace.adapters.runtime.blocking import gave_an_item, waiting
 from agtrace.tracer.run import lock
 from agtrace.usercode import is_users_frame
 
@@ -53,7 +53,9 @@ class SimpleQueue(Plain[Any], metaclass=_Either):
                 raise queue.Empty
             if wait and wait.recorded is not None:
                 block, timeout = True, None
-            with waiting("queue", wait and block and timeout is None and self._tickets.empty()):
+            with waiting(
+                "queue", self, wait and block and timeout is None and self._tickets.empty()
+            ):
                 self._tickets.get(block, timeout)
         except queue.Empty:
             if wait:
@@ -64,6 +66,7 @@ class SimpleQueue(Plain[Any], metaclass=_Either):
                 wait.over()
             item = Plain.get_nowait(self)
         signals.take(self, item)
+        gave_an_item(self)
         return item
 
     def put_nowait(self, item: Any) -> None:

@@ -40,6 +40,7 @@ def install(module: ModuleType) -> None:
         _after(cls, "acquire", signals.take)
     _blocks(asyncio.Lock, "acquire", "lock", asyncio.Lock.locked)
     _blocks(asyncio.Queue, "get", "queue", asyncio.Queue.empty)
+    _blocks(asyncio.Queue, "put", "queue", asyncio.Queue.full)
     _blocks(asyncio.Event, "wait", "event", lambda event: not event._value)
 
 
@@ -101,16 +102,15 @@ def _after(cls: type, name: str, signal: Callable[[Any], None]) -> None:
 def _blocks(cls: type, name: str, on: blocking.Primitive, must_wait: Callable[[Any], bool]) -> None:
     @patch(cls, name)
     def _(original: Method) -> Method:
-        async def method(self: Any) -> Any:
+        async def method(self: Any, *args: Any, **kwargs: Any) -> Any:
             caller = sys._getframe().f_back
             if caller and caller.f_code.co_name == "__aenter__":
                 caller = caller.f_back
             if not is_users_frame(caller):
-                return await original(self)
-            with blocking.waiting(
-                on, must_wait(self), _holders.get(self) if on == "lock" else None
-            ):
-                result = await original(self)
+                return await original(self, *args, **kwargs)
+            holder = _holders.get(self) if on == "lock" else None
+            with blocking.waiting(on, self, must_wait(self), holder, full=name == "put"):
+                result = await original(self, *args, **kwargs)
             if on == "lock":
                 _holders[self] = blocking.current_act()
             return result

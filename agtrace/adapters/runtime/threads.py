@@ -102,7 +102,8 @@ def _is_set(original: Method) -> Method:
 def _event_wait(original: Method) -> Method:
     def wait(self: threading.Event, timeout: float | None = None) -> bool:
         waiting = waits.begin_for(sys._getframe(1), "event")
-        with blocking.waiting("event", waiting and timeout is None and not self._flag):  # type: ignore[attr-defined]
+        must_wait = waiting and timeout is None and not self._flag  # type: ignore[attr-defined]
+        with blocking.waiting("event", self, must_wait):
             return _observe_event(self, waiting, lambda: original(self, timeout))
 
     return wait

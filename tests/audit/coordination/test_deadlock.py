@@ -91,6 +91,80 @@ def test_idle_workers_that_are_cancelled_at_the_end_are_not_deadlocked(jobs):
     assert verdicts(program) == []
 
 
+@pytest.mark.parametrize("kind", ["Queue", "SimpleQueue"])
+def test_threads_that_the_program_has_fed_are_idle_at_its_end(project, kind):
+    project.run(f"""
+        import pathlib, queue, threading, time, agtrace
+        def serve(inbox, outbox):
+            while True:
+                outbox.put(inbox.get())
+        with agtrace.trace():
+            queues = [queue.{kind}() for _ in range(3)]
+            queues[0].put("job")
+            for n in range(2):
+                stage = agtrace.agent(name=f"stage{{n}}")(serve)
+                threading.Thread(target=stage, args=queues[n : n + 2], daemon=True).start()
+            queues[2].get()
+            time.sleep(0.1)
+    """)
+    assert project.findings() == []
+
+
+@pytest.mark.parametrize("jobs", [0, 1])
+def test_workers_that_share_a_queue_or_of_which_one_had_work_are_idle(jobs):
+    async def serve(inbox):
+        while True:
+            await inbox.get()
+
+    async def program():
+        one = asyncio.Queue()
+        other = asyncio.Queue() if jobs else one
+        for job in range(jobs):
+            one.put_nowait(job)
+        await give_up_on(agent(name="a")(serve)(one), agent(name="b")(serve)(other))
+
+    assert verdicts(program) == []
+
+
+@pytest.mark.parametrize("room", [1, 0])
+def test_agents_that_each_wait_for_room_in_a_queue_are_a_doubt(room):
+    @agent
+    async def boss(jobs, results):
+        for job in range(6):
+            await jobs.put(job)
+        await asyncio.Future()
+
+    @agent
+    async def worker(jobs, results):
+        while True:
+            await results.put(item=await jobs.get())
+
+    async def program():
+        queues = asyncio.Queue(room), asyncio.Queue(room)
+        await give_up_on(boss(*queues), worker(*queues))
+
+    assert verdicts(program) == [("warning", "deadlock", "queue")] * room
+
+
+def test_an_agent_that_waits_for_the_lock_of_its_caller_deadlocks():
+    async def program():
+        lock = asyncio.Lock()
+
+        @agent
+        async def child():
+            await lock.acquire()
+
+        @agent
+        async def parent():
+            async with lock:
+                await child()
+
+        await give_up_on(parent())
+
+    [finding] = judge(program)
+    assert (finding.severity, finding.agents) == ("error", ("child", "parent"))
+
+
 def test_threads_that_are_deadlocked_when_the_process_is_killed(project):
     project.run(
         """

@@ -8,7 +8,7 @@ from agtrace.audit.detectors.coordination.acts import carried, lineage
 from agtrace.audit.detectors.coordination.mail import Mail
 from agtrace.audit.finding import Exhibit, Finding, Severity
 from agtrace.audit.history import History
-from agtrace.events import Agent, Blocked, Event, Handoff, Return
+from agtrace.events import PART, Agent, Blocked, Event, Handoff, Return
 
 Waits = dict[int, Blocked]
 """The wait that each stuck act was in."""
@@ -42,9 +42,15 @@ def _waits_for(history: History, waits: Waits) -> dict[int, int]:
             other = held_up.get(wait.holder or 0)
         else:
             other = next((by_agent[task.to] for task in owed[act] if task.to in by_agent), None)
-        if other is not None and (other != act or wait.ended is None):
+        if other is not None and (other != act or wait.ended is None or _holds_up(history, wait)):
             needs[act] = other
     return needs
+
+
+def _holds_up(history: History, wait: Blocked) -> bool:
+    """Say whether the holder of a lock is a caller, which cannot go on before the wait is over."""
+    holder = history.acts.get(wait.holder)
+    return holder is not None and holder.seq != wait.act and holder.strand == wait.strand
 
 
 def _unanswered(history: History) -> dict[int | None, list[Handoff]]:
@@ -77,10 +83,11 @@ def _cycles(needs: dict[int, int]) -> Iterator[list[int]]:
 def _standstill(history: History, waits: Waits) -> Severity | None:
     """Judge waits on queues and events, which do not say whom they are for.
 
-    Idle workers look the same, except that other agents get on with the run meanwhile, or that
-    they have already been given work.
+    Idle workers look the same, except that other agents get on with the run meanwhile, that they
+    have already been given work, or that they all wait for the same thing.
     """
-    if len({wait.agent for wait in waits.values()}) < 2:
+    things = {(act // PART, (w.on != "lock" and w.thing) or act) for act, w in waits.items()}
+    if len({wait.agent for wait in waits.values()}) < 2 or len(things) < 2:
         return None
     callers = {own.seq for act in waits for own in lineage(history, history.by_seq[act])}
     first = min(wait.follows for wait in waits.values())
@@ -89,13 +96,14 @@ def _standstill(history: History, waits: Waits) -> Severity | None:
         return None
     undisturbed = all(act.end and act.end <= first for act in others)
     last = max(wait.follows for wait in waits.values())
-    never_woken = not any(
+    never_woken = not any(wait.fed or wait.full for wait in waits.values()) and not any(
         _was_woken(event) for act in waits for event in history.events_of(_act(history, act))
     )
     quiet = not any(e.seq > last and e.agent and not isinstance(e, Return) for e in history.events)
     if undisturbed and never_woken and quiet:
         return "warning" if others and history.info.status == "ok" else "error"
-    return "warning" if history.info.status != "ok" and quiet else None
+    jammed = all(wait.full for wait in waits.values()) and not others
+    return "warning" if quiet and (history.info.status != "ok" or jammed) else None
 
 
 def _was_woken(event: Event) -> bool:
@@ -117,25 +125,37 @@ def _explain(history: History, waits: list[Blocked], severity: Severity) -> Find
         for task in history.derived(_unanswered)[wait.act][-1:]
         if task.to in by_agent
     ]
-    locks = all(wait.on == "lock" for wait in waits)
+    holders = [str(history.acts[w.holder].agent) for w in waits[:1] if _holds_up(history, w)]
+    *first, last = (exhibit.label for exhibit in exhibits)
+    story = f"{', '.join(first)}, and {last}" if first else last
     return Finding(
         kind="deadlock",
         severity=severity,
-        agents=tuple(by_agent),
+        agents=tuple(dict.fromkeys([*by_agent, *holders])),
         subject=" and ".join(sorted({wait.on for wait in waits})),
-        message=f"{', and '.join(exhibit.label for exhibit in exhibits)}. No wait ever ended.",
+        message=f"{story}. No wait ever ended.",
         witness=(*asked, *exhibits),
         location=waits[-1].location,
         why="Each waits for something that only another of them can give.",
-        fix="Take the locks in the same order everywhere."
-        if locks
-        else "Let one of them send before it waits, and give each wait a time limit.",
+        fix=_fix(waits),
     )
+
+
+def _fix(waits: list[Blocked]) -> str:
+    if all(wait.full for wait in waits):
+        return "Empty one queue while the other is filled, or let one of them grow."
+    if any(wait.on != "lock" for wait in waits):
+        return "Let one of them send before it waits, and give each wait a time limit."
+    if len(waits) == 1:
+        return "Let go of the lock before a call that takes it again."
+    return "Take the locks in the same order everywhere."
 
 
 def _exhibit(history: History, wait: Blocked) -> Exhibit:
     holder = history.by_seq.get(wait.holder or 0)
-    thing = {"lock": "a lock", "queue": "a queue", "event": "an event"}[wait.on]
+    thing = {"lock": "a lock", "queue": f"a {'full ' * wait.full}queue", "event": "an event"}[
+        wait.on
+    ]
     another = holder and holder.agent == wait.agent and holder.seq != wait.act
     held = f" that {'another call of ' * bool(another)}{holder.agent} held" if holder else ""
     # A wait is no event, so it stands here as its act, at the line where it waited.
