@@ -86,13 +86,17 @@ class Comparer:
     """Compares stored values. With `foreign`, masks match if they pair up one to one.
 
     With `pid`, this process's id matches that recorded one, as in the name of a worker.
-    `period` is for `MadeUp`.
+    `period` is for `MadeUp`, which has nothing to explain unless one side is `live`.
     """
 
     def __init__(
-        self, foreign: bool = False, pid: int = 0, period: tuple[float, float] | None = None
+        self,
+        foreign: bool = False,
+        pid: int = 0,
+        period: tuple[float, float] | None = None,
+        live: bool = True,
     ) -> None:
-        self._pid, self._pid_shows = pid, False
+        self._pid, self._pid_shows, self._live = pid, False, live
         self._masks: dict[str, str] | None = {} if foreign else None
         self.pids: tuple[set[int], Callable[[], set[int]]] | None = None
         """All recorded process ids, and what gives the live ones. Any may do a pool's job."""
@@ -166,9 +170,9 @@ class Comparer:
                 yield from self.differences(before, after, (*path, key))
 
     def _equal(self, recorded: Any, actual: Any) -> bool:
-        if recorded == actual or self._made_up.explains(recorded, actual):
+        if recorded == actual or (self._live and self._made_up.explains(recorded, actual)):
             return True
-        if self._masks is None or not isinstance(recorded, str):
+        if self._masks is None or not isinstance(recorded, str) or not MASK.search(recorded):
             return False
         if MASK.sub(r"\1/\2", recorded) != MASK.sub(r"\1/\2", actual):
             return False

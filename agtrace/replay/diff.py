@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+import msgspec
+from xxhash import xxh3_128_digest
+
 from agtrace import events as e
 from agtrace.audit.audit import audit
 from agtrace.audit.configuration import load_settings
@@ -65,7 +68,7 @@ def diff(left: Recording, right: Recording) -> Diff:
     """Compare two runs, ignoring ids, times and the interleaving of independent work."""
     sides = _Side(left), _Side(right)
     pairs = align(left, right, (sides[0].fingerprint, sides[1].fingerprint))
-    comparer = Comparer(foreign=True)  # the runs may be from stores that mask differently
+    comparer = Comparer(foreign=True, live=False)  # their stores may mask differently
     differences = list(_between("request", sides[0].request(), sides[1].request(), comparer))
     for one, other in tracked(pairs, "Comparing events"):
         if one and other:
@@ -97,7 +100,7 @@ class _Side:
         return comparable(fields)
 
     def fingerprint(self, event: e.Event) -> Any:
-        return event.agent, repr(self.content(event))
+        return event.agent, xxh3_128_digest(msgspec.json.encode(self.content(event)))
 
     def subject(self, event: e.Event) -> str:
         if isinstance(event, e.Return):

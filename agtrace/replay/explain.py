@@ -10,6 +10,7 @@ from agtrace.recording import describe
 from agtrace.replay.compare import Comparer, Difference, content
 from agtrace.replay.protocol import Divergence
 from agtrace.summary import short_location, summarise
+from agtrace.values.growth import shared_length
 from agtrace.values.tags import plain
 
 _WIDTH = 160
@@ -84,9 +85,7 @@ def side_by_side(before: Any, after: Any) -> tuple[str, str]:
     texts = [_text(plain(value)) for value in (before, after)]
     if texts[0] == texts[1]:  # only the types differ
         texts = [_text(value) for value in (before, after)]
-    pairs = enumerate(zip(*texts, strict=False))
-    shared = next((at for at, (old, new) in pairs if old != new), min(map(len, texts)))
-    start = max(0, shared - _WIDTH // 3) * (max(map(len, texts)) > _WIDTH)
+    start = max(0, shared_length(*texts) - _WIDTH // 3) * (max(map(len, texts)) > _WIDTH)
     cut = [
         "…" * bool(start) + text[start : start + _WIDTH] + "…" * (len(text) > start + _WIDTH)
         for text in texts

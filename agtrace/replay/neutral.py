@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 from functools import lru_cache, partial
+from itertools import pairwise
 from typing import Any
 
 from agtrace.events import Draw
@@ -19,6 +20,7 @@ _PIECES = re.compile(
     r"|\b(?P<milliseconds>\d{13})(?:-\d+)?\b|(?P<seconds>\d{10})\.\d+"
     r"|(?<=[a-zA-Z][-_:])(?P<pid>\d{2,7})\b|\b[0-9a-f]{6,32}\b|\d{10}"
 )
+_BLOCK, _BLOCK_END = 4096, re.compile(r"\n|[.,] ")
 _STAMPS = frozenset({"traceparent", "timestamp", "created", "created_at", "system_fingerprint"})
 _SLACK = 86_400 * 0.6
 """A moment in text may be in any time zone."""
@@ -47,6 +49,8 @@ class Neutral:
 
     def __call__(self, value: Any) -> Any:
         if isinstance(value, str):
+            if len(value) > _BLOCK:
+                return self._in_blocks(value)
             return self._text(value) if len(value) >= 6 else value
         if isinstance(value, (dict, list, tuple)):
             if id(value) not in self._done:  # the turns of a conversation share their messages
@@ -55,6 +59,14 @@ class Neutral:
         if type(value) in (int, float) and (value in self._readings or value in self._seconds):
             return "<time>" if value > 1000 or value % 1 else value
         return value
+
+    def _in_blocks(self, text: str) -> str:
+        """A text that grows has the same blocks again. No id or time spans the end of one."""
+        cuts = [0]
+        while end := _BLOCK_END.search(text, cuts[-1] + _BLOCK):
+            cuts.append(end.end())
+        neutral = "".join([self._text(text[a:b]) for a, b in pairwise([*cuts, len(text)])])
+        return text if neutral == text else neutral
 
     def _compound(self, value: Any) -> Any:
         if isinstance(value, dict):

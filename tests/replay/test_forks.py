@@ -176,3 +176,24 @@ def test_diff_ignores_process_ids_stamps_and_what_a_tool_drew_but_not_an_agents_
     runs = [run["id"] for run in project.json("ls")]
     assert project.json("diff", *runs[2:])["differences"] == []
     assert not project.json("diff", *runs[:2])["identical"]
+
+
+def test_diff_ignores_ids_and_times_all_through_a_text_that_grows(project):
+    program = """
+        import datetime, uuid, agtrace
+        @agtrace.agent
+        def scribe(state, turn):
+            state["log"] += f"{datetime.datetime.now()} {uuid.uuid4()}, turn {turn}. " * 20
+        state = agtrace.shared({"log": ""})
+        for turn in (*range(15), LAST):
+            scribe(state, turn)
+    """
+    for last in ("15", "15", "16"):
+        project.run(program.replace("LAST", last))
+    other, second, first = (run["id"] for run in project.json("ls"))
+    assert project.json("diff", first, second)["identical"]
+    write = next(
+        d for d in project.json("diff", first, other)["differences"] if d["path"] == "value"
+    )
+    assert "turn 15" in write["message"]
+    assert "turn 16" in write["message"]
