@@ -1,6 +1,6 @@
 """Takes a recorded value apart into its named pieces."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import orjson
@@ -96,6 +96,12 @@ def is_empty(value: Any) -> bool:
     if isinstance(value, str):
         return not value.strip()
     return value is None or (type(value) in _CONTAINERS and not value)
+
+
+def facts_among(pieces: Iterable[Field]) -> Iterator[Fact]:
+    for field in pieces:
+        for line in field.text.splitlines():
+            yield from field_facts(field, line)
 
 
 def field_facts(field: Field, line: str) -> tuple[Fact, ...]:

@@ -178,7 +178,7 @@ class Flow:
             return False
         items = (item for item in items_of_acts(self._history, [act]) if item.way != "gave")
         fresh = (field for item in items for field in item.fields(self._seen[act.agent]))
-        return has_all([field.value for field in fresh if field.text], wanted)
+        return has_all([field.text for field in fresh if field.text], wanted)
 
 
 def _is_through_a_server(link: Link) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact
-from agtrace.audit.text.fields import Field, field_facts, fields
+from agtrace.audit.text.fields import Field, facts_among, fields
 from agtrace.audit.text.flow import Flow
 from agtrace.audit.text.items import Item
 from agtrace.audit.text.knowledge import Knowledge
@@ -27,8 +27,7 @@ def request_of(history: History) -> list[Field]:
 
 def facts_requested(history: History) -> dict[str, Fact]:
     """Return the facts of the request by their identity, by `history.derived`."""
-    pieces = history.derived(request_of)
-    return {fact.identity: fact for field in pieces for fact in field_facts(field, field.text)}
+    return {fact.identity: fact for fact in facts_among(history.derived(request_of))}
 
 
 def put_to_use(history: History) -> Lexicon:

@@ -238,6 +238,15 @@ def test_clearing_a_key_of_the_state_shows_no_need():
     assert found(program) == []
 
 
+def test_a_new_figure_for_a_key_of_the_state_is_not_made_up():
+    def program():
+        state = agtrace.shared({"price": 100.5})
+        agent("ticker", lambda state: tool("publish")(text=str(state["price"])))(state)
+        agent("pricer", lambda state: state.update(price=101.5))(state)
+
+    assert found(program) == []
+
+
 def test_the_hop_that_lost_it_is_blamed_and_all_that_it_lost_is_one_finding():
     findings = relay(
         "Refund order ORD-48213, which came to $89.",
@@ -432,6 +441,27 @@ def test_a_specimen_that_was_ordered_has_slots_questions_and_examples(order, tex
 
 def severities(findings):
     return [finding.severity for finding in findings]
+
+
+@pytest.mark.parametrize(
+    ("asked", "passed", "severity"),
+    [
+        ("Find blenders", "Find blenders", "warning"),
+        ("Find Acme blenders", "Find blenders", "error"),
+        ("Find blenders", "Find blenders of their usual brand", "error"),
+    ],
+)
+def test_none_for_an_optional_parameter_is_a_doubt_unless_the_value_was_due(
+    asked, passed, severity
+):
+    @agtrace.tool
+    def search(query, brand=None): ...
+
+    def front(_):
+        return tool("profile", {"brand": "Acme"})() and passed
+
+    findings = relay(asked, front=front, back=lambda _: search("blender", None))
+    assert severities(findings) == [severity]
 
 
 @pytest.mark.parametrize(

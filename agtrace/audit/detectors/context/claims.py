@@ -41,12 +41,13 @@ def _conflict(sides: list[Claim | Resolve], claims: list[Claim | Resolve]) -> Fi
     )
     said = [f"{exhibit.label} {preview(exhibit.value, 60)}" for exhibit in witness]
     subject = sides[0].subject
+    ending = "Nothing settled it again." if isinstance(sides[0], Resolve) else "Nothing settled it."
     return Finding(
         kind="unresolved-conflict",
         severity="error",
         agents=tuple(claim.agent for claim in claims if claim.agent),
         subject=subject,
-        message=f"On {subject!r}, {', '.join(said[:-1])} and {said[-1]}. Nothing settled it.",
+        message=f"On {subject!r}, {', '.join(said[:-1])} and {said[-1]}. {ending}",
         witness=witness,
         location=sides[-1].location,
         why=WHY,

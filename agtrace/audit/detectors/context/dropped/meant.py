@@ -4,6 +4,7 @@ from typing import Any
 
 from agtrace.audit.detectors.context.dropped.job import is_a_name
 from agtrace.audit.detectors.context.dropped.needs import Need
+from agtrace.audit.detectors.context.dropped.upstream import Sightings
 from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.fields import fields, is_empty
@@ -11,7 +12,7 @@ from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.request import request_of
 from agtrace.audit.text.spelling import mentions, share_known
 from agtrace.audit.text.words import name_words, word_set
-from agtrace.events import Model, Tool
+from agtrace.events import Agent, Model, Tool
 
 _SETTINGS = word_set(
     """queue template channel plan model project workspace tenant region calendar folder board
@@ -59,7 +60,7 @@ def _is_an_option(need: Need, key: str, value: Any, fact: Fact) -> bool:
 def _is_optional(need: Need, key: str) -> bool:
     call = need.event
     if isinstance(call, Tool):
-        return key in getattr(call, "optional", ())
+        return key in call.optional
     offered = call.options if isinstance(call, Model) else None
     return any(
         _schema_allows_none(field.value, key)
@@ -80,7 +81,9 @@ def _schema_allows_none(schema: dict[str, Any], key: str) -> bool:
 
 
 def _was_requested(history: History, fact: Fact) -> bool:
-    return any(mentions(field.text, fact.text) for field in history.derived(request_of))
+    """Say whether a fact is in the request or, as a run may state none, came as an argument."""
+    is_argument = isinstance(history.derived(Sightings).first[fact.identity].item.event, Agent)
+    return is_argument or any(mentions(x.text, fact.text) for x in history.derived(request_of))
 
 
 def _looks_up(need: Need, key: str) -> bool:

@@ -24,7 +24,7 @@ from agtrace.audit.finding import Exhibit
 from agtrace.audit.history import History
 from agtrace.audit.patterns import regex
 from agtrace.audit.text.facts import Fact, Kind
-from agtrace.audit.text.fields import field_facts
+from agtrace.audit.text.fields import facts_among
 from agtrace.audit.text.flow import Flow, Route
 from agtrace.audit.text.items import Item, Way, shown_as
 from agtrace.audit.text.knowledge import Knowledge
@@ -117,9 +117,9 @@ def _orders_a_specimen(item: Item) -> bool:
 
 
 def _updates(history: History, need: Need, sighting: Sighting) -> bool:
-    """Say whether the receiver only gave a server's key a new value, in place of the known one."""
+    """Say whether the receiver only gave a key a new figure, or a server's key any new value."""
     new, old = need.event, sighting.item.event
-    if not (need.used and isinstance(new, Write) and new.external):
+    if not (need.used and isinstance(new, Write) and (new.external or need.used.kind != "id")):
         return False
     if isinstance(old, Return):  # a reply stands under the name of its key or field
         return isinstance(history.by_seq.get(old.of), Command) and sighting.field.key in new.path
@@ -154,9 +154,7 @@ def _could_work_it_out(history: History, need: Need, used: Fact) -> bool:
 def _has_figures(item: Item, kind: Kind) -> bool:
     return any(
         fact.kind == kind or (kind == "amount" and fact.kind == "number" and fact.key)
-        for field in item.fields()
-        for line in field.text.splitlines()
-        for fact in field_facts(field, line)
+        for fact in facts_among(item.fields())
     )
 
 

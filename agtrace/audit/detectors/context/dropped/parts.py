@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from agtrace.audit.history import History
 from agtrace.audit.patterns import regex
 from agtrace.audit.text.facts import Fact, facts_in, readable
-from agtrace.audit.text.fields import field_facts
+from agtrace.audit.text.fields import facts_among
 from agtrace.audit.text.labels import Wanted
 from agtrace.audit.text.request import request_of
 from agtrace.audit.text.spelling import essence, is_known, line_terms, share_known
@@ -65,7 +65,7 @@ def _parts(history: History) -> Iterator[Part]:
     for field in history.derived(request_of):
         if _SETTINGS.intersection(name_words(field.key)):
             continue
-        facts = [fact for line in field.text.splitlines() for fact in field_facts(field, line)]
+        facts = facts_among([field])
         yield from (Part("fact", fact, field.text) for fact in facts if _is_asked_about(fact))
         said = [sentence for sentence in sentences(field.text) if readable(sentence) == sentence]
         for sentence in said:

@@ -9,7 +9,7 @@ from agtrace.audit.detectors.context.dropped.upstream import Knowers, Sightings
 from agtrace.audit.finding import Exhibit
 from agtrace.audit.history import History
 from agtrace.audit.states import CurrentStates
-from agtrace.audit.text.fields import field_facts, is_empty, text_of
+from agtrace.audit.text.fields import facts_among, is_empty, text_of
 from agtrace.audit.text.flow import Flow, Route
 from agtrace.audit.text.items import content_of
 from agtrace.audit.text.knowledge import Knowledge
@@ -71,9 +71,7 @@ def _is_sure(history: History, act: Agent, name: str) -> bool:
     return not any(
         wanted.matches(fact)
         for item in knowledge.items_of(act, "got", "prompted")
-        for field in item.fields()
-        for line in field.text.splitlines()
-        for fact in field_facts(field, line)
+        for fact in facts_among(item.fields())
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from agtrace.audit.history import History
 from agtrace.audit.patterns import regex
 from agtrace.audit.text.facts import Fact
-from agtrace.audit.text.fields import field_facts
+from agtrace.audit.text.fields import facts_among
 from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.names import named_values
 from agtrace.audit.text.request import request_of
@@ -70,9 +70,7 @@ def _was_worked_on(history: History, sender: Agent, fact: Fact, facts: list[Fact
     said = [
         other
         for item in knowledge.items_of(sender, "gave")
-        for field in item.fields()
-        for line in field.text.splitlines()
-        for other in field_facts(field, line)
+        for other in facts_among(item.fields())
         if other.series == fact.series and other.identity != fact.identity
     ]
     if fact.kind in ("amount", "date", "time") and any(not is_known(f, given) for f in said):
