@@ -48,7 +48,7 @@ def chip(kind: str, severity: str, text: Content = None, href: str | None = None
 
 
 def status(name: str) -> Html:
-    return tag(f"span.status.is-{name}", name)
+    return tag(f"span.status.is-{name}", name, title="How the program ended, whatever was found")
 
 
 def agent(name: str | None) -> Html:

@@ -38,6 +38,7 @@ _OPTIONS = {
     "logger.hideWelcomeMessage": True,
     "logger.level": "warning",
     "runner.magicEnabled": False,
+    "runner.postScriptGC": False,  # it would walk every run that is held, twice a second
     "theme.baseFontSize": 15,
     "theme.font": "sans-serif",
     "theme.headingFont": "sans-serif",

@@ -90,7 +90,7 @@ def _draw(run: OpenRun, lanes: Lanes, chosen: Finding | None, opened: Event | No
     )
     first, final = lanes.events[0].seq, lanes.events[-1].seq
     gaps = ", with gaps at the dotted lines" if any(lanes.breaks()) else ""
-    extent = f"Showing #{first} to #{final}{gaps}" if last else None
+    extent = f"Showing #{first} to #{final}{gaps}. Slide for more." if last else None
     show(tag(".line.under", tag("span.muted", extent), tag("span.grow"), chart.legend()))
     if last:
         at = min(bisect_left(course.drawn, lanes.places[0]), last)
