@@ -332,3 +332,37 @@ def test_a_reducer_that_changes_an_old_item_is_recorded_though_nodes_read_only_t
     events = agtrace.load(run.id).events
     assert [e.value for e in events if e.kind == "write"][-1] == final["log"]
     assert not [e for e in events if e.kind == "discard" or getattr(e, "in_place", False)]
+
+
+@pytest.mark.usefixtures("in_process")
+@pytest.mark.filterwarnings("ignore:create_react_agent")
+@pytest.mark.parametrize(("name", "receiver"), [("adjuster", "adjuster"), (None, "ask")])
+def test_the_nodes_of_a_prebuilt_agent_are_one_agent(name, receiver):
+    from langchain_core.messages import AIMessage
+    from langchain_core.runnables import RunnableLambda
+    from langchain_openai import ChatOpenAI
+    from langgraph.prebuilt import create_react_agent
+
+    def check_cover(policy_number: str):
+        """Look a policy up."""
+        return f"Policy {policy_number} has no cover."
+
+    def ask():
+        """Ask the adjuster."""
+        return adjuster.invoke({"messages": "Is this policy covered?"})["messages"][-1].content
+
+    @RunnableLambda
+    def router(messages):
+        calls = [] if messages[1:] else [{"name": "ask", "args": {}, "id": "1"}]
+        return AIMessage("", tool_calls=calls)
+
+    with mock_model() as url, agtrace.trace() as run:
+        model = ChatOpenAI(base_url=f"{url}/v1", api_key="mock")
+        adjuster = create_react_agent(model, [check_cover], prompt="claims adjuster", name=name)
+        desk = create_react_agent(lambda state, runtime: router, [ask], name="desk")
+        desk.invoke({"messages": "Is my policy HM-60418 covered?"})
+    recording = agtrace.load(run.id)
+    assert {event.agent for event in recording.events} == {None, "desk", receiver}
+    assert [(f.kind, f.agents) for f in recording.findings] == [
+        ("dropped-context", ("desk", receiver))
+    ]

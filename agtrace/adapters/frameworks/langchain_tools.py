@@ -8,6 +8,7 @@ from typing import Any
 from agtrace.adapters.frameworks.locations import (
     defined_at,
 )
+from agtrace.adapters.frameworks.relay import setting
 from agtrace.adapters.patching import patch
 from agtrace.tracer.effects import Effect, begin_tool
 from agtrace.tracer.process import observing
@@ -19,6 +20,7 @@ Method = Callable[..., Any]
 _PLUMBING = ("callbacks", "config", "run_manager")
 _starting: ContextVar[Any] = ContextVar("agtrace_langchain_tool", default=None)
 """The tool that is being run, until its body begins. An async body often calls the sync one."""
+running_tool: ContextVar[str | None] = ContextVar("agtrace_langchain_tool_name", default=None)
 
 
 def install(base: Any) -> None:
@@ -61,7 +63,8 @@ def _body(original: Method) -> Method:
     def body(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         live = functools.partial(original, self, *args, **kwargs)
         effect = _begin(self, args, kwargs)
-        return perform(effect, live) if effect else live()
+        with setting(running_tool, self.name):
+            return perform(effect, live) if effect else live()
 
     return body
 
@@ -71,7 +74,8 @@ def _async_body(original: Method) -> Method:
         live = functools.partial(original, self, *args, **kwargs)
         await arrive()
         effect = _begin(self, args, kwargs)
-        return await (perform_async(effect, live) if effect else live())
+        with setting(running_tool, self.name):
+            return await (perform_async(effect, live) if effect else live())
 
     return body
 

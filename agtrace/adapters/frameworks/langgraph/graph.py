@@ -21,9 +21,10 @@ _ROOT = "__root__"
 class Graph:
     """Follows a loop from step to step. It keeps no reference to the loop, which owns it."""
 
-    def __init__(self, scope: Scope, parent: Node | None) -> None:
+    def __init__(self, scope: Scope, parent: Node | None, agent: str | None) -> None:
+        """With `agent`, every node acts under that name."""
         self.scope = scope
-        self._parent = parent
+        self._parent, self._agent = parent, agent
         self._versions: Committed | None = None
         self._known: set[str] = set()
         self._nodes: dict[int, Node] = {}
@@ -41,6 +42,7 @@ class Graph:
         for task in tasks:
             # The loop also starts jobs of its own, at no fixed moment: a node's strand is ours.
             node = Node(self.scope, task, self._versions, strand.spawn("node"), step)
+            node.name = self._agent or node.name
             node.handoffs = self._arrived(task)
             node.given_state = loop.stream_keys != END and task.path[0] != "__pregel_push"
             node.returns_whole = _root(loop) is not None
@@ -85,7 +87,7 @@ class Graph:
 
     def _introduce(self, loop: Any, tasks: list[Any]) -> Committed:
         run, values = self.scope.run, _values(loop)
-        name = run.claim_state_name(self._parent.name if self._parent else "state")
+        name = run.claim_state_name((self._agent or self._parent.name) if self._parent else "state")
         if self._parent:
             self._parent.feeds_subgraph(values)
         self._known = set(values)
@@ -118,7 +120,8 @@ class Graph:
     ) -> None:
         if receiver not in nodes:
             return
-        event = Handoff(to=receiver, type="join" if joins else "task", location=sender.location)
+        event = Handoff(to=self._agent or receiver, type="join" if joins else "task")
+        event.location = sender.location
         if payload is None:
             keys = nodes[receiver].channels
             event.via, event.keys = "edge", (keys,) if isinstance(keys, str) else tuple(keys)
