@@ -58,7 +58,11 @@ def summarise(event: e.Event, ended: bool = True) -> str:
             return f"{event.key} (missing)"
         case e.Read():
             value = f" = {preview(event.value)}" if event.path else " (all of it)"
-            return event.key + value + (f" from #{event.version}" if event.version else "")
+            return (
+                (event.key or "the payload")
+                + value
+                + (f" from #{event.version}" if event.version else "")
+            )
         case e.Write() if event.via == "opaque":
             return f"{event.key} changed by {event.value}"
         case e.Write():

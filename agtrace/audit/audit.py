@@ -34,10 +34,17 @@ def audit(recording: Recording, settings: Settings | None = None) -> Audit:
         for detector in tracked(group, "Running detectors"):
             for finding in detector(history):
                 if finding.id not in found or finding.severity < found[finding.id].severity:
-                    found[finding.id] = replace(finding, run=recording.info.id)
+                    found[finding.id] = _placed(history, finding)
     findings, suppressed = policy.apply(root_causes(list(found.values())), history.settings)
     findings.sort(key=lambda finding: (finding.severity, finding.events))
     coverage = blind_spots(history)
     history.forget_derived()
     forget_most()
     return Audit(history, findings, coverage, suppressed)
+
+
+def _placed(history: History, finding: Finding) -> Finding:
+    """Give a finding its run and, where no line is known, the definition of an agent in it."""
+    acts = filter(None, (history.act_of(exhibit.event) for exhibit in finding.witness))
+    location = finding.location or next((act.location for act in acts), None)
+    return replace(finding, run=history.info.id, location=location)

@@ -165,6 +165,18 @@ def test_an_agent_that_waits_for_the_lock_of_its_caller_deadlocks():
     assert (finding.severity, finding.agents) == ("error", ("child", "parent"))
 
 
+def test_agents_that_give_up_waiting_and_end_well_are_only_a_doubt():
+    async def poll(inbox):
+        with contextlib.suppress(asyncio.CancelledError):
+            await inbox.get()
+        return "nothing today"
+
+    async def program():
+        await give_up_on(*(agent(name=name)(poll)(asyncio.Queue()) for name in "ab"))
+
+    assert verdicts(program) == [("warning", "deadlock", "queue")]
+
+
 def test_threads_that_are_deadlocked_when_the_process_is_killed(project):
     project.run(
         """

@@ -267,3 +267,187 @@ def test_returning_without_a_called_agent_is_incomplete_unless_it_was_cancelled(
         return found
 
     assert verdicts(boss) == [("error", "incomplete-join", "searcher")] * (not cancels)
+
+
+@pytest.mark.parametrize(
+    ("first", "is_duplicate"),
+    [
+        ({"ok": False}, False),
+        ({"status": 503}, False),
+        ({"error": "busy"}, False),
+        ("TimeoutError: no answer", False),
+        ({"ok": True, "status": 200, "error": None}, True),
+        ("No error", True),
+    ],
+)
+def test_a_retry_after_an_error_that_a_tool_returned_is_no_duplicate(first, is_duplicate):
+    def program(names):
+        results = iter([first, "done"])
+        upload, message = tool(name="upload")(lambda order: next(results)), triage("topic:files")
+        for name in names:
+            agent(name=name)(lambda job: upload(job.payload["order"]))(message)
+
+    assert verdicts(program, "aa") == [("error", "duplicate", "upload")] * is_duplicate
+    assert verdicts(program, "ab") == [("warning", "duplicate", "upload")] * is_duplicate
+
+
+def test_a_worker_that_is_cancelled_later_has_still_worked_twice():
+    @agent
+    async def refunds(inbox):
+        while True:
+            refund(receive(await inbox.get()).payload["order"])
+
+    async def program():
+        inbox, message = asyncio.Queue(), triage()
+        serving = asyncio.create_task(refunds(inbox))
+        for _ in range(2):
+            inbox.put_nowait(message)
+            await pause(3)
+        serving.cancel()
+        await pause(3)
+
+    assert verdicts(program) == [("error", "duplicate", "refund")]
+
+
+@pytest.mark.parametrize("takes", [True, False])
+def test_a_message_that_was_taken_from_a_queue_without_receive_is_only_a_doubt(takes):
+    @agent
+    async def sender(inbox):
+        inbox.put_nowait(handoff("refunds", {"order": "A-17"}))
+
+    @agent
+    async def refunds(inbox):
+        refund((await inbox.get()).payload["order"] if takes else "B-2")
+
+    async def program():
+        inbox = asyncio.Queue()
+        await together(sender(inbox), refunds(inbox))
+
+    assert verdicts(program) == [("warning" if takes else "error", "dead-letter", "refunds")]
+
+
+@pytest.mark.parametrize(
+    ("last", "severity"), [("fine", None), ("broken", "warning"), ("slow", "error")]
+)
+def test_a_merge_of_what_called_agents_wrote_needs_them_all(last, severity):
+    @agent
+    async def analyst(state, region):
+        await pause(1 + 30 * (region == "slow"))
+        state["sales"][region] = 100 // (region != "broken")
+
+    @agent
+    async def boss(state):
+        jobs = [asyncio.create_task(analyst(state, each)) for each in ("north", "south", last)]
+        await asyncio.gather(*jobs[: 2 + (last != "slow")], return_exceptions=True)
+        return sum(state["sales"].values())
+
+    async def program():
+        await boss(shared({"sales": {}}))
+        await pause(40)
+
+    found = judge(program)
+    assert [(each.severity, each.kind) for each in found] == [(severity, "incomplete-join")] * bool(
+        severity
+    )
+    assert all(__file__ in each.location for each in found)
+
+
+def test_unlike_work_that_goes_on_in_the_background_is_only_a_doubt():
+    @agent
+    async def indexer():
+        await pause(30)
+        return "indexed"
+
+    @agent
+    async def boss(background):
+        background(asyncio.create_task(indexer()))
+        return await together(searcher("a"), searcher("b"))
+
+    async def program():
+        tasks = []
+        await boss(tasks.append)
+        await tasks[0]
+
+    assert verdicts(program) == [("warning", "incomplete-join", "indexer")]
+
+
+@pytest.mark.parametrize("to", ["boss", "auditor"])
+def test_a_message_that_is_returned_to_its_receiver_has_arrived(to):
+    @agent
+    def boss():
+        return triage(to).payload["order"]
+
+    def program():
+        boss()
+        agent(name="auditor")(lambda: None)()
+
+    assert verdicts(program) == [("error", "dead-letter", "auditor")] * (to == "auditor")
+
+
+@pytest.mark.parametrize("response", ["lists it", "falls back", "lists all"])
+def test_a_failed_call_that_is_singled_out_was_noticed(response):
+    @agent
+    async def boss(topics):
+        found = await asyncio.gather(*map(searcher, topics), return_exceptions=True)
+        good = [each for each in found if isinstance(each, str)]
+        if response == "falls back":
+            return [*good, refund(topics[-1])]
+        return {"found": good, "topics": topics[-1:] if response == "lists it" else topics}
+
+    found = verdicts(boss, ["a", "b", "broken"])
+    assert found == [("warning", "incomplete-join", "searcher")] * (response == "lists all")
+
+
+@pytest.mark.parametrize("form", ["json", "dict", "prompt", "unread", "other words"])
+def test_a_message_that_is_wrapped_or_unpacked_has_arrived_if_it_is_looked_at(form):
+    @agent
+    def refunds(given):
+        return given["jobs"] if form in ("dict", "unread") else None
+
+    def program():
+        sent = agent(name="desk")(lambda: handoff("refunds", {"order": "A-17", "items": 3}))()
+        forms = {
+            "json": sent.model_dump_json(),
+            "dict": {"jobs": {"first": sent}},
+            "prompt": "Refund 3 items of A-17.",
+            "unread": {"jobs": {}, "outbox": {"first": sent}},
+            "other words": "Refund 2 items of A-17.",
+        }
+        refunds(forms[form])
+
+    is_lost = form in ("unread", "other words")
+    assert verdicts(program) == [("error", "dead-letter", "refunds")] * is_lost
+
+
+@pytest.mark.parametrize("reviewed", [True, False])
+def test_one_task_that_is_worked_on_again_after_feedback_is_no_duplicate(reviewed):
+    @agent
+    def refunds(message, state):
+        state["tries"] += 1
+        refund([message.payload["order"], state["note"], state["tries"]])
+
+    def program():
+        message, state = triage(), shared({"note": "", "tries": 0})
+        refunds(message, state)
+        if reviewed:
+            agent(name="critic")(lambda state: state.update(note="Only half"))(state)
+        refunds(message, state)
+
+    assert verdicts(program) == [("error", "duplicate", "refund")] * (not reviewed)
+
+
+@pytest.mark.parametrize("works", [True, False])
+def test_an_errand_that_needs_only_a_tool_may_need_no_answer(works):
+    @agent
+    async def clerk(task):
+        if works:
+            refund(task.payload)
+
+    @agent
+    async def boss():
+        asked, told = (handoff(to, f"A-17 for {to}", task_id=to) for to in ("finder", "clerk"))
+        finder = agent(name="finder")(lambda task: "found")
+        await clerk(told)
+        return finder(asked)
+
+    assert verdicts(boss) == [("warning" if works else "error", "incomplete-join", "clerk")]

@@ -354,3 +354,28 @@ def test_a_change_that_signals_put_between_a_read_and_its_use_is_a_doubt(reads_a
         in_threads(biller, treasurer)
 
     assert verdicts(team) == ([] if reads_again else [("warning", "stale-read", "rate")])
+
+
+@pytest.mark.parametrize("pays", [True, False])
+def test_a_flag_that_each_call_tests_is_polled_unless_a_tool_runs_on_its_old_value(pays):
+    @agent
+    async def worker(state, number):
+        if state["open"]:
+            await pause(4)
+            return charge(number) if pays else number
+        return None
+
+    @agent
+    async def watchdog(state):
+        await pause(6)
+        state["open"] = False
+
+    async def jobs(state):
+        for number in range(4):
+            await worker(state, number)
+
+    async def program():
+        state = shared({"open": True})
+        await together(jobs(state), watchdog(state))
+
+    assert verdicts(program) == [("error", "stale-read", "open")] * pays

@@ -128,12 +128,14 @@ def _explain(history: History, waits: list[Blocked], severity: Severity) -> Find
     holders = [str(history.acts[w.holder].agent) for w in waits[:1] if _holds_up(history, w)]
     *first, last = (exhibit.label for exhibit in exhibits)
     story = f"{', '.join(first)}, and {last}" if first else last
+    # One that gave up waiting and ended well may be meant to.
+    recovered = any(_act(history, wait.act).outcome == "ok" and wait.ended for wait in waits)
     return Finding(
         kind="deadlock",
-        severity=severity,
+        severity="warning" if recovered else severity,
         agents=tuple(dict.fromkeys([*by_agent, *holders])),
         subject=" and ".join(sorted({wait.on for wait in waits})),
-        message=f"{story}. No wait ever ended.",
+        message=f"{story}. {'They gave up in the end' if recovered else 'No wait ever ended'}.",
         witness=(*asked, *exhibits),
         location=waits[-1].location,
         why="Each waits for something that only another of them can give.",

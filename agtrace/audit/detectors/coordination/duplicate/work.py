@@ -2,15 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
-from agtrace.audit.detectors.coordination.acts import carried
+from agtrace.audit.detectors.coordination.acts import NEARBY, carried, later_events
 from agtrace.audit.detectors.coordination.mail import Mail
 from agtrace.audit.detectors.coordination.values import fingerprint, is_empty
 from agtrace.audit.detectors.coordination.wording import both, quote, who
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
-from agtrace.events import PART, Agent, Handoff, Receive, Tool
+from agtrace.audit.patterns import regex
+from agtrace.events import PART, Agent, Handoff, Read, Receive, Tool
 from agtrace.recording.external.credit import leaves
+
+_FAILURE = regex(r"(?i)\W*(?:\w*error|fail(?:ed|ure)|timed?.?out)\b")
 
 
 def redeliveries(history: History) -> Iterator[Finding]:
@@ -73,14 +77,16 @@ def repeats(history: History, first: Receive, second: Receive) -> bool:
     """Say whether the second delivery led to all the work of the first, which had succeeded."""
     earlier, later = (history.derived(work_by_delivery)[each.seq] for each in (first, second))
     one, other = history.act_of(first), history.act_of(second)
-    if not one or not other or one.outcome in ("error", "cancelled"):
+    if not one or not other or any(map(_failed, earlier)):
         return False
-    if any(tool.outcome in ("error", "cancelled") for tool in earlier):
+    # How a worker ends says nothing of a message from which it went on to another.
+    if one.outcome in ("error", "cancelled") and not history.derived(Mail).next_delivery(first):
         return False
     if not {tool.name for tool in earlier} <= {tool.name for tool in later}:
         return False
     same_calls = set(map(_identity, earlier)) <= set(map(_identity, later))
-    mail, same_input = history.derived(Mail), one.arguments == other.arguments
+    mail = history.derived(Mail)
+    same_input = one.arguments == other.arguments and not _read_news(history, first, second, later)
     if len(mail.in_hand[later[0].seq]) > 1:  # beside a new message, an old one may be context
         return same_calls and (one is other or second.external is not None)
     sent = mail.by_id.get(second.id)
@@ -88,6 +94,32 @@ def repeats(history: History, first: Receive, second: Receive) -> bool:
     if is_broadcast or (sent and sent.to.startswith("topic:")):  # subscribers can share a name
         return same_input and (one is other or not history.order.concurrent(one, other))
     return same_calls or same_input
+
+
+def _read_news(history: History, first: Receive, second: Receive, calls: list[Tool]) -> bool:
+    """Say whether the second round of work began from what another agent wrote since the first."""
+    position, act = history.order.position, history.act_of(second)
+    for event in islice(later_events(history, act, second), NEARBY) if act else ():
+        if event is calls[-1]:
+            break
+        write = history.by_seq.get(event.version or 0) if isinstance(event, Read) else None
+        if write and write.agent != second.agent and position[write.seq] > position[first.seq]:
+            return True
+    return False
+
+
+def _failed(tool: Tool) -> bool:
+    """Say whether a tool raised or, as those for models do, gave its error as a result."""
+    if tool.outcome in ("error", "cancelled"):
+        return True
+    if not isinstance(result := tool.result, dict):
+        return isinstance(result, str) and bool(_FAILURE.match(result))
+    status = result.get("status_code", result.get("status"))
+    return (
+        any(result.get(key) is False for key in ("ok", "success"))
+        or any(map(result.get, ("error", "errors", "is_error", "isError")))
+        or bool(_FAILURE.match(str(status)) or (type(status) is int and status >= 400))
+    )
 
 
 def explain_redelivery(
@@ -124,7 +156,9 @@ def repeated_calls(history: History) -> Iterator[Finding]:
             continue
         if tool.arguments is None:  # an import without content
             continue
-        earlier = first.setdefault(_identity(tool), tool)
+        earlier = first.setdefault(identity := _identity(tool), tool)
+        if earlier is not tool and _failed(earlier):
+            earlier = first[identity] = tool
         # A tool without arguments, such as a clock, asks about the moment.
         asks_anew = is_empty(tool.arguments) and earlier.result != tool.result
         if earlier.agent == tool.agent or asks_anew:
@@ -135,7 +169,7 @@ def repeated_calls(history: History) -> Iterator[Finding]:
             agents=both(earlier, tool),
             subject=tool.name,
             message=f"{earlier.agent} and {tool.agent} both called {tool.name} with "
-            f"{quote(tool.arguments)}.",
+            f"{quote(tool.arguments) if tool.arguments else 'no arguments'}.",
             witness=(_call(earlier), _call(tool)),
             location=tool.location,
             why="The second call costs time and money, and repeats any effect that the tool has.",

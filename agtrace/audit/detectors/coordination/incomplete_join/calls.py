@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
-from agtrace.audit.detectors.coordination.acts import ending
+from agtrace.audit.detectors.coordination.acts import NEARBY, actions, content, ending
 from agtrace.audit.detectors.coordination.incomplete_join.merge import (
     admits_gap,
     failure,
     merged_without,
 )
-from agtrace.audit.detectors.coordination.values import fingerprint
+from agtrace.audit.detectors.coordination.ledger import Ledger
+from agtrace.audit.detectors.coordination.values import fingerprint, is_number, parts
 from agtrace.audit.finding import Finding, Severity
 from agtrace.audit.history import History
-from agtrace.events import Agent, Event, Handoff
+from agtrace.audit.markers import is_progress_marker
+from agtrace.events import Agent, Event, Handoff, Tool, Write
 
 
 def open_calls(history: History) -> Iterator[Finding]:
@@ -40,24 +43,71 @@ def _judge(
         for _, act in fan
         if act.outcome == "ok" and (end := ends[act.seq]) and history.order.before(end, merge)
     ]
-    taken = [act for act in joined if act.result is not None and act.strand != caller.strand]
     done = {act.seq for act in joined}
     left = [(call, act) for call, act in fan if act.seq not in done and act.strand != caller.strand]
-    if not taken or not left:
+    beside = [act for act in joined if act.strand != caller.strand] if left else []
+    taken = [act for act in beside if act.result is not None or _answer(history, act, caller)]
+    if not taken:
         return
-    retried = {fingerprint(act.arguments) for act in joined if act.strand == caller.strand}
+    ledger, inputs = history.derived(Ledger), set(map(_input, taken))
+    agents, code = {act.agent for act in taken}, {act.location for act in taken} - {None}
+    marks = [_marks([act.agent, act.arguments]) for act in taken[:NEARBY]]
+    retried = {_input(act) for act in joined if act.strand == caller.strand}
     retried |= {fingerprint([act.agent, act.arguments]) for act in joined}
     for call, act in left:
         end = ends[act.seq]
-        tries = {fingerprint(act.arguments), fingerprint([act.agent, act.arguments])}
+        tries = {_input(act), fingerprint([act.agent, act.arguments])}
         if tries & retried or admits_gap(history, caller, taken[0], act):
             continue
         if end and act.outcome == "error":
-            # The caller may have logged it, which cannot be seen.
-            yield merged_without(merge, call, "had failed", "warning", failure(act, end))
-        elif act.result is not None or (act.error and act.outcome == "cancelled"):
-            # With one result taken it may be a race for the first answer, and an act that never
-            # ends may be a service.
-            sure = len(taken) > 1 and (act.result is not None or act.agent == taken[0].agent)
-            severity: Severity = "error" if sure else "warning"
-            yield merged_without(merge, call, "was still unanswered", severity)
+            if not _is_singled_out(history, caller, act, end, marks):
+                # The caller may have logged it, which cannot be seen.
+                yield merged_without(merge, call, "had failed", "warning", failure(act, end))
+            continue
+        # With one result taken it may be a race for the first answer. An act that is unlike the
+        # others may be work in the background, and one that never ends may be a service.
+        if act.result is not None:
+            is_due = act.agent in agents or act.location in code or _input(act) in inputs
+        elif act.error and act.outcome == "cancelled":
+            is_due = act.agent in agents
+        elif (write := _answer(history, act, caller)) and ledger.is_earlier(merge, write):
+            is_due = act.agent in agents or act.location in code
+        else:
+            continue
+        severity: Severity = "error" if len(taken) > 1 and is_due else "warning"
+        yield merged_without(merge, call, "was still unanswered", severity)
+
+
+def _answer(history: History, act: Agent, caller: Agent) -> Write | None:
+    """Return the first write of an act to a key that its caller read once the act had begun."""
+    reads = history.derived(Ledger).reads
+    for write in islice(history.events_of(act), 4 * NEARBY):
+        if not isinstance(write, Write) or is_progress_marker(history, write.key):
+            continue
+        if next(reads.after((write.state, caller.seq), write.path, act), None):
+            return write
+    return None
+
+
+def _is_singled_out(
+    history: History, caller: Agent, failed: Agent, end: Event, others: list[set[object]]
+) -> bool:
+    """Say whether a caller went on to list a failed task, or hand it on, apart from the others."""
+    given, theirs = _marks([failed.agent, failed.arguments]), set().union(*others)
+    own, foreign = given - theirs, theirs - given
+    for deed in actions(history, caller, end):
+        if isinstance(deed, (Handoff, Tool)):
+            groups = [content(deed)]
+        else:
+            groups = [part for path, part in parts(content(deed)) if path and type(part) is list]
+        if any(marks & own and not marks & foreign for marks in map(_marks, groups)):
+            return True
+    return False
+
+
+def _marks(value: object) -> set[object]:
+    return {part for _, part in parts(value) if isinstance(part, str) or is_number(part)}
+
+
+def _input(act: Agent) -> str:
+    return fingerprint(act.arguments)

@@ -17,7 +17,7 @@ from agtrace.audit.detectors.coordination.wording import who
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
 from agtrace.audit.markers import is_progress_marker
-from agtrace.events import Agent, Event, Handoff, Write
+from agtrace.events import Agent, Event, Handoff, Tool, Write
 
 
 class _Arrival(NamedTuple):
@@ -46,6 +46,7 @@ def _open_tasks(history: History) -> Iterator[Finding]:
         batches[task.sent.act].append(task)
     settled = {name for task in tasks if task.collected for name in _names(task.sent)}
     answering = {task.sent.to for task in tasks if task.answers}
+    answerers = {task.worker.location for task in tasks if task.collected and task.worker}
     position = history.order.position
     for batch in batches.values():
         arrivals = [task.collected for task in batch if task.collected]
@@ -64,7 +65,7 @@ def _open_tasks(history: History) -> Iterator[Finding]:
             if not admits_gap(history, merger, since, task.worker):
                 # A notice needs no answer. It has no id of its own, and its receiver gives none.
                 is_question = sent.to in answering or bool(sent.task_id and ids[sent.task_id] == 1)
-                yield from _judge(history, task, deeds[0], is_question)
+                yield from _judge(history, task, deeds[0], is_question, answerers)
 
 
 def _is_dispatch(event: Event) -> bool:
@@ -116,7 +117,9 @@ def _is_retried(task: _Task, settled: set[object]) -> bool:
     return not settled.isdisjoint(_names(task.sent))
 
 
-def _judge(history: History, task: _Task, merge: Event, is_question: bool) -> Iterator[Finding]:
+def _judge(
+    history: History, task: _Task, merge: Event, is_question: bool, answerers: set[str | None]
+) -> Iterator[Finding]:
     sent, worker = task.sent, task.worker
     end = worker and ending(history, worker)
     if worker and end and worker.outcome == "error":
@@ -131,7 +134,14 @@ def _judge(history: History, task: _Task, merge: Event, is_question: bool) -> It
     elif is_question:
         # A worker that ended well and wrote to the state may have put its answer there.
         wrote = worker and worker.outcome == "ok" and worker.seq in history.derived(_writers)
-        yield merged_without(merge, sent, "was never answered", "warning" if wrote else "error")
+        sure = not (wrote or (worker and _ran_an_errand(history, worker, answerers)))
+        yield merged_without(merge, sent, "was never answered", "error" if sure else "warning")
+
+
+def _ran_an_errand(history: History, worker: Agent, answerers: set[str | None]) -> bool:
+    """Say whether an act only used tools, and its code is not that of any that gave an answer."""
+    outcomes = {call.outcome for call in history.events_of(worker) if isinstance(call, Tool)}
+    return worker.outcome == "ok" and outcomes == {"ok"} and worker.location not in answerers
 
 
 def _writers(history: History) -> set[int | None]:

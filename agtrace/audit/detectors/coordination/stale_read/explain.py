@@ -14,6 +14,7 @@ from agtrace.audit.detectors.coordination.wording import (
     writing,
 )
 from agtrace.audit.finding import Exhibit, Finding
+from agtrace.audit.trees import ABSENT
 from agtrace.events import Read
 
 _RUN_AFTER = "Run {reader} after {writer}, or have it wait for the value."
@@ -72,12 +73,13 @@ def _story(stale: Stale, reader: str, writer: str) -> str:
         read = f"{reader} read all of {stale.used.key} while {key} held {old}"
     match stale.shape:
         case "changed":
-            return f"{read}, {writer} changed it to {new}, and {reader} went on with the old value."
+            deed = "removed it" if stale.change[1] is ABSENT else f"changed it to {new}"
+            return f"{read}, {writer} {deed}, and {reader} went on with the old value."
         case "snapshot":
             return f"{read}, although {writer} had already changed it to {new}."
         case "copy":
             return (
-                f"{reader} acted on {key} as {old}, from a message of {who(stale.used)}, after "
+                f"{reader} acted on {key} as {old}, a copy from {who(stale.used)}, after "
                 f"{who(stale.current)} had changed it to {new}."
             )
         case "prompt":

@@ -22,7 +22,7 @@ from agtrace.audit.detectors.coordination.ledger import (
 from agtrace.audit.detectors.coordination.stale_read.stale import Stale, change_to
 from agtrace.audit.detectors.coordination.values import added, shows
 from agtrace.audit.history import History
-from agtrace.events import Agent, Event, Read, Write
+from agtrace.events import Agent, Event, Handoff, Http, Read, Tool, Write
 
 
 def raced_reads(history: History) -> Iterator[Stale]:
@@ -80,6 +80,9 @@ def _judge(history: History, act: Agent, read: Read, write: Write) -> Stale | No
         # An act that keeps looking is at fault only where it is seen to use the old value.
         acted = next((e for e in done if shows(content(e), change[0])), None)
         return Stale("changed", "error", read, write, change, acted) if acted else None
+    if isinstance(change[0], bool) and _looks_again(history, read, write):
+        # A flag that each call tests is polled: only what leaves the program cannot wait.
+        done = [event for event in done if isinstance(event, (Tool, Http, Handoff))]
     if _may_have_seen(history, act, read, write, change, done):
         return None
     if hidden:
