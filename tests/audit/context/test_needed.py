@@ -49,6 +49,7 @@ def after_looking_up(known, receiver, passed="The customer is waiting for an ans
         ("Wants a flight to Lisbon.", "Where are you flying to?", "Lisbon"),
         ("Call +44 20 7946 0958.", "What is her phone number?", "+44 20 7946 0958"),
         ("Order ORD-48213 is late.", "Order number, please?", "ORD-48213"),
+        ("Order ORD-48213 is late.", "I can look once I have the order number.", "ORD-48213"),
         (
             "Order ORD-48213 is late.",
             "Please send the following:\n1. Name\n2. Order ID",
@@ -110,6 +111,9 @@ def test_asking_for_a_value_that_the_sender_knew_is_an_error(known, question, su
         "The order number field is missing a label.",
         "What is your friend's address?",
         "What is the total for?",
+        "We will never ask: what is your order number?",
+        "Columns: order_id (required), total.",
+        "The reply lacks a greeting, and should cite the order number.",
     ],
 )
 def test_other_questions_and_answers_show_no_need(answer):
@@ -431,6 +435,7 @@ def test_the_first_page_has_no_cursor():
     ("order", "text"),
     [
         ("Write a shipping email template", "Order {order_id} has left."),
+        ("Proofread: What is your order number?", "What is your order number? That reads well."),
         ("Draft a short survey", "1. What is your order number?"),
         ("Write test cases for the API", "Submit order ORD-99999, and expect a 404."),
     ],

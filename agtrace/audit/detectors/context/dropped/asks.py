@@ -30,7 +30,7 @@ _ASK = regex(
             |\ have\ no)
         |no(?:body|\ one)\ (?:has\ )?(?:told|gave|given|sent)
         |(?:cannot|can't|unable\ to)\ [\w ]{{1,40}}?\ without(?:\ knowing)?
-        |waiting\ for|awaiting
+        |waiting\ for|awaiting|(?:once|as\ soon\ as)\ (?:i|we)\ (?:have|get|know)
         |what(?:'s|\ is|\ was|\ are|\ were)(?=[^?]*(?<!\ for)(?<!\ about)\?)
         |(?P<which>(?:which|what)\b(?=[^?]*\?)|(?:know|sure|unclear|ask|me|us)\ which)
     )\s""",
@@ -47,7 +47,9 @@ _ABSENT = regex(
 _ABSENT_ENDS = regex(rf" (?:missing|{_GIVEN}|included|supplied|no |not found)")
 """Far quicker to seek than the words before it."""
 # However a question or a complaint is put, one that names an identifier is about having it.
-_WANTING = regex(r"(?<! )\?|\b(?:required|needed|needs?|missing|lack\w*|without)\b|, please\W*$")
+_WANTING = regex(
+    r"(?<! )\?|\b(?:(?<!\()required|needed|needs?|missing|lack\w*|without)\b|, please\W*$"
+)
 _OFFERING = regex(r"\b(?:you (?:like|want|need)|(?:shall|should) (?:i|we)|you(?:'ll| will))\b")
 _NAMES_AN_ID = regex(r"[ _](?:number|id|identifier|reference|ref|code)\b")
 _AN_IDENTIFIER = regex(rf"((?:[a-z-]+[ _])?[a-z-]+{_NAMES_AN_ID.pattern})")
@@ -75,6 +77,7 @@ _LIST = regex(rf"(?: the following(?: \w+)?)?:((?:{_BULLET.pattern}.*)+)")
 _SIGNING_OFF = regex(
     r"\b(?:if|whenever|in case|should you)\b.*\b(?:else|further|more|other|again|questions?)\b"
     r"|\b(?:in (?:the )?future|next time|no need)|(?:\bnot|n't) (?:need|require)"
+    r"|\b(?:by asking|never ask|might ask|such as):"
     r"|\b(?:friend|colleague|spouse|partner)'s |\byou (?:like|want) to change\b.* to\?"
     r"|\bfor security\b|\bverify your identity\b|^(?:q: )?(?:where|how) (?:do|can) i find my\b"
 )
@@ -106,7 +109,8 @@ def _wanted_in(said: str) -> Iterator[Wanted]:
     for absent in _ABSENT.finditer(said) if _ABSENT_ENDS.search(said) else ():
         yield _asked_for(last_phrase(absent[absent.lastindex or 0]))
     if _NAMES_AN_ID.search(said) and _WANTING.search(said) and not _OFFERING.search(said):
-        phrases = _AN_IDENTIFIER.findall(_WHAT_LACKS.sub("", said))
+        clauses = filter(_WANTING.search, said.split(", and "))
+        phrases = [x for part in clauses for x in _AN_IDENTIFIER.findall(_WHAT_LACKS.sub("", part))]
         named = (Wanted.named(last_phrase(phrase)) for phrase in phrases)
         yield from (wanted for wanted in named if wanted.words)
     if said.endswith("?"):

@@ -98,18 +98,23 @@ def _explain(history: History, need: Need) -> Loss | None:
 
 
 def _is_no_lack(history: History, need: Need) -> bool:
-    """Say whether a specimen was ordered, or a value that may have come unseen is checked."""
+    """Say whether these words were ordered, or check a value that may have come unseen."""
     if not isinstance(need.shown, str):
         return False
     knowledge = history.derived(Knowledge)
     given = knowledge.items_of(need.act, "got", "prompted", until=need.event)
     if any(knowledge.about(item, _orders_a_specimen) for item in given):
         return True
-    return (
-        need.sign == "asked"
-        and bool(_CHECKS.search(need.shown))
-        and not any(field.text for item in given for field in item.fields())
-    )
+    if need.sign != "asked":
+        return False
+    if any(knowledge.about(item, _quotes, need.shown) for item in given):
+        return True
+    said_to_it = (field.text for item in given for field in item.fields())
+    return bool(_CHECKS.search(need.shown)) and not any(said_to_it)
+
+
+def _quotes(item: Item, question: str) -> bool:
+    return any(f": {question}" in field.text for field in item.fields() if not field.is_briefing)
 
 
 def _orders_a_specimen(item: Item) -> bool:
