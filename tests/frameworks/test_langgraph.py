@@ -366,3 +366,18 @@ def test_the_nodes_of_a_prebuilt_agent_are_one_agent(name, receiver):
     assert [(f.kind, f.agents) for f in recording.findings] == [
         ("dropped-context", ("desk", receiver))
     ]
+
+
+@pytest.mark.usefixtures("in_process")
+def test_nodes_of_two_subgraphs_that_share_a_name_are_two_agents():
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    def chain(*nodes):
+        return StateGraph(MessagesState).add_sequence(nodes).add_edge(START, nodes[0][0]).compile()
+
+    teams = [(team, chain(("lead", lambda state: {}))) for team in ("sales", "billing")]
+    with agtrace.trace() as run:
+        for _ in range(2):
+            chain(*teams).invoke({"messages": []})
+    acts = [event.agent for event in agtrace.load(run.id).events if event.kind == "agent"]
+    assert acts == ["sales", "lead", "billing", "billing.lead"] * 2

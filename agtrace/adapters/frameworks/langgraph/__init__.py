@@ -10,7 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from agtrace.adapters.frameworks.common import begin_split_run
-from agtrace.adapters.frameworks.langgraph import checkpoints, deeds, memory, prebuilt
+from agtrace.adapters.frameworks.langgraph import checkpoints, deeds, memory, names
 from agtrace.adapters.frameworks.langgraph.graph import Graph
 from agtrace.adapters.frameworks.langgraph.node import Node, active, planned
 from agtrace.adapters.patching import patch
@@ -37,7 +37,7 @@ def install(main: Any) -> None:
     checkpoints.install()
     memory.install()
     deeds.install()
-    prebuilt.install(main)
+    names.install(main)
     if os.environ.get(launch.SPLIT_VARIABLE):  # `invoke` and `ainvoke` go through these too
         for name in ("stream", "astream"):
             setattr(main.Pregel, name, wrap(getattr(main.Pregel, name), _own_run))
@@ -56,7 +56,7 @@ def _tick(original: Method) -> Method:
         if more and (scope := observing()):
             with shield(scope):
                 if loop not in _graphs:
-                    _graphs[loop] = Graph(scope, active.get(), prebuilt.agent_of(loop, scope))
+                    _graphs[loop] = Graph(scope, active.get())
                 _graphs[loop].begin_step(loop)
         return more
 

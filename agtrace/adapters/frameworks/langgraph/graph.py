@@ -6,10 +6,12 @@ from typing import Any
 from langgraph.channels import LastValue
 from langgraph.constants import END
 
+from agtrace.adapters.frameworks.langgraph.names import agents_of
 from agtrace.adapters.frameworks.langgraph.node import Node, planned
 from agtrace.adapters.frameworks.langgraph.writes import destinations, state_writes, updates
 from agtrace.adapters.frameworks.snapshots import Committed
 from agtrace.events import Handoff, State, Write
+from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.strands import Strand
@@ -21,10 +23,10 @@ _ROOT = "__root__"
 class Graph:
     """Follows a loop from step to step. It keeps no reference to the loop, which owns it."""
 
-    def __init__(self, scope: Scope, parent: Node | None, agent: str | None) -> None:
-        """With `agent`, every node acts under that name."""
+    def __init__(self, scope: Scope, parent: Node | None) -> None:
         self.scope = scope
-        self._parent, self._agent = parent, agent
+        self._parent = parent
+        self._agents: dict[str, str] = {}
         self._versions: Committed | None = None
         self._known: set[str] = set()
         self._nodes: dict[int, Node] = {}
@@ -42,7 +44,7 @@ class Graph:
         for task in tasks:
             # The loop also starts jobs of its own, at no fixed moment: a node's strand is ours.
             node = Node(self.scope, task, self._versions, strand.spawn("node"), step)
-            node.name = self._agent or node.name
+            node.name = self._agents.get(node.name, node.name)
             node.handoffs = self._arrived(task)
             node.given_state = loop.stream_keys != END and task.path[0] != "__pregel_push"
             node.returns_whole = _root(loop) is not None
@@ -87,14 +89,16 @@ class Graph:
 
     def _introduce(self, loop: Any, tasks: list[Any]) -> Committed:
         run, values = self.scope.run, _values(loop)
-        name = run.claim_state_name((self._agent or self._parent.name) if self._parent else "state")
+        name = run.claim_state_name(self._parent.name if self._parent else "state")
         if self._parent:
             self._parent.feeds_subgraph(values)
         self._known = set(values)
         versions = Committed(name)
         texts = {key: as_field(versions.encode((key,), value)) for key, value in values.items()}
         event = State(state=name, value=texts, request=self.scope.act is None)
-        versions.first = self.scope.say(event)
+        with lock:  # so that graphs take their names in the same order in a replay
+            versions.first = self.scope.say(event)
+            self._agents = agents_of(loop.nodes, self.scope)
         for task in tasks:
             sent = task.path[0] == "__pregel_push"
             if sent or self.scope.agent:
@@ -120,7 +124,7 @@ class Graph:
     ) -> None:
         if receiver not in nodes:
             return
-        event = Handoff(to=self._agent or receiver, type="join" if joins else "task")
+        event = Handoff(to=self._agents[receiver], type="join" if joins else "task")
         event.location = sender.location
         if payload is None:
             keys = nodes[receiver].channels
