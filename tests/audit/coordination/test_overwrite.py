@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import json
 import threading
 import time
@@ -471,3 +472,36 @@ def test_items_that_vanish_from_a_plain_dict_are_a_warning_unless_the_code_loads
         (reviser if revises else setter("finance", "risks", ["runway"]))(state)
 
     assert verdicts(program) == [("warning", "overwrite", "risks")] * (not revises)
+
+
+@pytest.mark.parametrize("declined", [True, False])
+def test_putting_back_what_a_failed_call_had_changed_loses_nothing(declined):
+    @agent
+    def booker(state):
+        state["budget"] -= 300
+        if declined:
+            raise ValueError
+
+    @agent
+    def lead(state):
+        saved = state["budget"]
+        with contextlib.suppress(ValueError):
+            booker(state)
+        state["budget"] = saved
+
+    found = verdicts(lambda: lead(shared({"budget": 1000})))
+    assert found == [("error", "overwrite", "budget")] * (not declined)
+
+
+@pytest.mark.parametrize("summed", [True, False])
+def test_a_figure_that_each_works_out_anew_from_what_all_add_to_is_only_a_doubt(summed):
+    @agent
+    async def buyer(state, price):
+        state["items"].append(price)
+        state["total"] = sum(state["items"]) if summed else price
+
+    async def program():
+        state = shared({"items": [], "total": 0})
+        await together(buyer(state, 100), buyer(state, 200))
+
+    assert verdicts(program) == [("warning" if summed else "error", "overwrite", "total")]

@@ -379,3 +379,40 @@ def test_a_flag_that_each_call_tests_is_polled_unless_a_tool_runs_on_its_old_val
         await together(jobs(state), watchdog(state))
 
     assert verdicts(program) == [("error", "stale-read", "open")] * pays
+
+
+def test_a_key_that_an_act_has_another_update_for_it_is_as_if_it_did_so_itself():
+    @agent
+    def accountant(state, cost):
+        state["spent"] += cost
+
+    async def work(state, turns):
+        if state["spent"] < 5000:
+            await pause(turns)
+            accountant(state, 120)
+
+    async def program():
+        state = shared({"spent": 0})
+        await together(*(agent(name=f"worker{n}")(work)(state, n) for n in (1, 2)))
+
+    assert verdicts(program) == []
+
+
+@pytest.mark.parametrize("heeds", [True, False])
+def test_an_act_that_checks_a_version_is_at_fault_only_if_it_still_uses_the_old_value(heeds):
+    @agent
+    async def trader(state):
+        version, rate = state["version"], state["rate"]
+        await pause(3)
+        return "abandoned" if state["version"] != version and heeds else charge(rate)
+
+    @agent
+    async def feed(state):
+        state["rate"] = 1.18
+        state["version"] += 1
+
+    async def program():
+        state = shared({"version": 0, "rate": 1.05})
+        await together(trader(state), feed(state))
+
+    assert verdicts(program) == STALE_RATE * (not heeds)

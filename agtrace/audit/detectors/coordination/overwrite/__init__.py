@@ -44,15 +44,18 @@ def _replaced(history: History) -> Iterator[Loss]:
 
 
 def _is_guarded(ledger: Ledger, lost: Access, write: Write) -> bool:
-    """Say whether the act first tested a key that both set along with this one.
+    """Say whether the act first tested, or summed up, a key that both set along with this one.
 
-    So it is with `if bid > state["best"]: state["best"], state["winner"] = bid, name`.
+    So it is with `if bid > state["best"]: state["best"], state["winner"] = bid, name`, and with
+    `state["total"] = sum(state["items"])` after an append.
     """
     own, others = (write.state, write.act), (lost.state, lost.act)
     for test in islice(
         ledger.reads.after(own, (), lost if ledger.is_watched(lost.state) else None), NEARBY
     ):
         follows = next(ledger.writes.after(own, test.path, test), None) if test.path else None
-        if follows and follows.location != test.location and ledger.writes.has(others, test.path):
+        is_tested = follows and follows.location != test.location
+        is_summed = test.location == write.location and ledger.writes.last(own, test.path, test)
+        if test.path and (is_tested or is_summed) and ledger.writes.has(others, test.path):
             return True
     return False

@@ -9,6 +9,7 @@ from agtrace.audit.detectors.coordination.acts import (
     ending,
     is_within,
     later_events,
+    lineage,
 )
 from agtrace.audit.detectors.coordination.ledger import (
     Ledger,
@@ -72,6 +73,8 @@ def _lost_update(
     if loses_nothing(seen, old, new):
         return None
     ordered = history.order.before(lost, write)
+    if ordered and new == seen and _has_failed(history, lost, write):
+        return None  # rolled back
     uses = _readers(history, lost, write)
     if is_empty(new) and any(history.order.before(use, write) for use in uses):
         return None  # cleared once it had been used
@@ -87,6 +90,12 @@ def _lost_update(
     if lost.via == "guess":
         severity = "warning"
     return Loss("lost update", severity, lost, write, clash, read)
+
+
+def _has_failed(history: History, lost: Write, write: Write) -> bool:
+    """Say whether a write was part of a call that raised to the act which then replaced it."""
+    calls = lineage(history, lost)
+    return any(call.parent == write.act and call.outcome == "error" for call in calls)
 
 
 def _blind_write(history: History, lost: Write, write: Write, clash: Clash) -> Loss | None:

@@ -12,6 +12,7 @@ from agtrace.audit.detectors.coordination.acts import (
     content,
     ending,
     is_within,
+    later_events,
 )
 from agtrace.audit.detectors.coordination.ledger import (
     Ledger,
@@ -39,6 +40,8 @@ def raced_reads(history: History) -> Iterator[Stale]:
         if any(load.store and load.path == read.path for load in act.loads):
             continue
         for write in _unseen_writes(history, read):
+            if _has_it_updated(history, act, read):
+                break
             judge = _judge_signalled if history.order.before(read, write) else _judge
             if stale := judge(history, act, read, write):
                 if not _led_to_lost_update(history, act, read):
@@ -68,6 +71,17 @@ def _unseen_writes(history: History, read: Read) -> Iterator[Write]:
             yield write
 
 
+def _has_it_updated(history: History, act: Agent, read: Read) -> bool:
+    """Say whether an act went on to call one that read the key afresh and wrote it."""
+    ledger = history.derived(Ledger)
+    return bool(read.path) and any(
+        own.strand == read.strand
+        and is_within(history, own, act.seq)
+        and ledger.reads.last((own.state, own.act), own.path, own)
+        for own in islice(ledger.writes.after(read.state, read.path, read), NEARBY // 4)
+    )
+
+
 def _judge(history: History, act: Agent, read: Read, write: Write) -> Stale | None:
     ledger = history.derived(Ledger)
     change = change_to(ledger, read, write)
@@ -80,6 +94,10 @@ def _judge(history: History, act: Agent, read: Read, write: Write) -> Stale | No
         # An act that keeps looking is at fault only where it is seen to use the old value.
         acted = next((e for e in done if shows(content(e), change[0])), None)
         return Stale("changed", "error", read, write, change, acted) if acted else None
+    if check := _version_check(history, act, write):
+        done = [e for e in done if ledger.is_earlier(e, check) or shows(content(e), change[0])]
+        if not done:
+            return None
     if isinstance(change[0], bool) and _looks_again(history, read, write):
         # A flag that each call tests is polled: only what leaves the program cannot wait.
         done = [event for event in done if isinstance(event, (Tool, Http, Handoff))]
@@ -122,6 +140,19 @@ def _next_read(ledger: Ledger, read: Read, write: Write) -> Read | None:
     """Return the act's next look at the key that could show the change."""
     later = ledger.reads.after((read.state, read.act), deeper(read, write), read)
     return next((again for again in islice(later, NEARBY) if ledger.saw(again, write)), None)
+
+
+def _version_check(history: History, act: Agent, write: Write) -> Read | None:
+    """Return an act's second look at another key, which told it that a writer had been at work."""
+    ledger = history.derived(Ledger)
+    for check in islice(later_events(history, act, write), NEARBY):
+        if isinstance(check, Read) and check.path:
+            version = history.by_seq.get(check.version or 0)
+            if isinstance(version, Write) and version.act == write.act:
+                first = ledger.reads.last((check.state, act.seq), check.path, version)
+                if first and first.path == check.path:
+                    return check
+    return None
 
 
 def _looks_again(history: History, read: Read, write: Write) -> bool:
