@@ -31,6 +31,8 @@ _only_exact = (_EXACT | {dict, list}).issuperset
 _LEVELS = MAX_DEPTH // 2  # an object is two levels of JSON
 _own = object.__getattribute__
 _TAG_KEY = f'"{TAG}"'.encode()
+_BARE_NODE = 3
+"""A node with no more keys than this has only its tag and its class beside its value."""
 _WIDE, _TOO_WIDE_AT_ONCE = 12, 64
 _OURS_TO_WRITE = (
     orjson.OPT_PASSTHROUGH_DATACLASS
@@ -61,7 +63,7 @@ def written_directly(value: Any, refer: Refer | None, makeups: list[Makeup] | No
                         containers.append(part)
                     elif kind not in _LEAVES:
                         objects = objects or _Objects(refer)
-                        level += objects.unfold(part, kind, depth).values()
+                        level += objects.unfold(part, kind, depth)
                     elif kind is float and part - part:  # it is not finite
                         return None
                 if not containers:
@@ -112,11 +114,13 @@ class _Objects:
         """None once a part was met that could change without its node showing it."""
         self.was_inspecting, inspection.active = inspection.active, True
 
-    def unfold(self, part: Any, kind: type, depth: int) -> Node:
+    def unfold(self, part: Any, kind: type, depth: int) -> Iterable[Any]:
+        """Make the node of an object, and return what is left to look at in it."""
         unfold, is_flattened, is_constant, is_a_model = _treatment(kind)
-        identity = id(part)
-        node = self._nodes.get(identity)
-        if node is None:
+        self.met += 1
+        if is_flattened:
+            self._flattened_at = depth
+        if (node := self._nodes.get(identity := id(part))) is None:
             if not is_constant and self._refer:
                 node = self._refer(part)
             if node is None:
@@ -128,15 +132,14 @@ class _Objects:
             self._repeats += 1
             if self._repeats > len(self._nodes):  # likely a cycle
                 raise _NeedsCare
-        self.met += 1
-        if is_flattened:
-            self._flattened_at = depth
-        if not is_constant and self._models is not None:
+        if is_constant:
+            return () if type(node["value"]) is str else node.values()
+        if self._models is not None:
             if is_a_model and node[TAG] == "model":
                 self._models.append(part)
             else:
                 self._models = None
-        return node
+        return node.values()
 
     def add_holders(self, holders: list[Any]) -> bool:
         """Add the models to the holders of a makeup. Say whether it would show any change."""
@@ -159,7 +162,9 @@ class _Objects:
                 return part
             if kind is list:
                 return [it if type(it) in _LEAVES else self._opened(it, levels) for it in part]
-        fields = (part if kind is dict else self._nodes[id(part)]).copy()
+        elif type((part := self._nodes[id(part)])["value"]) is str and len(part) <= _BARE_NODE:
+            return part
+        fields = part.copy()
         for key, item in fields.items():
             if type(item) not in _LEAVES:
                 fields[key] = self._opened(item, levels)

@@ -174,7 +174,7 @@ def _bytes(value: bytes) -> Node:
 def _moment(value: dt.datetime | dt.time) -> Node:
     zone = getattr(value.tzinfo, "key", None)
     details = {"zone": zone, "fold": value.fold} if zone or value.fold else {}
-    return tagged(type(value).__name__, value.isoformat(), **details)
+    return {TAG: type(value).__name__, **details, "value": value.isoformat()}
 
 
 def _printable(text: str) -> str:
