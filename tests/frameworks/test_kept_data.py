@@ -43,6 +43,29 @@ ADK = """
         names = {"app_name": runner.app_name, "user_id": "ann", "session_id": "1"}
         print((await runner.artifact_service.load_artifact(filename="cover.txt", **names)).text)
 """
+ADK_RESUMED = """
+    from google.adk.agents import LlmAgent
+    from google.adk.integrations.openai import OpenAILlm
+    from google.adk.runners import Runner
+    from google.adk.sessions.sqlite_session_service import SqliteSessionService
+    from google.adk.tools import FunctionTool
+    from google.genai.types import FunctionResponse, Part, UserContent
+    def check_cover(policy_number: str):
+        return "It is covered."
+    async def main():
+        about = {"model": OpenAILlm(model="mock"), "instruction": "claims adjuster"}
+        tools = [FunctionTool(check_cover, require_confirmation=True)]
+        clerk = LlmAgent(name="clerk", tools=tools, **about)
+        runner = Runner(agent=clerk, app_name="a", session_service=SqliteSessionService("kept/db"))
+        who = {"user_id": "ann", "session_id": "1"}
+        events = await runner.run_debug("HM-1", **who, quiet=True)
+        ask = [call for event in events for call in event.get_function_calls()][-1]
+        yes = FunctionResponse(id=ask.id, name=ask.name, response={"confirmed": True})
+        answer = UserContent([Part(function_response=yes)])
+        events += [event async for event in runner.run_async(**who, new_message=answer)]
+        print(events[-1].content.parts[0].text)
+        await runner.rewind_async(**who, rewind_before_invocation_id=events[0].invocation_id)
+"""
 PYDANTIC_AI = """
     import agtrace
     from pydantic_ai import Agent
@@ -60,7 +83,9 @@ PYDANTIC_AI = """
 """
 
 
-@pytest.mark.parametrize("name", ["OPENAI_AGENTS", "AGENT_FRAMEWORK", "ADK", "PYDANTIC_AI"])
+@pytest.mark.parametrize(
+    "name", ["OPENAI_AGENTS", "AGENT_FRAMEWORK", "ADK", "ADK_RESUMED", "PYDANTIC_AI"]
+)
 def test_it_replays_and_the_files_stay_as_they_are(project, name):
     project.write(f"    import asyncio, os{globals()[name]}    asyncio.run(main())")
     project.env["PYTHONWARNINGS"] = "ignore"

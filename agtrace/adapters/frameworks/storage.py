@@ -10,6 +10,7 @@ from agtrace.events import Http
 from agtrace.tracer.effects import Effect, begin_request
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import shield
+from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.strands import TRANSPORT, Strand
 from agtrace.tracer.wrapping import arrive, perform, perform_async
 
@@ -33,28 +34,32 @@ async def _unscheduled(live: Method) -> Any:
         return await live()
 
 
-def as_request(address: Callable[[Any], str | None], original: Method) -> Method:
-    """Make a method an effect. `address` names an object's data, or is None if it is in memory."""
+def as_request(address: Callable[[Any], str | None], original: Method, shown: str = "") -> Method:
+    """Make a method an effect. `address` names an object's data, or is None if it is in memory.
 
-    def begin(url: str) -> Effect | None:
+    `shown` names the one keyword argument that is recorded.
+    """
+
+    def begin(url: str, kwargs: dict[str, Any]) -> Effect | None:
         outer = observing()
         if outer is None or (isinstance(outer, Effect) and not outer.is_tool):
             return None  # one such method often calls another
         with shield(outer):
-            # Not a tool, and with no body: storing a fact is not using it.
-            return begin_request(outer, Http(name=original.__name__, url=url))
+            # Not a tool, and without what is stored: storing a fact is not using it.
+            body = snapshot(kwargs.get(shown))
+            return begin_request(outer, Http(name=original.__name__, url=url, body=body))
         return None
 
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         live = partial(original, self, *args, **kwargs)
-        effect = (url := address(self)) and begin(url)
+        effect = (url := address(self)) and begin(url, kwargs)
         return perform(effect, unscheduled()(live)) if effect else live()
 
     async def coroutine(self: Any, *args: Any, **kwargs: Any) -> Any:
         live, effect = partial(original, self, *args, **kwargs), None
         if url := address(self):
             await arrive()
-            effect = begin(url)
+            effect = begin(url, kwargs)
         return await (perform_async(effect, partial(_unscheduled, live)) if effect else live())
 
     return coroutine if inspect.iscoroutinefunction(original) else method

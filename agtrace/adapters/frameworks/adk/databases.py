@@ -28,12 +28,16 @@ def install(module: Any) -> None:
         patch(service, name)(_commit)
 
 
-_request = partial(as_request, lambda service: "session:")
+_request = partial(as_request, lambda service: "session:", shown="ids")
 
 
 @_request
-async def append(service: Any, went_live: list[bool]) -> None:
-    """Stands for the write, whose commits to state are events of their own and not served."""
+async def append(service: Any, went_live: list[bool], *, ids: list[str]) -> None:
+    """Stands for the write, whose commits to state are events of their own and not served.
+
+    ADK makes up other ids in a replay, and a program resumes by them. Recording them lets replay
+    pair them, and serve the session with the new ones.
+    """
     went_live.append(True)
 
 
@@ -42,17 +46,23 @@ def _append(original: Method) -> Method:
         given = next(iter([*args, *kwargs.values()]), None)
         if _appending.get() or getattr(given, "partial", False):
             return await original(self, session, *args, **kwargs)
+        is_one = original.__name__ == "append_event"
         went_live: list[bool] = []
-        await append(self, went_live)
+        await append(self, went_live, ids=_ids_in([given] if is_one else given or ()))
         with setting(_appending, True):
             if went_live:
                 with unscheduled():
                     return await original(self, session, *args, **kwargs)
-            if original.__name__ == "append_event":
+            if is_one:
                 return await _append_in_memory(self, session, given)
             return [await _append_in_memory(self, session, event) for event in given or ()]
 
     return method
+
+
+def _ids_in(events: Any) -> list[str]:
+    calls = (call.id for event in events for call in event.get_function_calls())
+    return [*(event.invocation_id for event in events), *calls]
 
 
 async def _append_in_memory(service: Any, session: Any, event: Any) -> Any:
