@@ -72,3 +72,18 @@ def test_what_an_agent_has_a_thread_write_or_uvloop_start_is_listed(project):
     """)
     world = project.json("replay", "last")
     assert (world["wrote"], world["started"]) == ([str(project.path / "orders.txt")], ["true 1"])
+
+
+def test_a_program_that_a_librarys_own_task_starts_is_listed(project):
+    project.run("""
+        import asyncio, threading, agtrace
+        async def main():
+            await (await asyncio.create_task(asyncio.create_subprocess_exec("true"))).wait()
+        loop = asyncio.new_event_loop()
+        with agtrace.trace():
+            agtrace.tool(lambda: 1)()
+            thread = threading.Thread(target=loop.run_until_complete, args=[main()])
+            thread.start()
+            thread.join()
+    """)
+    assert project.json("replay", "last")["started"] == ["true"]

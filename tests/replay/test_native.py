@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from support.needs import need_program
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the fence")
 
 PROGRAM = """
@@ -88,3 +90,12 @@ def test_looking_up_a_local_name_is_no_connection(project, shop):
     verdict = replay(project, "socket.getaddrinfo(None, port)")
 
     assert (verdict["identical"], verdict["refused"]) == (True, [])
+
+
+def test_a_system_with_no_fence_says_so(project, shop):
+    project.run(PROGRAM.replace("BODY", "pass"))
+    assert project.json("replay", "last")["unfenced"] is False
+
+    unknown_machine = need_program("linux32")
+    done = project.execute(unknown_machine, sys.executable, "-m", "agtrace", "replay", "last")
+    assert "native code" in done.stdout

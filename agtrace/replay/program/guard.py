@@ -98,7 +98,7 @@ def _started_by_user() -> bool:
     """Say whether a program is the user's to start, and not one that Python asks about itself."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     asked = any(frame.f_globals.get("__name__") in _INQUIRERS for frame in frames)
-    return not asked and usercode.here() is not None
+    return not asked and bool(usercode.here() or observing())
 
 
 def _address(connection: Any, address: Any) -> str | None:
