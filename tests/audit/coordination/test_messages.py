@@ -451,3 +451,21 @@ def test_an_errand_that_needs_only_a_tool_may_need_no_answer(works):
         return finder(asked)
 
     assert verdicts(boss) == [("warning" if works else "error", "incomplete-join", "clerk")]
+
+
+@pytest.mark.parametrize("last", ["Count it", "Then stop"])
+def test_tasks_without_ids_that_went_out_alike_each_need_an_answer(last):
+    @agent
+    def counter(task, replies):
+        if task.payload != "asia":
+            replies(handoff("boss", len(task.payload), type="result"))
+
+    @agent
+    def boss():
+        orders, replies = {"europe": "Count it", "africa": "Count it", "asia": last}, []
+        for task in [handoff("counter", area, instructions=text) for area, text in orders.items()]:
+            counter(task, replies.append)
+        return [receive(reply).payload for reply in replies]
+
+    told = 'boss merged results, but the task "asia" for counter was never answered.'
+    assert [finding.message for finding in judge(boss)] == [told] * (last == "Count it")

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from agtrace.audit.detectors.coordination.acts import (
     NEARBY,
+    carried,
     content,
     describe_action,
     ending,
@@ -14,7 +15,7 @@ from agtrace.audit.detectors.coordination.acts import (
     later_events,
 )
 from agtrace.audit.detectors.coordination.values import parts
-from agtrace.audit.detectors.coordination.wording import who
+from agtrace.audit.detectors.coordination.wording import quote, who
 from agtrace.audit.finding import Exhibit, Finding, Severity
 from agtrace.audit.history import History
 from agtrace.audit.patterns import regex
@@ -62,6 +63,8 @@ def merged_without(
 ) -> Finding:
     deed, value = describe_action(merge)
     name = f"task {task.task_id!r}" if task.task_id else "task"
+    if not task.task_id and task.via == "message":
+        name += f" {quote(carried(task))}"
     witness = (
         Exhibit("sent", task, f"{who(task)} sent {task.to}", task.payload),
         Exhibit("acted", merge, f"{who(merge)} {deed}", value),

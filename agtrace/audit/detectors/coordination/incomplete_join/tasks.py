@@ -50,8 +50,12 @@ def _open_tasks(history: History) -> Iterator[Finding]:
     position = history.order.position
     for batch in batches.values():
         arrivals = [task.collected for task in batch if task.collected]
-        left = [task for task in batch if not task.collected and not _is_retried(task, settled)]
-        if not arrivals or not left:
+        if len(arrivals) in (0, len(batch)):
+            continue
+        first = min(position[arrival.event.seq] for arrival in arrivals)
+        fan = [task for task in batch if position[task.sent.seq] < first]
+        left = _left_open(batch, fan, settled)
+        if not left:
             continue
         last, merger = max(arrivals, key=lambda arrival: position[arrival.event.seq])
         deeds = actions(history, merger, last) if merger.outcome in ("ok", None) else []
@@ -113,8 +117,21 @@ def _names(sent: Handoff) -> list[object]:
     return [(sent.agent, sent.task_id, sent.to), (sent.agent, fingerprint(carried(sent)))]
 
 
-def _is_retried(task: _Task, settled: set[object]) -> bool:
-    return not settled.isdisjoint(_names(task.sent))
+def _left_open(batch: list[_Task], fan: list[_Task], settled: set[object]) -> list[_Task]:
+    """Return the tasks of which neither an answer nor that of a retry was taken.
+
+    One without an id counts as retried by any other to its receiver, unless it went out with
+    several that have the same instructions, before the first answer came.
+    """
+    orders = {task.sent.seq: (task.sent.to, fingerprint(task.sent.instructions)) for task in fan}
+    answered: Counter[object] = Counter(orders[task.sent.seq] for task in fan if task.collected)
+    left = []
+    for task in batch:
+        sent = task.sent
+        is_apart = not sent.task_id and sent.instructions and answered[orders.get(sent.seq)] > 1
+        if not task.collected and settled.isdisjoint(_names(sent)[bool(is_apart) :]):
+            left.append(task)
+    return left
 
 
 def _judge(
