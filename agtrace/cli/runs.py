@@ -40,8 +40,9 @@ def _say_run(recording: "Recording", as_json: bool) -> None:
     from agtrace.audit.usage import usage_by_agent
     from agtrace.recording import describe
 
-    info, usage = recording.info, usage_by_agent(recording)
+    info = recording.info
     if as_json:
+        usage = usage_by_agent(recording)
         agents = [{"agent": agent, **vars(used)} for agent, used in usage.agents.items()]
         events = map(describe, recording.events)
         totals = {"total": vars(usage.total), "agents": agents}
@@ -59,6 +60,7 @@ def _say_run(recording: "Recording", as_json: bool) -> None:
     say_table(("seq", "agent", "kind", "location", "what"), rows)
     if info.closed and info.closed.error:
         say(f"ended with {preview(info.closed.error, 200)}")
+    usage = usage_by_agent(recording)  # only now, as the price list is slow to load
     if usage.total.calls:
         say()
         costs = [
