@@ -75,6 +75,7 @@ ADAPTERS = {
     },
     "autogen_agentchat.agents": "frameworks.autogen.agents",
     "autogen_agentchat.teams": "frameworks.autogen.teams",
+    "autogen_core._single_threaded_agent_runtime": "frameworks.autogen.core",
     "autogen_core.tools": "frameworks.autogen.tools",
     "pydantic_ai": "frameworks.pydantic_ai",
     "crewai": "frameworks.crewai",

@@ -1,4 +1,4 @@
-"""AutoGen AgentChat, on programs/autogen_teams.py."""
+"""AutoGen: AgentChat on programs/autogen_teams.py, and agents written on its core."""
 
 import json
 
@@ -191,3 +191,47 @@ def test_split_makes_a_run_of_each_top_level_call(runs):
     made = runs.split("streamed_swarm", "team_as_tool")
 
     assert [run.speakers for run in made] == [["router", "tower"], ["operator", "soother", "tower"]]
+
+
+def test_agents_written_on_the_core_hand_over_by_publishing_and_by_calling(project):
+    need_module("autogen_core")
+    project.write("""
+        import asyncio, dataclasses
+        from autogen_core import AgentId, DefaultTopicId, MessageContext, RoutedAgent
+        from autogen_core import SingleThreadedAgentRuntime, TypeSubscription, event, rpc
+        from autogen_core.tools import FunctionTool
+        @dataclasses.dataclass
+        class Job:
+            text: str
+        def tow(plate: str) -> str:
+            return "Towed."
+        class Desk(RoutedAgent):
+            @event
+            async def take(self, message: Job, ctx: MessageContext) -> None:
+                await self.send_message(Job("Tow the van."), AgentId("tower", "default"))
+                await self.publish_message(Job("Done."), DefaultTopicId("log"))
+        class Tower(RoutedAgent):
+            @rpc
+            async def work(self, message: Job, ctx: MessageContext) -> str:
+                tool = FunctionTool(tow, "")
+                return await tool.run_json({"plate": "UNKNOWN"}, ctx.cancellation_token)
+        class Log(RoutedAgent):
+            @event
+            async def note(self, message: Job, ctx: MessageContext) -> None:
+                print(message.text)
+        async def main():
+            runtime = SingleThreadedAgentRuntime()
+            for name, cls in {"desk": Desk, "tower": Tower, "log": Log}.items():
+                await cls.register(runtime, name, lambda cls=cls: cls(""))
+                await runtime.add_subscription(TypeSubscription(name, name))
+            runtime.start()
+            await runtime.publish_message(Job("Tow van KT-55902."), DefaultTopicId("desk"))
+            await runtime.stop_when_idle()
+        asyncio.run(main())
+    """)
+    assert project.record("app.py").stdout == project.assert_replays() == "Done.\n"
+    handoffs = [(e["agent"], e["to"], e["via"]) for e in project.events("handoff")]
+    assert handoffs == [("desk", "tower", "call"), ("desk", "log", "send")]
+    assert [(f["kind"], f["subject"]) for f in project.findings()] == [
+        ("dropped-context", "KT-55902")
+    ]
