@@ -21,7 +21,9 @@ _PIECES = re.compile(
     r"|(?<=[a-zA-Z][-_:])(?P<pid>\d{2,7})\b|\b[0-9a-f]{6,32}\b|\d{10}"
 )
 _BLOCK, _BLOCK_END = 4096, re.compile(r"\n|[.,] ")
-_STAMPS = frozenset({"traceparent", "timestamp", "created", "created_at", "system_fingerprint"})
+_STAMPS = frozenset(
+    {"traceparent", "timestamp", "created", "created_at", "updated_at", "system_fingerprint"}
+)
 _SLACK = 86_400 * 0.6
 """A moment in text may be in any time zone."""
 
