@@ -436,8 +436,8 @@ def test_one_task_that_is_worked_on_again_after_feedback_is_no_duplicate(reviewe
     assert verdicts(program) == [("error", "duplicate", "refund")] * (not reviewed)
 
 
-@pytest.mark.parametrize("works", [True, False])
-def test_an_errand_that_needs_only_a_tool_may_need_no_answer(works):
+@pytest.mark.parametrize(("works", "later"), [(True, False), (False, True), (False, False)])
+def test_an_errand_that_needs_only_a_tool_or_comes_last_may_need_no_answer(works, later):
     @agent
     async def clerk(task):
         if works:
@@ -445,12 +445,14 @@ def test_an_errand_that_needs_only_a_tool_may_need_no_answer(works):
 
     @agent
     async def boss():
-        asked, told = (handoff(to, f"A-17 for {to}", task_id=to) for to in ("finder", "clerk"))
-        finder = agent(name="finder")(lambda task: "found")
-        await clerk(told)
-        return finder(asked)
+        workers = {"clerk": clerk, "searcher": searcher}
+        for to in sorted(workers, reverse=later):
+            await workers[to](handoff(to, f"A-17 for {to}", task_id=to))
+        return "done"
 
-    assert verdicts(boss) == [("warning" if works else "error", "incomplete-join", "clerk")]
+    assert verdicts(boss) == [
+        ("warning" if works or later else "error", "incomplete-join", "clerk")
+    ]
 
 
 @pytest.mark.parametrize("last", ["Count it", "Then stop"])

@@ -69,7 +69,9 @@ def _open_tasks(history: History) -> Iterator[Finding]:
             if not admits_gap(history, merger, since, task.worker):
                 # A notice needs no answer. It has no id of its own, and its receiver gives none.
                 is_question = sent.to in answering or bool(sent.task_id and ids[sent.task_id] == 1)
-                yield from _judge(history, task, deeds[0], is_question, answerers)
+                is_next = position[sent.seq] > position[last.seq]
+                is_errand = _is_errand(history, task.worker, is_next, answerers)
+                yield from _judge(history, task, deeds[0], is_question, is_errand)
 
 
 def _is_dispatch(event: Event) -> bool:
@@ -135,7 +137,7 @@ def _left_open(batch: list[_Task], fan: list[_Task], settled: set[object]) -> li
 
 
 def _judge(
-    history: History, task: _Task, merge: Event, is_question: bool, answerers: set[str | None]
+    history: History, task: _Task, merge: Event, is_question: bool, is_errand: bool
 ) -> Iterator[Finding]:
     sent, worker = task.sent, task.worker
     end = worker and ending(history, worker)
@@ -151,14 +153,18 @@ def _judge(
     elif is_question:
         # A worker that ended well and wrote to the state may have put its answer there.
         wrote = worker and worker.outcome == "ok" and worker.seq in history.derived(_writers)
-        sure = not (wrote or (worker and _ran_an_errand(history, worker, answerers)))
+        sure = not (wrote or is_errand)
         yield merged_without(merge, sent, "was never answered", "error" if sure else "warning")
 
 
-def _ran_an_errand(history: History, worker: Agent, answerers: set[str | None]) -> bool:
-    """Say whether an act only used tools, and its code is not that of any that gave an answer."""
+def _is_errand(
+    history: History, worker: Agent | None, is_next: bool, answerers: set[str | None]
+) -> bool:
+    """Say whether an act, unlike those that answered, only used tools or came after them all."""
+    if worker is None or worker.outcome != "ok" or worker.location in answerers:
+        return False
     outcomes = {call.outcome for call in history.events_of(worker) if isinstance(call, Tool)}
-    return worker.outcome == "ok" and outcomes == {"ok"} and worker.location not in answerers
+    return outcomes == {"ok"} or (is_next and not outcomes)
 
 
 def _writers(history: History) -> set[int | None]:
