@@ -11,7 +11,7 @@ from agtrace.recording import Recording
 from agtrace.values.growth import shared_start
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_VENDOR_ID = r"\b(?:call|toolu|chatcmpl|resp|msg|fc|rs)[_-][A-Za-z0-9]{16,}"
+_VENDOR_ID = r"\b(?:(?:call|toolu|chatcmpl|resp|msg|fc|rs)[_-])+[A-Za-z0-9]{16,}"
 _TEMPORARY = r"(?<=/)tmp(?=[a-z]{0,7}[0-9_])[a-z0-9_]{8}\b|(?<=/tmp/)tmp[a-z]{8}\b"
 _MOMENT = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?"
 _PIECES = re.compile(
@@ -21,9 +21,10 @@ _PIECES = re.compile(
     r"|(?<=[a-zA-Z][-_:])(?P<pid>\d{2,7})\b|\b[0-9a-f]{6,32}\b|\d{10}"
 )
 _BLOCK, _BLOCK_END = 4096, re.compile(r"\n|[.,] ")
-_STAMPS = frozenset(
-    {"traceparent", "timestamp", "created", "created_at", "updated_at", "system_fingerprint"}
-)
+_STAMPS = frozenset({
+    "traceparent", "timestamp", "created", "created_at", "updated_at", "last_update_time",
+    "system_fingerprint",
+})  # fmt: skip
 _SLACK = 86_400 * 0.6
 """A moment in text may be in any time zone."""
 
