@@ -84,7 +84,20 @@ def turns(size: int) -> None:
             team[number % 3](state, number)
 
 
-SHAPES = {shape.__name__: shape for shape in (events, runs, steps, agents, keys, turns)}
+def lines(size: int) -> None:
+    """Three agents add to one text, whose every version is read and written whole."""
+
+    def note(state: Any, number: int) -> None:
+        state["log"] += f"ORD-{1000 + number}: {desk.prose(6)}\n"
+
+    team = [agtrace.agent(name=name)(note) for name in ("early", "day", "night")]
+    with agtrace.trace("lines", goal="Keep the log."):
+        state = agtrace.shared({"log": ""})
+        for number in range(size):
+            team[number % 3](state, number)
+
+
+SHAPES = {shape.__name__: shape for shape in (events, runs, steps, agents, keys, turns, lines)}
 
 if __name__ == "__main__":
     seed = sys.argv[3] if sys.argv[3:] else "0"

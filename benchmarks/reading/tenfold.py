@@ -1,4 +1,4 @@
-"""What ten times the events, agents, keys, turns or runs do to each command.
+"""What ten times the events, agents, keys, turns, lines of a text or runs do to each command.
 
 A cell is the large input's CPU time, then its ratios to the small one in CPU time and in memory.
 Start-up hides growth, so in brackets is the ratio once the time on the smallest input of that shape
@@ -14,12 +14,13 @@ from tempfile import TemporaryDirectory
 
 from .timing import Bench, Took, print_table
 
-SMALL = {"events": 80, "agents": 400, "keys": 600, "turns": 100, "runs": 80}
+SMALL = {"events": 80, "agents": 400, "keys": 600, "turns": 100, "lines": 200, "runs": 80}
 BLAMED = {
     "events": "notes",
     "agents": "found",
     "keys": "key 1",
     "turns": "ORD-1001",
+    "lines": "log",
     "runs": "order",
 }
 USUAL = ("fold", "check", "diff", "replay", "import")
