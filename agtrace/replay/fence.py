@@ -67,11 +67,11 @@ class Fence(ExitStack):
             return 0
         except OSError as error:  # the thread has gone, or its call is not valid
             return error.errno or errno.EINVAL
-        if isinstance(address, tuple):
+        if isinstance(address, tuple) and address[1] != _DNS:  # a host may look up its own name
             # The C library also connects datagram sockets, and sends nothing, to rank addresses.
-            if not is_udp or address[1] == _DNS or not attempt.connects:
+            if not is_udp or not attempt.connects:
                 self._refuse("{}:{}".format(*address), attempt.thread in players and not is_udp)
-        elif address and _is_service(address, attempt.thread):
+        elif isinstance(address, str) and address and _is_service(address, attempt.thread):
             self._refuse(address, attempt.thread in players)
         else:
             return 0

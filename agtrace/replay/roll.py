@@ -5,6 +5,7 @@ import os
 import signal
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from time import monotonic, sleep
 
@@ -58,6 +59,11 @@ def attendees(scratch: Path) -> set[int]:
 
 def step(scratch: Path) -> None:
     """Show that the replay is getting on."""
+    _touch_once(scratch, second=int(monotonic()))
+
+
+@lru_cache(maxsize=1)
+def _touch_once(scratch: Path, second: int) -> None:
     with suppress(OSError):  # the command line has gone
         os.utime(scratch / _PRESENT)
 

@@ -11,7 +11,7 @@ from support.needs import need_program
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the fence")
 
 PROGRAM = """
-    import ctypes, os, socket, struct, subprocess, sys, threading, time, agtrace
+    import ctypes, os, socket, struct, threading, agtrace
     libc, port = ctypes.CDLL(None), int(os.environ["PORT"])
     shop = struct.pack("H", socket.AF_INET) + struct.pack("!H4B8x", port, 127, 0, 0, 1)
     def connect(family=socket.AF_INET, address=shop):
@@ -77,9 +77,7 @@ def test_a_datagram_is_refused_and_listed(project, shop):
 def test_a_clients_own_thread_is_refused_and_ends_only_a_replay_that_waits_for_it(
     project, shop, work, identical
 ):
-    source = PROGRAM.replace("BODY", f"in_background({work})")
-    project.run(source)
-    verdict = project.json("replay", "last")
+    verdict = replay(project, f"in_background({work})")
 
     assert verdict["identical"] is identical
     assert verdict["refused"] == [f"127.0.0.1:{project.env['PORT']}"]
