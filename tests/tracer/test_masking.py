@@ -35,6 +35,9 @@ TEXTS_WITH_A_SECRET = [
     "ALTER USER a IDENTIFIED BY '#'", "machine x.test login me password #", "Password for admin: #",
     "The token for staging is #.", "Here is the API key # for it", "password: |\n  #",
     "| password | # |", '<add key="ApiKey" value="#"/>', "passcode: #",
+    "id,password\n1,password\n2,password12\n3,#\n", 'api_key;user\r\n"#";bob',
+    "user\taccess token\tx\nbob\t#\t1", "| user | Password |\n|---|---|\n| bob | # |",
+    " user | password  \n-----+--\n bob | #\n(1 row)",
 ]  # fmt: skip
 
 
@@ -82,6 +85,7 @@ def stored(value, key="k", masker=None):
         *(({name: "plainword"}, "plainword") for name in SECRET_NAMES),
         *(({name: "s3cret"}, "s3cret") for name in ("smtp_pass", "dbPass", "pass")),
         ([{"name": "DB_PASSWORD", "value": "plainword"}], "plainword"),
+        ([("id", "password"), (1, "x"), (2, RANDOM)], RANDOM),
         ({"Value": "plainword", "Key": "client_secret"}, "plainword"),
         *((text.replace("#", RANDOM), RANDOM) for text in TEXTS_WITH_A_SECRET),
     ],
@@ -115,6 +119,8 @@ def test_a_secret_is_masked(value, secret):
         "After login, run ssh -p 2222 a, docker run --name mongo -p 27017:27017, find mysql -print",
         "Check the password reset2024 flow, the password sha256sum and the key a1b2c3d4e5f6a7b8c9",
         "Put the token in /etc/app2go/v1beta2/x, the secret deploy-v2a1b-Settings.yaml with it",
+        "Enter a user, a password\nand press F12, 12abcd\nid,max_tokens\n1,gpt4turbo",
+        "password,user\nrequired,ann2024\n\nrelease2x,notes",
         "self._api_key = api_key\nsecrets = {\nlog_in(token=session.token)",
         "TOKEN=${CI_TOKEN} PASSWORD=$PASSWORD run api_key=... ?token={api_token} pass: 120/150",
     ],

@@ -13,10 +13,12 @@ from agtrace.tracer.secrets import environment
 from agtrace.tracer.secrets.commands import passwords_among
 from agtrace.tracer.secrets.environment import VARIABLES
 from agtrace.tracer.secrets.known import Known
+from agtrace.tracer.secrets.labels import labelled_at
 from agtrace.tracer.secrets.masks import Masks, stand_in
-from agtrace.tracer.secrets.names import looks_generated, names_card, names_secret
+from agtrace.tracer.secrets.names import looks_generated, looks_random, names_card, names_secret
 from agtrace.tracer.secrets.shapes import COMPLETION, Span, beginning_in, is_card, key_at, prefix_of
 from agtrace.tracer.secrets.signs import signs_in
+from agtrace.tracer.secrets.tables import cells_of, column_at, secret_columns
 from agtrace.values.tags import MASK, TAG, tag_of
 
 _LABELS = frozenset({
@@ -185,6 +187,8 @@ class Masker:
             span = rule(text, at - 1)
             if span or (rule is key_at and (span := self._known.key_at(text, at - 1))):
                 spans.append(span)
+            if rule is labelled_at:
+                spans += column_at(text, at - 1)
         if self._known.has_clues:
             spans += self._known.spans_in(text)
         return spans
@@ -229,7 +233,11 @@ class Masker:
         if len(items) <= _LONGEST_COMMAND and all(type(item) is str for item in items):
             for password in passwords_among(items):
                 self.mask_of(password)  # by which it is known in the item that has it
+        columns = secret_columns(cells_of(items[0])) if items else []
         for item in items:
+            for cell in (cell for at in columns for cell in cells_of(item)[at : at + 1]):
+                if looks_random(cell, 6):
+                    self.mask_of(cell)
             masked.append(self.mask_field(label, item, within_secret))
             # An item names the next in a (header, value) pair, and after a command's option.
             word = item.get("value") if tag_of(item) == "bytes" else item

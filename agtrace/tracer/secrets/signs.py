@@ -28,6 +28,7 @@ from agtrace.tracer.secrets.shapes import (
     scheme_at,
     url_secret_at,
 )
+from agtrace.tracer.secrets.tables import ENDS_A_HEAD
 
 Rule = Callable[[str, int], Span | None]
 Finder = Callable[[bytes], list[tuple[int, int, int]]]
@@ -49,7 +50,8 @@ def _label(pattern: str) -> _Sign:
 
 
 _OPTION = r"""(?:(?<=[_-])|(?<=-api))[a-z]+ \\?["']?(?=\S{6})\S*?\d"""
-_ENDS = rf"""\d?{QUALIFIER}?(?:\\?["'>]|\]?\** *[:=]| +is |(?:\s|\\[nr])+value|{ANNOUNCING})"""
+_ASSIGNING = r"""\\?["'>]|\]?\** *[:=]| +is |(?:\s|\\[nr])+value"""
+_ENDS = rf"\d?{QUALIFIER}?(?:{_ASSIGNING}|{ANNOUNCING}|{ENDS_A_HEAD})"
 _AFTER_A_KIND = "|".join(f"(?<={kind}{gap})" for kind in KEY_KINDS for gap in ("", "[_ -]"))
 _PASS_OF_A_KIND = r'(?<=[_.-])pass|(?<=[a-z])(?-i:Pass)|(?<="key":")pass'
 _PASS_ALONE = r"""pass\\?["']? *[:=] *\\?["']?[^\s"]{0,64}\d"""
