@@ -416,3 +416,22 @@ def test_an_act_that_checks_a_version_is_at_fault_only_if_it_still_uses_the_old_
         await together(trader(state), feed(state))
 
     assert verdicts(program) == STALE_RATE * (not heeds)
+
+
+@pytest.mark.parametrize("again", [True, False])
+def test_a_short_new_value_shows_that_a_plain_argument_was_read_again(again):
+    @agent
+    async def reader(state):
+        first = state["size"]
+        await pause(3)
+        return str(state["size"] if again else first)
+
+    @agent
+    async def writer(state):
+        state["size"] = 7
+
+    async def program():
+        state = {"size": 1}
+        await together(reader(state), writer(state))
+
+    assert verdicts(program) == [("warning", "stale-read", "size")] * (not again)

@@ -21,7 +21,7 @@ from agtrace.audit.detectors.coordination.ledger import (
     deeper,
 )
 from agtrace.audit.detectors.coordination.stale_read.stale import Stale, change_to
-from agtrace.audit.detectors.coordination.values import added, shows
+from agtrace.audit.detectors.coordination.values import added, holds, is_empty, shows
 from agtrace.audit.history import History
 from agtrace.events import Agent, Event, Handoff, Http, Read, Tool, Write
 
@@ -177,8 +177,10 @@ def _may_have_seen(
         return False
     end = ending(history, act)
     waited = end is None or history.order.before(write, end)
-    news = added(*change)
-    return waited or isinstance(news, bool) or shows([content(event) for event in done], news)
+    news, sent = added(*change), [content(event) for event in done]
+    if inferred and not is_empty(news) and holds(sent, news) and not holds(sent, change[0]):
+        return True  # however plain the new value is, no read speaks against it
+    return waited or isinstance(news, bool) or shows(sent, news)
 
 
 def _polls(history: History) -> set[int]:
