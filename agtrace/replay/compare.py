@@ -155,12 +155,13 @@ class Comparer:
             before, after = recorded.get("value"), actual.get("value")
             if recorded[TAG] == "state":
                 before, after = unnumbered(before), unnumbered(after)
+            made_by_library = False
             if "class" in recorded and isinstance(before, dict) and isinstance(after, dict):
                 made_by_library = not is_users_module(recorded["class"].partition(":")[0])
                 yield from self._in_fields(before, after, path, made_by_library)
             else:
                 yield from self.differences(before, after, path)
-            recorded, actual = _details(recorded), _details(actual)
+            recorded, actual = (_details(side, made_by_library) for side in (recorded, actual))
         if recorded.keys() != actual.keys():
             self._made_up.explains(list(recorded), list(actual))  # which pairs the ids among them
             recorded = {self._made_up.as_live(key): item for key, item in recorded.items()}
@@ -196,5 +197,7 @@ def _without_workers(tree: Any, pids: set[int]) -> Any:
     return orjson.loads(_WORKER.sub(blank, orjson.dumps(tree)))
 
 
-def _details(node: dict[str, Any]) -> dict[str, Any]:
-    return {key: item for key, item in node.items() if key not in (TAG, "class", "value", "cause")}
+def _details(node: dict[str, Any], library: bool) -> dict[str, Any]:
+    # Which defaults a library filled in depends on how it loaded an object, as from a checkpoint.
+    left_out = (TAG, "class", "value", "cause", "unset" if library else None)
+    return {key: item for key, item in node.items() if key not in left_out}

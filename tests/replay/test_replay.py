@@ -500,6 +500,22 @@ def test_an_id_that_a_library_makes_up_may_differ_but_must_stay_the_same_id(proj
         assert project.json("replay", "last")["divergence"]["path"] == "result.last"
 
 
+@pytest.mark.parametrize(("folder", "identical"), [("site-packages", True), ("own", False)])
+def test_only_a_librarys_model_may_differ_in_which_defaults_were_given(project, folder, identical):
+    project.write("import pydantic\nclass Note(pydantic.BaseModel): n: int = 0", f"{folder}/n.py")
+    program = f"""
+        import sys, agtrace
+        sys.path.append("{folder}")
+        from n import Note
+        agtrace.agent(name="clerk")(lambda: Note(GIVEN))()
+    """
+    project.run(program.replace("GIVEN", ""))
+    project.write(program.replace("GIVEN", "n=0"))
+    assert project.json("replay", "last")["identical"] is identical
+    project.write(program.replace("GIVEN", "n=1"))
+    assert not project.json("replay", "last")["identical"]
+
+
 def test_a_time_that_a_library_reads_may_differ_but_only_as_the_time_of_the_replay(project):
     project.write(
         """
