@@ -381,3 +381,22 @@ def test_nodes_of_two_subgraphs_that_share_a_name_are_two_agents():
             chain(*teams).invoke({"messages": []})
     acts = [event.agent for event in agtrace.load(run.id).events if event.kind == "agent"]
     assert acts == ["sales", "lead", "billing", "billing.lead"] * 2
+
+
+def test_a_nodes_contract_does_not_bind_the_prebuilt_agent_that_it_runs(project):
+    project.write('[tool.agtrace.agents.scout]\nreads = ["topic"]\nwrites = []', "pyproject.toml")
+    project.write("""
+        from typing import TypedDict
+        from langchain_core.language_models import FakeListChatModel
+        from langgraph.graph import START, StateGraph
+        from langgraph.prebuilt import create_react_agent
+        State = TypedDict("State", {"topic": str, "notes": str})
+        helper = create_react_agent(FakeListChatModel(responses=["Found."]), [])
+        def scout(state):
+            return {"notes": helper.invoke({"messages": state["topic"]})["messages"][-1].content}
+        StateGraph(State).add_node(scout).add_edge(START, "scout").compile().invoke({"topic": "x"})
+    """)
+    project.record("app.py")
+    assert [(f["kind"], f["subject"]) for f in project.findings()] == [
+        ("forbidden-access", "notes")
+    ]

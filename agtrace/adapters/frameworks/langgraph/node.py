@@ -15,7 +15,7 @@ from langgraph.types import Command, Send
 from agtrace.adapters.frameworks.langgraph.writes import updates
 from agtrace.adapters.frameworks.snapshots import Committed, Snapshot
 from agtrace.adapters.runtime.jobs import on_strand
-from agtrace.events import Agent, Decide, Discard, Handoff, Propose
+from agtrace.events import Agent, Contract, Decide, Discard, Handoff, Propose
 from agtrace.tracer import schemas
 from agtrace.tracer.acts import Act, prepare_act, start_act
 from agtrace.tracer.arguments import Definition, reference
@@ -201,6 +201,9 @@ class Node:
             event.location = self._definition.location if self._definition else None
             event.handoffs = tuple(handoff.seq for handoff in self.handoffs)
             act, given = prepare_act(self._outer, event), self.task.input
+            if self._versions and self.name == self._outer.agent:
+                # A contract under this name is about the caller's state, and not this graph's.
+                event.contract, act.schemas = Contract(), None
             if self._versions and self.given_state:
                 self._state = Snapshot(self._versions)
                 event.states = {"state": self._versions.name}
