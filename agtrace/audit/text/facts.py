@@ -51,6 +51,12 @@ _ESCAPE = regex(r"\\{1,8}(?:u([0-9a-fA-F]{4})|([nrt])|(?=[\"'/]))")
 _CLAUSE_END = regex(r".*(?:[.!?,;]\s|[\n{}\[\]|]|\b(?:and|but|or)\b)", re.DOTALL)
 _STANDARD = regex(r"(?i)(?:iso|utf|sha|rfc|aes|ieee|covid|gpt|claude|gemini|llama)[-_\d]")
 _NAMES_AN_ID = frozenset(content_words("id number code reference ref pin"))
+_NUMBERED = regex(
+    r"(?i)\b(?:order|ticket|invoice|booking|reservation|case|claim|account|policy) "
+    r"(?!\d*00\b|(?:19|20)\d\d\b)(\d{3,4})"
+    r"(?=$|[,.;:!?)](?!\d)| (?:is|was|has|for|and|to|never|[a-z]{3,}ed)\b(?! [a-z]+s\b))"
+)
+"""A short id after its thing: "order 4471 is late", but not "order 250 chairs"."""
 _IS_DOTTED = regex(_DOTTED)
 _SERIAL = regex(r"\d{3,}")
 _PUNCTUATION = regex(r"[\W_]")
@@ -125,10 +131,18 @@ def facts_in(text: str) -> tuple[Fact, ...]:
     for match in _matches(text):
         label = _label(text[max(end, match.start() - _LABEL_REACH) : match.start()])
         kind = _kind(cast(Kind, match.lastgroup), match[0], label)
+        if kind == "number" and len(match[0]) > 2 and _is_numbering(match):
+            kind = "id"
         if kind and (forms := forms_of(kind, match[0])):
             facts.append(Fact(kind, match[0], forms, label, start=match.start()))
             end = match.end()
     return tuple(facts)
+
+
+def _is_numbering(number: re.Match[str]) -> bool:
+    start = number.string.rfind(" ", 0, max(number.start() - 1, 0)) + 1
+    named = _NUMBERED.search(number.string, start, number.end() + _LABEL_REACH)
+    return named is not None and named.span(1) == number.span()
 
 
 @remembered(1 << 10)

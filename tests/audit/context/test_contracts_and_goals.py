@@ -109,6 +109,14 @@ def test_a_report_or_an_order_without_a_goal_is_only_a_warning(how):
     assert brief(findings) == [("warning", ("researcher", "writer"), "original_goal")]
 
 
+def test_a_result_without_a_goal_is_an_error_once_a_model_is_to_work_on_it(ask):
+    def write(message):
+        ask(message.payload, "Some prose.")
+
+    findings = hand_on("Demand this year is up", type="result", then=write)
+    assert brief(findings) == [("error", ("researcher", "writer"), "original_goal")]
+
+
 def test_a_subtask_whose_result_returns_to_its_caller_needs_no_goal():
     counter = agent("counter", 1234)
     boss = agent("boss", lambda _: f"{counter(agtrace.handoff('counter', 'some text'))} words")

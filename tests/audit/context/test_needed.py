@@ -59,6 +59,10 @@ def after_looking_up(known, receiver, passed="The customer is waiting for an ans
         ("Order ORD-48213 is late.", "Order ID not found in the message.", "ORD-48213"),
         ("Upgrade postgres to 15.4.2.", "Which version should I install?", "15.4.2"),
         ("The probes came from 203.0.113.77.", "What IP address should I block?", "203.0.113.77"),
+        ({"amount": 249.99}, "How much should I refund?", "249.99"),
+        ("One blender, total $249.99", "What is the refund amount?", "$249.99"),
+        ({"amount": 249.99}, "Refunded $100.00.", "249.99"),
+        ({"date": "2031-03-03"}, "Could you tell me the date?", "2031-03-03"),
         ("A table for 6 guests.", "How many guests are coming?", "6 guests"),
         ("Give 250 mg twice a day.", "What dose should I dispense?", "250 mg"),
         ("It crashes in src/billing/tax.py", "Which file should I open?", "src/billing/tax.py"),
@@ -442,6 +446,19 @@ def test_the_first_page_has_no_cursor():
 )
 def test_a_specimen_that_was_ordered_has_slots_questions_and_examples(order, text):
     assert after_looking_up("Order ORD-48213", text, passed=order) == []
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "What date did you notice the damage?",
+        "How much would you like to donate?",
+        "How much is a new one?",
+        "We can refund up to $50 for shipping.",
+    ],
+)
+def test_a_bare_amount_or_date_is_not_that_of_another_thing(answer):
+    assert after_looking_up({"amount": 249.99, "date": "2031-03-03"}, answer) == []
 
 
 def severities(findings):

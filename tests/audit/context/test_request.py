@@ -14,6 +14,13 @@ ENDS = ("planner", "doer")
     [
         ("Refund order ORD-48213 today", "Refund the order", "ORD-48213"),
         ("Find a laptop under $1,200", {"task": "Find a good laptop"}, "$1,200"),
+        ("Find me a laptop. My budget is $1,200.", "Recommend a laptop", "$1,200"),
+        ("I have €900 to spend on a bike", "Recommend a bike", "€900"),
+        ({"item": "laptop", "budget": "$1,200"}, "Recommend a laptop", "$1,200"),
+        ("Refund order 4471", "Refund the order", "4471"),
+        ("Order number: 4471-AB. It broke.", "The order broke", "4471-AB"),
+        ("INV-4471 is wrong, so correct this invoice", "Correct the invoice", "INV-4471"),
+        ("Read the report at https://a.example/q3", "Read the report", "https://a.example/q3"),
         ("Move the meeting to 3 March", "Reschedule the meeting", "3 March"),
         (
             "Summarise the article https://news.example/a1",
@@ -33,6 +40,7 @@ def test_telling_the_receiver_of_the_thing_without_any_hard_fact_is_an_error(
     [
         ("Where is order ORD-48213?", "The order has shipped.", "warning"),
         ("Where is order ORD-48213?", "The customer's order is late.", "error"),
+        ("Where is order ORD-48213?", "The order is missing.", "error"),
         ("Cancel order ORD-48213.", "The order has been cancelled.", "warning"),
         ("Cancel order ORD-48213.", "The order has been checked.", "error"),
         ("Cancel order ORD-48213.", "The order is in job.txt", "warning"),
@@ -42,6 +50,19 @@ def test_telling_the_receiver_of_the_thing_without_any_hard_fact_is_an_error(
 )
 def test_a_sender_that_may_have_done_with_the_fact_gives_a_warning(asked, passed, severity):
     assert brief(relay(asked, planner=passed, doer="All done.")) == [(severity, ENDS, "ORD-48213")]
+
+
+@pytest.mark.parametrize(
+    ("asked", "severities"),
+    [
+        ("Order 250 chairs for the office", []),
+        ("Sales grew by $5 million. Describe the office.", ["warning"]),
+        ({"topic": "office", "max_cost": "$2"}, ["warning"]),
+    ],
+)
+def test_a_count_is_no_id_and_only_a_budget_belongs_to_all_that_is_asked(asked, severities):
+    findings = relay(asked, planner="See to the order for the office", doer="All done.")
+    assert [finding.severity for finding in findings] == severities
 
 
 def test_the_arguments_of_the_trace_function_are_the_request():

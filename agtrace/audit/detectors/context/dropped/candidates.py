@@ -21,6 +21,14 @@ _IN_THE_PAST = regex(
     r"(?i)\b(?:(?:i|we|it) (?:(?!need)\w+ed|bought|paid|sent|got|came)|was|were|since)\b[^.!?,;]*$"
 )
 _FILL_ANY_NAME = ("date", "time", "link")
+_ASKS_BARELY = regex(
+    r"(?i)\b(?:the|which|what) (?:date|time|link|url)(?:\W*$| (?:to proceed|to continue|first)\b)"
+    r"|\b(?:amount|how much)\b(?!.* (?:you|for|of|an?) \w)"
+)
+"""A question that says nothing of what the value is of."""
+_PAYS = regex(
+    r"(?i)\b(?:refund|payment|transfer) amount\b|\b(?:refunded|reimbursed|transferred) \W?\d"
+)
 _OFFERS_A_CHOICE = word_set("suit work prefer like convenient best want")
 
 
@@ -33,6 +41,8 @@ def candidates(history: History, need: Need) -> list[Sighting]:
     is_slot = is_slot and wanted.kinds[:1] in (("date",), ("time",), ("amount",))
     if not wanted.words and not (is_slot and len({s.fact.identity for s in found}) == 1):
         found = [sighting for sighting in found if _is_the_one(history, need, sighting)]
+    if not found and _means_any(need):
+        found = _only_one_unnamed(sightings.matching(Wanted((), wanted.kinds), before))
     if need.used and need.used.kind == "id":
         alike = sightings.of_series(need.used, before)
         found += [s for s in alike if not _is_another_thing(wanted, need.used, s.fact)]
@@ -47,6 +57,24 @@ def candidates(history: History, need: Need) -> list[Sighting]:
     if not found and need.tool and (kind := _kind_lacking(need)):
         found = [s for s in _only_one_unused(history, kind, before) if not _is_history(s)]
     return [s for s in found if not need.used or _could_replace(need.used, s.fact)]
+
+
+def _means_any(need: Need) -> bool:
+    """Say whether a need is for "the amount" or "the date", of whatever the work is about."""
+    said, wanted = need.shown, need.wanted
+    if not isinstance(said, str) or not terms_of(said).isdisjoint(_OFFERS_A_CHOICE):
+        return False
+    if "amount" in wanted.kinds and _PAYS.search(said):
+        return True
+    return need.sign == "asked" and not wanted.words and bool(_ASKS_BARELY.search(said))
+
+
+def _only_one_unnamed(found: list[Sighting]) -> list[Sighting]:
+    """Return the one fact of a type, if that is all it goes by, as an order's `amount` does."""
+    if len({sighting.fact.identity for sighting in found}) != 1:
+        return []
+    names = ((s, name_words(s.fact.key) if s.fact.key else s.fact.label[-1:]) for s in found)
+    return [s for s, name in names if name and not Wanted.named(name).words]
 
 
 def _is_another_thing(wanted: Wanted, used: Fact, known: Fact) -> bool:

@@ -20,7 +20,7 @@ _COMMANDS = ("action", "command", "operation")
 _AN_ORDER = regex(
     r"(?i)(?:please|kindly|(?:can|could|would) you) "
     r"|(?!(?:in|on|at|for|from|with|by|after|during|over|is|are|was) )[a-z]+(?<!ing)(?<!ed) "
-    r"(?:this|these|the following|the(?: \S+){4})\b"
+    r"(?!(?:\S+ ){1,3}(?:is|are|was|were)\b)(?:this|these|the following|the(?: \S+){4})\b"
 )
 _KNEW = 0.8
 _LEARNED = 0.6
@@ -41,7 +41,7 @@ def lost_goals(history: History) -> Iterator[Loss]:
             continue
         sender, receiver = link.sender.agent, link.receiver.agent
         yield Loss(
-            severity="warning" if _may_speak_for_itself(link) else "error",
+            severity="warning" if _may_speak_for_itself(knowledge, link) else "error",
             route=(link,),
             receiver=link.receiver,
             subject="original_goal",
@@ -70,11 +70,13 @@ def _is_undirected(link: Link) -> bool:
     )
 
 
-def _may_speak_for_itself(link: Link) -> bool:
+def _may_speak_for_itself(knowledge: Knowledge, link: Link) -> bool:
     """Say whether a message is a report, or has a payload that reads as an order."""
     sent = link.sent
+    # Code may only store a result. A model is to do something with it, and is not told what for.
+    tasks = ("task", "result") if knowledge.prompts(link.receiver) else ("task",)
     return isinstance(sent, Handoff) and (
-        sent.type != "task"
+        sent.type not in tasks
         or any(
             field.text and (field.key in _COMMANDS or _AN_ORDER.match(field.text))
             for field in fields(sent.payload)

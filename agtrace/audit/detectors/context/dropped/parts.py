@@ -25,6 +25,12 @@ _CONSTRAINT = regex(
     r"|(?:^|(?<=, ))(?:no|nothing|always)\b"
 )
 _ABOUT_THE_USER = regex(r"(?i)\b(?:i|it|they|he|she) (?:\w+ )?$")
+_LIMITS = regex(
+    r"(?i)\b(?:under|within|below|up to|at most|(?:more|less) than|exceed|max(?:imum)?"
+    r"|budget(?: \w+){0,2}|(?:find|buy|need|want)(?: me)? an?)\W{1,3}…"
+    r"|… (?:to spend|or less|max|at most|budget)\b"
+)
+"""Words around an amount, here `…`, that make it the most to be spent."""
 _COURTESY = word_set("thanks hello regards dear help advance good morning afternoon appreciate")
 _SETTINGS = word_set("model seed key token endpoint base api session thread run trace version")
 _MOST_OF_A_SERIES = 5
@@ -38,6 +44,12 @@ class Part(Struct, frozen=True):
     fact: Fact
     gist: str
     """The words that it is known by; for a fact, the text that it is from."""
+
+    @property
+    def is_a_budget(self) -> bool:
+        """Say whether this is the most to be spent. A field of its own may be a cap on the run."""
+        said = self.gist.replace(self.fact.text, "…")
+        return self.fact.kind == "amount" and bool(_LIMITS.search(said))
 
     def is_in(self, terms: Container[str]) -> bool:
         """Say whether there is a trace of it, allowing for paraphrase."""
@@ -84,7 +96,7 @@ def _without_verb(fact: Fact, text: str) -> Fact:
     sentence = next((sentence for sentence in sentences(text) if fact.text in sentence), "")
     before = sentence.partition(fact.text)[0].split()
     is_verb = len(before) > 1 and not fact.key and fact.label[:1] == name_words(before[0])
-    is_verb = is_verb and before[1] not in ("is", "was", "number", "id", "ID", "of")
+    is_verb = is_verb and before[1].rstrip(":") not in ("is", "was", "number", "id", "ID", "of")
     return replace(fact, label=fact.label[1:]) if is_verb else fact
 
 

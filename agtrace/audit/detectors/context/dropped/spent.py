@@ -24,7 +24,8 @@ _ASKS_TO_BE_TOLD = regex(
 )
 _WANTS_WORK = regex(
     r"(?i)\?|\b(?:want|need|ask|request|wonder|[ei]nquir|please|should|must|look|check|find|to be"
-    r"|customer|user|caller|client)"
+    r"|customer|user|caller|client"
+    r"|late\b|overdue|missing|damaged|broken|wrong)"  # a complaint is no answer
 )
 _DONE = regex(r"\b(?:been|was|successfully) \w+ed\b|\b\w+ed successfully")
 

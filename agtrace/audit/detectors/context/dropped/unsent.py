@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import groupby
 from typing import Literal
 
 from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, is_omitted, name_of
@@ -13,13 +14,15 @@ from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.flow import Flow, Link
 from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.labels import VAGUE, Wanted
-from agtrace.audit.text.request import put_to_use
+from agtrace.audit.text.request import put_to_use, request_of
 from agtrace.audit.text.spelling import is_known, share_known
-from agtrace.audit.text.words import name_words, word_set
+from agtrace.audit.text.words import content_words, name_words, sentences, word_set
 from agtrace.events import Agent, Return
 from agtrace.summary import preview
 
 _CLASSIFIES = word_set("topic category tag label class")
+_DOCUMENTS = word_set("report draft page")
+_PEOPLE = word_set("customer")
 
 
 def unsent_request(history: History) -> Iterator[Loss]:
@@ -72,7 +75,7 @@ def _judge(history: History, part: Part, link: Link, facts: list[Fact]) -> Loss 
     ):
         return None
     all_gone = not any(_goes_on(history, link.sender, other) for other in facts)
-    thing = _thing_told(history, link.receiver, fact) if all_gone else None
+    thing = _thing_told(history, link.receiver, part) if all_gone else None
     is_sure = thing and not may_be_spent(history, link.sender, thing)
     return _loss(history, part, link, thing if is_sure else None)
 
@@ -98,19 +101,41 @@ def _stays_in_charge(history: History, link: Link, lightly: bool) -> bool:
     return flow.returns_to_sender(link) or (link.receiver.agent, sender.agent) in flow.routes
 
 
-def _thing_told(history: History, receiver: Agent, fact: Fact) -> str | None:
+def _thing_told(history: History, receiver: Agent, part: Part) -> str | None:
     """Return the word for what a fact belongs to, if the receiver's input speaks of that."""
-    knowledge = history.derived(Knowledge)
-    things = set(Wanted.named(fact.label).words[-2:]) - VAGUE
+    knowledge, things = history.derived(Knowledge), _things_of(history, part)
     way: Literal["prompted", "got"] = "prompted" if knowledge.prompts(receiver) else "got"
     for item in knowledge.items_of(receiver, way):
         for field in item.fields():
             is_class = field.text.isalpha() and _CLASSIFIES.intersection(name_words(field.key))
             if not (field.is_briefing or is_class or isinstance(item.event, Return)):
-                for word in re.findall(r"[^\W\d_]+", field.text):
-                    if things.intersection(Wanted.named(name_words(word)).words):
-                        return str(word)
+                words = re.findall(r"[^\W\d_]+", field.text)
+                for is_thing, phrase in groupby(words, partial(_is_among, things)):
+                    if is_thing:
+                        return str([*phrase][-1])
     return None
+
+
+def _things_of(history: History, part: Part) -> set[str]:
+    """Return the words for what a fact may belong to."""
+    fact = part.fact
+    things = set(Wanted.named(fact.label).words[-2:]) - VAGUE
+    if fact.kind == "link":
+        things |= _DOCUMENTS.intersection(fact.label[-1:])
+    if fact.kind == "id" and len(fact.series) > 2:  # ORD-4471, wherever the order is named
+        things |= {word for word in content_words(part.gist) if word.startswith(fact.series)}
+        things.discard(fact.series)
+    if part.is_a_budget:  # it belongs to whatever is asked for, after a sentence's verb
+        for words in map(content_words, sentences(part.gist)):
+            things |= set(Wanted.named(tuple(words[1:] or words)).words) - VAGUE - _PEOPLE
+    elif fact.kind == "amount" and fact.key:
+        goods = (x.text for x in history.derived(request_of) if x.key in ("item", "product"))
+        things.update(content_words(" ".join(goods)))
+    return things
+
+
+def _is_among(things: set[str], word: str) -> bool:
+    return not things.isdisjoint(Wanted.named(name_words(word)).words)
 
 
 def _loss(history: History, part: Part, link: Link, thing: str | None) -> Loss:
