@@ -400,3 +400,23 @@ def test_a_nodes_contract_does_not_bind_the_prebuilt_agent_that_it_runs(project)
     assert [(f["kind"], f["subject"]) for f in project.findings()] == [
         ("forbidden-access", "notes")
     ]
+
+
+def test_what_a_tool_writes_to_a_channel_is_written_again_in_a_replay(project):
+    project.write("""
+        import os
+        from typing import Annotated, TypedDict
+        from langchain_core.tools import tool
+        from langgraph.graph import START, StateGraph
+        from langgraph.graph.ui import push_ui_message, ui_message_reducer
+        @tool
+        def draw():
+            "Show a card."
+            push_ui_message("card", {"colour": os.urandom(3).hex()})
+        builder = StateGraph(TypedDict("State", {"ui": Annotated[list, ui_message_reducer]}))
+        builder.add_node("artist", lambda state: draw.invoke({})).add_edge(START, "artist")
+        print([card["props"] for card in builder.compile().invoke({"ui": []})["ui"]])
+    """)
+    printed = project.record("app.py").stdout
+    assert "colour" in printed
+    assert project.assert_replays() == printed

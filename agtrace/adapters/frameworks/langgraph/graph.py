@@ -6,6 +6,7 @@ from typing import Any
 from langgraph.channels import LastValue
 from langgraph.constants import END
 
+from agtrace.adapters.frameworks.langgraph.deeds import watch_sends
 from agtrace.adapters.frameworks.langgraph.names import agents_of
 from agtrace.adapters.frameworks.langgraph.node import Node, planned
 from agtrace.adapters.frameworks.langgraph.writes import destinations, state_writes, updates
@@ -45,6 +46,7 @@ class Graph:
             # The loop also starts jobs of its own, at no fixed moment: a node's strand is ours.
             node = Node(self.scope, task, self._versions, strand.spawn("node"), step)
             node.name = self._agents.get(node.name, node.name)
+            watch_sends(task.config)
             node.handoffs = self._arrived(task)
             node.given_state = loop.stream_keys != END and task.path[0] != "__pregel_push"
             node.returns_whole = _root(loop) is not None
