@@ -9,6 +9,7 @@ from agtrace import usercode
 from agtrace.events import Call, Draw, Path, Tool
 from agtrace.tracer import arguments as call_arguments
 from agtrace.tracer.process import observing
+from agtrace.tracer.returns import await_return
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.scribe import snapshot
@@ -96,6 +97,8 @@ def begin_request(outer: Scope, event: Call) -> Effect:
     """Start a model or HTTP request."""
     effect = Effect(outer, {})
     effect.seq = outer.emit(event, effect.home)
+    if outer.held and outer.usage:
+        await_return(outer)
     return _started(effect)
 
 

@@ -65,6 +65,8 @@ class Run:
         """Parts of watched state that the program also holds under another name."""
         self.due: dict[Target, dict[Scope, Assignment]] = {}
         """What the acts that are waiting will assign next."""
+        self.just_back: Scope | None = None
+        """The call that control last came back to, until it is next looked at."""
         self.results: dict[int, tuple[str, int, int]] = {}
         """For the digest of each recent result, its agent, its act and its `Return`."""
         self.unfinished: dict[object, Callable[[], None]] = {}

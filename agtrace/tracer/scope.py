@@ -37,6 +37,7 @@ class Scope:
         "ended",
         "held",
         "home",
+        "is_away",
         "location",
         "outer",
         "run",
@@ -73,6 +74,8 @@ class Scope:
         self.delivered: tuple[str, ...] = ()
         """The handoffs that came as arguments."""
         self.spawned = self.awaited = self.suspended = self.ended = False
+        self.is_away = False
+        """Whether a client library that it called has yet to return."""
         self.was_muted = home.muted
         self.yields: Yields | None = None
 
@@ -95,6 +98,8 @@ class Scope:
             with lock:
                 for place in [*self.held, *self.run.exposed]:
                     place.settle(self)
+                if self.run.just_back is self:
+                    self.run.just_back = None
                 if self.due:
                     self.due.update(self, waiting)
                 if self.ended or not self.seq:  # a whole run is too long to hold anything for
@@ -119,9 +124,11 @@ class Scope:
         ancestor = other.outer
         while ancestor is not None and ancestor is not self:
             ancestor = ancestor.outer
-        is_in_an_effect = self.call is None and self.home.muted > 0 and not self.spawned
-        is_waiting = self.suspended or is_in_an_effect
-        return ancestor is None and not is_waiting and self.home is not other.home
+        return ancestor is None and not self.is_waiting() and self.home is not other.home
+
+    def is_waiting(self) -> bool:
+        """Say whether this scope is suspended, or is an act whose one strand is in an effect."""
+        return self.suspended or (self.call is None and self.home.muted > 0 and not self.spawned)
 
     def look(self, waiting: object = None) -> None:
         """Settle, from code that must not raise."""
@@ -137,6 +144,7 @@ class Scope:
                 with lock:
                     for place in list(self.held):
                         place.settle(self, absent=True)
+                    self.run.just_back = self
             except Exception as error:
                 self.gap(error)
 

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
-from agtrace.events import Outcome
+from agtrace.events import Outcome, Path
 from agtrace.tracer.strands import Strand
 
 if TYPE_CHECKING:
@@ -48,6 +48,10 @@ class Source:
     def outcome(self, strand: Strand, turn: str) -> str | None:
         """Return how this strand's coming turn ended when recorded, or None if it is live."""
         return None
+
+    def allows_write(self, strand: Strand, path: Path) -> bool:
+        """Say whether to record a write that changed nothing. Timing decides if one is noticed."""
+        return True
 
     def defer(self, strand: Strand, turn: str, release: Callable[[bool], bool]) -> bool:
         """Take over when an event loop's callback runs, or return False to leave it be.

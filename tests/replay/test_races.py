@@ -5,6 +5,7 @@ import pytest
 from agtrace.audit.order import Order
 from agtrace.store import Store
 from support.racy import hidden_race, racy_program
+from support.web import web_server
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -148,3 +149,37 @@ def test_work_that_is_gathered_in_no_promised_order_replays(project, gatherer):
     """).stdout
     assert project.findings() == []
     assert project.assert_replays() == printed
+
+
+def test_threads_replay_in_the_order_in_which_their_client_returned(project):
+    """The client is slow with the first reply, so the two come back in the other order."""
+    project.write("""
+        import os, sys, threading, agtrace
+        sys.path.append("site-packages")
+        import client
+
+        @agtrace.agent
+        def worker(notes, name):
+            client.ask(os.environ["URL"], name)
+            notes.append(name)
+
+        notes = []
+        threads = [threading.Thread(target=worker, args=(notes, name)) for name in "ab"]
+        [thread.start() for thread in threads]
+        [thread.join() for thread in threads]
+        print(notes)
+    """)
+    library = """
+        import select, urllib.request
+
+        def ask(url, name):
+            select.select([], [], [], 0.1 * (name == "b"))
+            urllib.request.urlopen(url).read()
+            select.select([], [], [], {} * (name == "a"))
+    """
+    project.write(library.format(0.5), "site-packages/client.py")
+    with web_server() as server:
+        project.env["URL"] = server.url
+        assert project.record("app.py").stdout == "['b', 'a']\n"
+    project.write(library.format(0), "site-packages/client.py")
+    assert "['b', 'a']" in project.agtrace("replay", "last").stdout

@@ -93,6 +93,11 @@ class Player(Source):
         self._deliver_signals(strand)
         return self.gate.outcome(strand, turn)
 
+    def allows_write(self, strand: Strand, path: events.Path) -> bool:
+        expected = self.schedule.next_event(strand.name)
+        is_expected = isinstance(expected, events.Write) and expected.path == path
+        return is_expected or not self.schedule.active
+
     def defer(self, strand: Strand, turn: str, release: Release) -> bool:
         return self.gate.defer(strand, turn, release)
 

@@ -26,7 +26,7 @@ def author_of(
         return Scope(finder.run, finder.home), None, "guess"
     best = max(depth for _, depth, _ in claims)
     likely = [(holder, location) for holder, depth, location in claims if depth == best]
-    author, location = likely[0]
+    author, location = max(likely, key=lambda claim: claim[0] is finder.run.just_back)
     return author, location or author.location, "diff" if len(likely) == 1 else "guess"
 
 

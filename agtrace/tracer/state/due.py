@@ -93,17 +93,20 @@ def has_missed(scope: Scope, state: "Tracked", path: Path) -> bool:
         for act, assignment in scope.run.due.get((id(whole), key), {}).items():
             if act is scope:
                 missed, assignment.missed = missed or bool(assignment.missed), None
-            elif act.act != scope.act:
-                assignment.missed = state, path[:depth]
+            elif act.act != scope.act:  # one that is awake may have made its assignment already
+                is_waiting = act.is_waiting() or act.is_away
+                assignment.missed = (state, path[:depth]) if is_waiting else None
         whole = _part(whole, key)
     return missed
 
 
 def _record_equal(act: Scope, target: Target, state: "Tracked", path: Path, location: str) -> None:
     """Record an assignment that comparing has not shown, unless its object has moved."""
-    whole = reduce(_part, path[:-1], state.root.obj)
-    if id(whole) == target[0] and is_atom(type(value := _part(whole, path[-1]))):
-        state.write(act, path, encode(value), location)
+    if act.run.source.allows_write(act.strand(), path):
+        act.run.source.wait(act.strand())
+        whole = reduce(_part, path[:-1], state.root.obj)
+        if id(whole) == target[0] and is_atom(type(value := _part(whole, path[-1]))):
+            state.write(act, path, encode(value), location)
 
 
 def _evaluate(span: Span, frame: FrameType) -> Any:

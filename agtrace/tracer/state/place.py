@@ -263,7 +263,7 @@ class Place:
             place.rest(scope.run)
 
     def _record(self, scope: Scope, absent: bool, recorded: Path | None) -> None:
-        self.state.enter(scope)
+        self.state.prepare_for_change(scope)
         assert self.seen is not None
         before, self.seen = self.seen, self.text()
         usages = [holder.usage for holder in self.holders if holder.usage and not self.path]

@@ -16,6 +16,7 @@ from agtrace.tracer.state.tracked import Tracked, Versions
 from agtrace.values.classes import attributes, is_model, is_structured
 from agtrace.values.encode import encode
 from agtrace.values.makeup import Makeup
+from agtrace.values.stretch import Text
 from agtrace.values.survey import Refer
 from agtrace.values.tags import tagged
 
@@ -29,6 +30,7 @@ class Argument(Tracked):
     """A mutable argument. It has events, and is remembered, only once something changes it."""
 
     follows_aliases = False
+    _initial: Text | None = None
 
     def __init__(self, name: str, obj: Any, text: bytes, makeups: list[Makeup]) -> None:
         self.name = name
@@ -38,11 +40,16 @@ class Argument(Tracked):
         root.seen, root.makeup = text, makeups[0] if makeups else None
         root.quiet_looks = 0
 
+    def prepare_for_change(self, scope: Scope) -> None:
+        """Leave the first event to the author, since in a replay another may find the change."""
+        self._initial = self._initial or self.root.seen
+
     def enter(self, scope: Scope) -> Versions:
         if self.versions is None:
-            event = State(state=self.name, value=Raw(bytes(self.root.seen or b"")), watched=False)
-            event.call = scope.call
-            self.versions = Versions(self.name, scope.run.emit(event, scope.strand()))
+            text, self._initial = self._initial or self.root.seen or b"", None
+            event = State(state=self.name, value=Raw(bytes(text)), watched=False, call=scope.call)
+            strand = scope.home if scope.seq and not scope.spawned else scope.strand()
+            self.versions = Versions(self.name, scope.run.emit(event, strand))
         return self.versions
 
 

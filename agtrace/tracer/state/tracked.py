@@ -87,6 +87,10 @@ class Tracked:
         """Record no more accesses."""
         self._find_scope = lambda: None
 
+    def prepare_for_change(self, scope: Scope) -> None:
+        """Called when comparing has found a change, before its author is known."""
+        self.enter(scope)
+
     def enter(self, scope: Scope) -> Versions:
         """Return this state's versions in a run. Its first use there records it whole."""
         run = scope.run
