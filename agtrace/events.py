@@ -322,10 +322,11 @@ class Propose(Access, kw_only=True):
 
 
 class Discard(Access, kw_only=True):
-    """A framework ended its step without committing a proposed write."""
+    """A write never landed, as when a framework ended its step without committing a proposal."""
 
-    proposal: int
-    reason: Literal["in-place", "unknown-key", "not-committed"]
+    proposal: int | None = None
+    reason: Literal["in-place", "unknown-key", "not-committed", "replaced"]
+    """`replaced`: an item was added to a collection that was no longer in the state."""
 
 
 class Handoff(Event, kw_only=True):

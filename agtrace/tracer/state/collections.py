@@ -1,12 +1,14 @@
 """Uses of a list or a set in watched state that need not hand the whole of it out."""
 
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from agtrace import usercode
-from agtrace.events import Via
+from agtrace.events import Discard, Via
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope, shield
+from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.state.changes import LONG_LIST
 from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.place import Place, are_immutable
@@ -14,19 +16,37 @@ from agtrace.tracer.state.settling import catch_up, scope_of
 from agtrace.values.encode import encode
 
 EVERY_ITEM = slice(None)
+_OWN_REFERENCES = 3
+"""To a collection that nobody else has: its place's, its method's, and that of the count."""
 
 
 class Changer:
     """Takes a collection's place for one call, as in `state["log"].append(line)`."""
 
-    __slots__ = ("_place",)
+    __slots__ = ("_path", "_place")
 
     def __init__(self, place: Place) -> None:
-        self._place = place
+        self._place, self._path = place, place.path
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        method = getattr(self._place.obj, name)
-        return lambda *args, **kwargs: change_whole(self._place, method, args, kwargs)
+        place, method = self._place, getattr(self._place.obj, name)
+
+        def change(*args: Any, **kwargs: Any) -> Any:
+            result = change_whole(place, method, args, kwargs)
+            # The key was given another value while the argument was worked out.
+            if place.detached and args and sys.getrefcount(place.obj) <= _OWN_REFERENCES:
+                self._record_loss()
+            return result
+
+        return change
+
+    def _record_loss(self) -> None:
+        state = self._place.state
+        if scope := state.scope():
+            with lock, shield(scope):
+                event = Discard(**state.enter(scope).about(self._path), reason="replaced")
+                event.value, event.location = snapshot(self._place.obj), usercode.here()
+                scope.emit(event)
 
 
 class Members:

@@ -169,3 +169,15 @@ def test_looking_at_an_acts_variables_keeps_none_alive():
     with agtrace.trace():
         assert worker(agtrace.shared({"tasks": [{}]})) is None
         assert alive[1]() is None
+
+
+@pytest.mark.parametrize(
+    ("other", "found"),
+    [
+        ("s['tasks'] = s['tasks'] + [me]", [("discarded-write", "error", "tasks")]),
+        ("batch, s['tasks'] = s['tasks'], []\nawait wait(me)\nreturn batch", []),
+        ("s['tasks'].append(me)", []),
+    ],
+)
+def test_an_item_for_a_list_that_was_replaced_meanwhile_is_lost(other, found):
+    assert verdicts("s['tasks'].append(await wait(me))", other) == found

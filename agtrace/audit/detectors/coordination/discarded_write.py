@@ -21,6 +21,10 @@ _REASONS = {
         "the state's schema has no such key",
         "Add the key to the schema of the state.",
     ),
+    "replaced": (
+        "the state had been given another collection by then",
+        "Work out the new item first, and then look up the key and add to it.",
+    ),
     "not-committed": (
         "the framework ended the step without committing it",
         "Make the write through the framework's own way of updating state.",
