@@ -49,9 +49,17 @@ def check_write(scope: "Scope", model: Any, seq: int, state: Any, key: str | int
     fields: dict[Any, Any] = state if isinstance(state, dict) else attributes(state)
     forbids = model.model_config.get("extra") == "forbid"
     if key in fields and (key in model.model_fields or forbids):
-        # On a throwaway instance, so that the rest of the state need not be valid yet.
         assign = model.__pydantic_validator__.validate_assignment
-        _check(scope, model, seq, lambda: assign(model.model_construct(), key, fields[key]), key)
+        _check(scope, model, seq, lambda: assign(_blank(model), key, fields[key]), key)
+
+
+def _blank(model: Any) -> Any:
+    """Return an instance with no fields. Defaults would run the program's factories."""
+    blank = object.__new__(model)
+    parts: dict[str, Any] = {"fields_set": set(), "extra": {}, "private": None}
+    for name, part in parts.items():
+        object.__setattr__(blank, f"__pydantic_{name}__", part)
+    return blank
 
 
 def check_payload(scope: "Scope", seq: int, payload: Any) -> None:

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 from msgspec import Raw
 
 from agtrace.events import Path, State
-from agtrace.tracer import process
+from agtrace.tracer import process, schemas
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope, current
 from agtrace.tracer.state.blocks import Block, surveyed
 from agtrace.tracer.state.place import IMMUTABLE, Place, places, watched_root
 from agtrace.tracer.state.tracked import Tracked, Versions
+from agtrace.usercode import is_users_module
 from agtrace.values.classes import attributes, is_model, is_structured
 from agtrace.values.encode import encode
 from agtrace.values.makeup import Makeup
@@ -39,6 +40,12 @@ class Argument(Tracked):
         self.root = root = _Root(self, obj)
         root.seen, root.makeup = text, makeups[0] if makeups else None
         root.quiet_looks = 0
+
+    @property
+    def schema(self) -> Any:
+        kind: type = type(self.root.obj)
+        is_own_model = is_model(kind) and is_users_module(kind.__module__)
+        return schemas.types_of(kind) if is_own_model else None
 
     def prepare_for_change(self, scope: Scope) -> None:
         """Leave the first event to the author, since in a replay another may find the change."""

@@ -1,9 +1,10 @@
 """forbidden-access, schema, leak and unsafe-resolution."""
 
+import itertools
 import json
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from agtrace import agent, claim, handoff, resolve, shared, tool
 from support.judged import judge, verdicts
@@ -68,6 +69,24 @@ def test_a_write_must_fit_the_declared_model(quantity):
 
     found = verdicts(lambda: clerk(shared({"quantity": 0}, schema=Order)))
     assert found == [("error", "schema", "quantity")] * (quantity != 3)
+
+
+@pytest.mark.parametrize("share", [shared, lambda ticket: ticket])
+def test_a_model_is_its_own_schema_and_checking_it_runs_no_factory(share):
+    numbers = itertools.count()
+
+    class Ticket(BaseModel):
+        number: int = Field(default_factory=numbers.__next__)
+        hours: int = 0
+
+    def estimator(ticket):
+        ticket.hours = "many"
+
+    def program():
+        agent(estimator)(share(Ticket()))
+
+    assert verdicts(program) == [("error", "schema", "hours")]
+    assert next(numbers) == 1
 
 
 def test_a_payload_that_breaks_its_model_is_put_on_both_ends():
