@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from agtrace.events import Command, Draw, Event, Gap, Http, Opened, Record, Return, Turn
+from agtrace.events import Command, Draw, Event, Gap, Http, Opened, Record, Return, State, Turn
 from agtrace.tracer import launch
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.strands import Strand
@@ -97,4 +97,4 @@ class GuestRun(Run):
 
 def is_teamwork(event: Event) -> bool:
     """Say whether an event makes a run worth keeping. Any program reads clocks and the web."""
-    return not isinstance(event, Draw | Http | Command | Return | Gap)
+    return not isinstance(event, Draw | Http | Command | Return | Gap | State)

@@ -523,3 +523,17 @@ def test_a_change_is_not_put_down_to_a_thread_that_was_asleep():
         state = agtrace.shared({"log": []})
         list(pool.map(lambda act: act(state), (sleeper, worker)))
     assert accesses(run) == [("worker", "log", ["line"])]
+
+
+def test_to_make_state_before_a_trace_and_print_it_afterwards_is_no_run_of_its_own(project):
+    project.write("""
+        import agtrace
+
+        early = agtrace.shared({"a": 1})
+        with agtrace.trace("only"):
+            late = agtrace.shared({"b": 2})
+            early["a"] = late["b"]
+        print(late["b"], late)
+    """)
+    project.record("app.py")
+    assert [run["name"] for run in project.json("ls")] == ["only"]

@@ -61,6 +61,7 @@ class Tracked:
 
     root: "Place"
     schema: Any = None
+    _has_outlived_a_run = False
     is_state = True
     """Whether passing it on only shares it, so that it is recorded by name."""
     follows_aliases = True
@@ -80,8 +81,10 @@ class Tracked:
             # A thread that knows of no run still acts on the run that uses this state.
             if not self._bystander.run.closed:
                 return self._bystander
-            self._bystander = None
-        return scope
+            self._bystander, self._has_outlived_a_run = None, True
+        # To print the result after a `trace` begins no run.
+        is_afterwards = self._has_outlived_a_run and current.get() is None
+        return None if scope and is_afterwards and scope.run not in self._versions else scope
 
     def close(self) -> None:
         """Record no more accesses."""
