@@ -57,6 +57,9 @@ _NUMBERED = regex(
     r"(?=$|[,.;:!?)](?!\d)| (?:is|was|has|for|and|to|never|[a-z]{3,}ed)\b(?! [a-z]+s\b))"
 )
 """A short id after its thing: "order 4471 is late", but not "order 250 chairs"."""
+_BEFORE_A_VERB = regex(
+    r"(?i)(?:\b(?:i|we|you|they|please|to|will|should|can|could|must|and)|'ll) $"
+)
 _IS_DOTTED = regex(_DOTTED)
 _SERIAL = regex(r"\d{3,}")
 _PUNCTUATION = regex(r"[\W_]")
@@ -142,7 +145,9 @@ def facts_in(text: str) -> tuple[Fact, ...]:
 def _is_numbering(number: re.Match[str]) -> bool:
     start = number.string.rfind(" ", 0, max(number.start() - 1, 0)) + 1
     named = _NUMBERED.search(number.string, start, number.end() + _LABEL_REACH)
-    return named is not None and named.span(1) == number.span()
+    if named is None or named.span(1) != number.span():
+        return False
+    return not _BEFORE_A_VERB.search(number.string, max(start - 10, 0), start)
 
 
 @remembered(1 << 10)

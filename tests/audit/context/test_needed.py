@@ -83,6 +83,7 @@ def test_asking_for_a_value_that_the_sender_knew_is_an_error(known, question, su
         "What is the reason for the return?",
         "Could you tell me your phone number?",
         "What is wrong with the order?",
+        "We should order 250.",
         "Which colour would you like for the replacement order?",
         "What is your new delivery address?",
         "Please confirm that the order can be cancelled.",
