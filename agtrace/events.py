@@ -20,6 +20,7 @@ Outcome: TypeAlias = Literal["ok", "error", "cancelled", "partial"]
 Via: TypeAlias = Literal[
     "set", "append", "clear", "diff", "guess", "commit", "reducer", "atomic", "create", "opaque"
 ]
+Unaware: TypeAlias = Literal["update", "blind"] | None
 Status: TypeAlias = Literal["running", "ok", "error", "crashed"]
 
 
@@ -308,8 +309,9 @@ class Write(Access, kw_only=True):
     could have done it. `commit`, `reducer`: a framework applied the proposal, alone or merged.
     `atomic`: a server made it on the current value. `create`: the same, for a key that had to be
     new. `opaque`: the same, with a result that is not known; `value` is then the command."""
-    unaware: bool = False
-    """The act's code shows that it cannot have looked at the value that it replaces."""
+    unaware: Unaware = None
+    """The act's code shows that it cannot have looked at the value that it replaces: it had looked
+    at the key only before (`update`), or never (`blind`)."""
     proposal: int | None = None
     exact_key: Value = None
     """A new key that is neither text nor a whole number, which `path` can only spell."""

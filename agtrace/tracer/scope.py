@@ -121,10 +121,14 @@ class Scope:
 
     def is_running_beside(self, other: "Scope") -> bool:
         """Say whether this scope's own code may be running while another's does."""
-        ancestor = other.outer
-        while ancestor is not None and ancestor is not self:
-            ancestor = ancestor.outer
-        return ancestor is None and not self.is_waiting() and self.home is not other.home
+        return not (other.is_within(self) or self.is_waiting() or self.home is other.home)
+
+    def is_within(self, other: "Scope") -> bool:
+        """Say whether this scope is another, or a call that was made from it."""
+        scope: Scope | None = self
+        while scope is not None and scope is not other:
+            scope = scope.outer
+        return scope is other
 
     def is_waiting(self) -> bool:
         """Say whether this scope is suspended, or is an act whose one strand is in an effect."""

@@ -15,10 +15,11 @@ def author_of(
 ) -> tuple[Scope, str | None, Via]:
     """Pick the author and the line, from those who could have. With `absent`, `finder` cannot."""
     # A task or a generator that is suspended has been looked at already.
+    idle = {finder, *filter(None, map(_waiting_caller, holders))}
     rivals = [
         holder
         for holder in holders
-        if holder.run is finder.run and holder is not finder and holder.is_running_beside(finder)
+        if holder.run is finder.run and holder not in idle and holder.is_running_beside(finder)
     ]
     suspects = rivals if absent else [finder, *rivals]
     claims = [(holder, *_closest(holders.get(holder, ()), changed)) for holder in suspects]
@@ -28,6 +29,13 @@ def author_of(
     likely = [(holder, location) for holder, depth, location in claims if depth == best]
     author, location = max(likely, key=lambda claim: claim[0] is finder.run.just_back)
     return author, location or author.location, "diff" if len(likely) == 1 else "guess"
+
+
+def _waiting_caller(call: Scope) -> Scope | None:
+    """Return the scope that can do nothing until a call ends. A generator's consumer can."""
+    caller = call.outer
+    is_held_up = caller and caller.home is call.home and not (caller.spawned or call.yields)
+    return caller if is_held_up else None
 
 
 def _closest(taken: Iterable[Taken], changed: Path) -> tuple[int, str | None]:

@@ -10,7 +10,7 @@ from functools import reduce
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
-from agtrace.events import Path
+from agtrace.events import Path, Unaware
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.state.blind import Span, blind_in
 from agtrace.values.classes import attributes, is_atom
@@ -25,9 +25,9 @@ Target = tuple[int, str | int]
 
 @dataclass(slots=True)
 class Assignment:
-    location: str
-    is_sure_update: bool
-    """Whether the code has read the key, and nothing but the act's failure can stop it now."""
+    span: Span
+    is_sure: bool
+    """Whether nothing but the act's failure can stop it now."""
     missed: "tuple[Tracked, Path] | None" = None
     """Where another act has written since the wait began."""
 
@@ -52,8 +52,9 @@ class Due:
         for target, assignment in self._assignments.items():
             due.setdefault(target, {})[act] = assignment
         for target, assignment in done.items():
-            if assignment.missed and assignment.is_sure_update and not self.has_failed:
-                _record_equal(act, target, *assignment.missed, assignment.location)
+            span, has_run = assignment.span, assignment.is_sure and not self.has_failed
+            if assignment.missed and span.is_update and has_run:
+                _record_equal(act, target, *assignment.missed, span.location)
             del due[target][act]
             if not due[target]:
                 del due[target]
@@ -82,22 +83,23 @@ def _ahead(frames: list[FrameType]) -> dict[Target, Assignment]:
         for span in spans:
             if frame.f_lasti in span.offsets:
                 target: Target = id(_evaluate(span, frame)), span.key
-                found[target] = Assignment(span.location, is_sure and span.is_update)
+                found[target] = Assignment(span, is_sure)
     return found
 
 
-def has_missed(scope: Scope, state: "Tracked", path: Path) -> bool:
-    """Say whether a write was due before the one that it replaces. Tell the acts still waiting."""
-    missed, whole = False, state.root.obj
+def note_write(scope: Scope, state: "Tracked", path: Path) -> Unaware:
+    """Tell the acts that wait to assign a key of a write. Say if the writer has missed one."""
+    unaware: Unaware = None
+    whole = state.root.obj
     for depth, key in enumerate(path, 1):
         for act, assignment in scope.run.due.get((id(whole), key), {}).items():
-            if act is scope:
-                missed, assignment.missed = missed or bool(assignment.missed), None
-            elif act.act != scope.act:  # one that is awake may have made its assignment already
-                is_waiting = act.is_waiting() or act.is_away
-                assignment.missed = (state, path[:depth]) if is_waiting else None
+            if act is scope and assignment.missed:
+                unaware = "update" if assignment.span.is_update else "blind"
+            # One that is awake may have made its assignment, and a caller knows what it called.
+            misses = (act.is_waiting() or act.is_away) and not scope.is_within(act)
+            assignment.missed = (state, path[:depth]) if misses else None
         whole = _part(whole, key)
-    return missed
+    return unaware
 
 
 def _record_equal(act: Scope, target: Target, state: "Tracked", path: Path, location: str) -> None:

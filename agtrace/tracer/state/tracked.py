@@ -12,7 +12,7 @@ from agtrace.tracer import schemas
 from agtrace.tracer.run import Run, lock
 from agtrace.tracer.scope import Scope, current
 from agtrace.tracer.scribe import snapshot
-from agtrace.tracer.state.due import has_missed
+from agtrace.tracer.state.due import note_write
 from agtrace.tracer.state.long_lists import LongList, is_long
 from agtrace.tracer.state.parts import odd_key
 from agtrace.tracer.strands import Strand
@@ -137,7 +137,7 @@ class Tracked:
         event = Write(**versions.about(path), deleted=value is None, via=via, location=location)
         event.value = as_field(value)
         if scope.run.due and self.follows_aliases:
-            event.unaware = has_missed(scope, self, path)
+            event.unaware = note_write(scope, self, path)
         if path and not existed and type(path[-1]) is str:
             event.exact_key = snapshot(odd_key(self.root.obj, path))
         seq = versions.write(scope, event, existed, strand)

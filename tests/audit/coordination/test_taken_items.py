@@ -10,7 +10,7 @@ import weakref
 import pytest
 
 import agtrace
-from support.judged import in_threads, together
+from support.judged import in_threads, judge, together
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -25,6 +25,11 @@ async def bumped(task, me):
     return task["count"] + 1
 
 clerk = agtrace.agent(debit, name="clerk")
+
+@agtrace.agent
+async def helper(task, me):
+    task["owner"] = "helper"
+    await wait(me)
 """
 FIRST = "task = s['tasks'][0]\n"
 CLAIM = "for task in s['tasks']:\n if task['owner'] is None:\n  "
@@ -32,6 +37,7 @@ CLAIM = "for task in s['tasks']:\n if task['owner'] is None:\n  "
 RACY = [
     (CLAIM + "await wait(me)\n  task['owner'] = me\n  return", "tasks[0].owner"),
     (CLAIM + "await wait(me, task)\n  task['owner'] = me\n  break", "tasks[0].owner"),
+    (FIRST + "if not task['count']:\n await wait(me)\n task['owner'] = me", "tasks[0].owner"),
     (
         "free = [t for t in s['tasks'] if not t['owner']]\nawait wait(me)\nfree[0]['owner'] = me",
         "tasks[0].owner",
@@ -53,6 +59,7 @@ SAFE = [
     "ts = s['tasks']\nawait wait(me)\nts[0]['count'] = max(t['count'] for t in ts) + 1",
     "row = s['rows'][0]\nawait wait(me)\nrow.count = row.following",
     "await debit(s['tasks'][len(me) - 1], me, 1)",
+    "t = s['tasks'][len(me) - 1]\nif not t['owner']:\n await helper(t, me)\n t['owner'] = None",
 ]
 
 
@@ -102,7 +109,7 @@ def test_an_assignment_straight_after_a_wait_is_a_lost_update(body, key):
 
 
 @pytest.mark.parametrize("tool", [False, True])
-@pytest.mark.parametrize(("body", "key"), [RACY[0], RACY[4]])
+@pytest.mark.parametrize(("body", "key"), [RACY[0], RACY[5], RACY[9]])
 def test_so_it_is_between_threads(body, key, tool):
     assert verdicts(body, threads=True, tool=tool) == [("overwrite", "error", key)]
 
@@ -116,6 +123,25 @@ def test_a_write_during_the_wait_for_another_item_is_no_error():
     edit = "for t in s['tasks']:\n old = t['text']\n await wait(me)\n t['text'] = old.lower()"
     found = verdicts("await wait(me)\ns['tasks'][1]['text'] = 'DRAFT'", edit)
     assert "error" not in [severity for _, severity, _ in found]
+
+
+def test_an_assignment_after_a_signal_is_no_error():
+    @agtrace.agent
+    async def reviewer(state, drafted):
+        task = state["tasks"][0]
+        await drafted.wait()
+        task["holder"] = "reviewer"
+
+    @agtrace.agent
+    async def writer(state, drafted):
+        state["tasks"][0]["holder"] = "writer"
+        drafted.set()
+
+    async def main():
+        state, drafted = agtrace.shared({"tasks": [{"holder": None}]}), asyncio.Event()
+        await together(reviewer(state, drafted), writer(state, drafted))
+
+    assert "error" not in [finding.severity for finding in judge(main)]
 
 
 @pytest.mark.parametrize("handled", [False, True])

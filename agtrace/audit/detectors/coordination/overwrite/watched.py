@@ -55,6 +55,7 @@ def _judge(
         racing = isinstance(clash.old, str) and history.order.concurrent(lost, write)
         replaced = racing and not keeps(clash.new, clash.old)
         return Loss("race", "warning", lost, write, clash) if replaced else None
+    read = None if write.unaware == "blind" else read  # which only took the item
     if read and not ledger.saw(read, lost) and _rests_on(ledger, write, read, clash.path):
         if read.path or not write.path:
             return _lost_update(history, read, lost, write, clash)
