@@ -150,6 +150,7 @@ def test_a_run_that_recorded_nothing_says_why(project):
 def test_the_demo_shows_the_four_faults_and_a_healthy_run_and_each_replays(project):
     printed = project.agtrace("demo").stdout
     assert all(text in printed for text in ("500", "800", "agtrace replay"))
+    assert "--> .agtrace/demo/invoice.py:" in printed
     runs = {run["id"]: run["name"] for run in project.json("ls")}
     assert printed.partition("agtrace replay ")[2].split()[0] in runs
     findings = project.json("check", status=1)["findings"]
