@@ -11,21 +11,8 @@ from agtrace.values.pieces import MANY_KEYS
 
 _SHORT_LIST = 7
 _RECURRING = frozenset(
-    {
-        "run",
-        "agent",
-        "strand",
-        "location",
-        "state",
-        "key",
-        "path",
-        "name",
-        "url",
-        "api",
-        "loads",
-        "optional",
-    }
-    | {"to", "sender", "id", "message", "task_id", "type", "after"}
+    {"run", "agent", "strand", "location", "state", "key", "path", "name", "url", "api", "loads"}
+    | {"to", "sender", "id", "message", "task_id", "type", "after", "optional"}
     | {"act", "call", "of", "parent", "version", "replaces"}
 )
 
