@@ -36,7 +36,7 @@ def export_lines(store: Runs, reference: str) -> list[str]:
     return lines
 
 
-def write_export(store: Store, file: Path, chunks: Iterable[str]) -> None:
+def write_export(store: Store, file: Path, chunks: Iterable[str | bytes]) -> None:
     """Write a file whole or not at all. Like the store, a new one is its owner's alone."""
     target = Path(os.path.realpath(file))
     own = Path(os.path.realpath(store.folder.path))
@@ -59,6 +59,6 @@ def write_export(store: Store, file: Path, chunks: Iterable[str]) -> None:
             draft.unlink()
 
 
-def _write(file: Path, chunks: Iterable[str]) -> None:
-    with file.open("w", encoding="utf-8") as stream:
-        stream.writelines(chunks)
+def _write(file: Path, chunks: Iterable[str | bytes]) -> None:
+    with file.open("wb") as stream:
+        stream.writelines(chunk.encode() if isinstance(chunk, str) else chunk for chunk in chunks)

@@ -3,6 +3,7 @@
 import json
 import stat
 
+import pyarrow.parquet as pq
 import pytest
 
 from agtrace.audit.audit import audit
@@ -42,6 +43,15 @@ def test_an_imported_run_has_its_id_its_events_and_its_findings(team, home, else
     assert (copy.info.id, copy.info.opened.source) == (original.info.id, "export")
     assert list(map(describe, copy.events)) == list(map(describe, original.events))
     assert "overwrite" in [finding.kind for finding in audit(copy).findings]
+
+
+@pytest.mark.parametrize("how", [("-o", "t.parquet"), ("-o", "t", "--format", "parquet")])
+def test_a_parquet_export_has_a_row_for_each_event(team, project, how):
+    project.agtrace("export", team.path / "run.jsonl", *how)
+    rows = pq.read_table(project.path / how[1]).to_pylist()
+    events = project.json("show", team.path / "run.jsonl")["events"]
+    assert [json.loads(row["data"]) for row in rows] == events
+    assert [(row["seq"], row["key"]) for row in rows] == [(e["seq"], e.get("key")) for e in events]
 
 
 def test_an_imported_run_replays_only_with_a_command(team, project):
@@ -110,7 +120,7 @@ def test_an_export_is_its_owners_alone_and_holds_no_secret(team):
     assert "hunter2" not in file.read_text()
 
 
-@pytest.mark.parametrize("form", Format)
+@pytest.mark.parametrize("form", [Format.AGTRACE, Format.OTLP])
 def test_the_limits_on_other_files_keep_no_export_out(home, elsewhere, tmp_path, monkeypatch, form):
     monkeypatch.setenv("AGTRACE_DIR", str(home.folder.path))
     monkeypatch.setattr(documents, "MOST_ITEMS", 10)
