@@ -8,6 +8,7 @@ import dataclasses
 import enum
 import sys
 import threading
+from types import FrameType
 from typing import Any
 
 from agtrace.tracer.state import access
@@ -18,6 +19,7 @@ from agtrace.usercode import is_users_class, is_users_module
 from agtrace.values.classes import attributes, inspection, is_model
 
 _HOOKED = "_agtrace_hook"
+_CONVERTERS = ("_asdict_inner", "_astuple_inner")
 
 watched: Registry[Place] = Registry()
 
@@ -66,7 +68,10 @@ def _hook(cls: Any) -> None:
             if name == "__dict__":
                 access.read_whole(place, hands_out=True)
             elif _field(self, name) is not ABSENT and not name.startswith("__"):
-                return access.read(place, name, lambda: get(self, name), sys._getframe(1), name)
+                caller = sys._getframe(1)
+                if not _reads_every_field(caller):
+                    return access.read(place, name, lambda: get(self, name), caller, name)
+                access.read_whole(place, hands_out=False)
         return get(self, name)
 
     def change(self: Any, name: str, action: Any, *value: Any) -> None:
@@ -94,6 +99,14 @@ def _hook(cls: Any) -> None:
     for hook in (__getattribute__, __setattr__, __delattr__):
         setattr(hook, _HOOKED, True)
         type.__setattr__(cls, hook.__name__, hook)
+
+
+def _reads_every_field(caller: FrameType) -> bool:
+    """Say whether `dataclasses` is turning the object into text, or into a copy as a dict."""
+    code = caller.f_code
+    if code.co_name == "__repr__":
+        return code.co_filename == "<string>"
+    return code.co_name in _CONVERTERS and code.co_filename == dataclasses.__file__
 
 
 def _is_computed(instance: Any, name: str) -> bool:

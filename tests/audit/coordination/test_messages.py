@@ -420,7 +420,7 @@ def test_a_message_that_is_wrapped_or_unpacked_has_arrived_if_it_is_looked_at(fo
 
 
 @pytest.mark.parametrize("reviewed", [True, False])
-def test_one_task_that_is_worked_on_again_after_feedback_is_no_duplicate(reviewed):
+def test_one_task_that_is_worked_on_again_after_feedback_is_only_a_doubt(reviewed):
     @agent
     def refunds(message, state):
         state["tries"] += 1
@@ -433,7 +433,7 @@ def test_one_task_that_is_worked_on_again_after_feedback_is_no_duplicate(reviewe
             agent(name="critic")(lambda state: state.update(note="Only half"))(state)
         refunds(message, state)
 
-    assert verdicts(program) == [("error", "duplicate", "refund")] * (not reviewed)
+    assert verdicts(program) == [("warning" if reviewed else "error", "duplicate", "refund")]
 
 
 @pytest.mark.parametrize(("works", "later"), [(True, False), (False, True), (False, False)])

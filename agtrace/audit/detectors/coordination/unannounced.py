@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from agtrace.audit.detectors.coordination.acts import NEARBY, carried, content
+from agtrace.audit.detectors.coordination.acts import NEARBY, carried, content, later_events
 from agtrace.audit.detectors.coordination.values import (
     fingerprint,
     holds,
@@ -18,7 +18,7 @@ from agtrace.audit.history import History
 from agtrace.audit.patterns import regex
 from agtrace.audit.text.items import answers_by_caller
 from agtrace.audit.trees import part_at
-from agtrace.events import Agent, Handoff, Read, Receive
+from agtrace.events import Agent, Event, Handoff, Read, Receive
 
 _IN_JSON = regex(r'"id": ?"([^"]+)", ?"sender"')
 
@@ -45,7 +45,9 @@ class Unannounced:
             for event in history.events
             if event.after and event.agent not in receivers and not isinstance(event, Agent)
             for cause in map(history.by_seq.get, event.after)
-            if isinstance(cause, Handoff) and cause.to == event.agent
+            if isinstance(cause, Handoff)
+            and cause.to == event.agent
+            and _uses(history, event, cause)
         }
 
     def arrived(self, sent: Handoff) -> bool:
@@ -57,7 +59,7 @@ class Unannounced:
         at, acts = self._position[sent.seq], self._acts[sent.to]
         if self._last_given.get((sent.to, fingerprint(value)), -1) > at:
             return True
-        leaves = [p for _, p in parts(value) if not (is_empty(p) or isinstance(p, (list, dict)))]
+        leaves = _leaves(value)
         later = bisect(acts, at, key=lambda act: self._position[act.seq])
         return (len(leaves) > 1 or any(map(is_telling, leaves))) and any(
             all(holds(_looked_at(act), leaf) for leaf in leaves[:NEARBY])
@@ -65,7 +67,7 @@ class Unannounced:
         )
 
     def may_have_arrived(self, sent: Handoff) -> bool:
-        """Say whether its sender's messages woke, as by a queue, an agent that announces none."""
+        """Say whether its sender's messages woke an agent that announces none, and used one."""
         return (sent.agent, sent.to) in self._woken
 
     def _note(self, event: Agent | Read) -> None:
@@ -75,6 +77,18 @@ class Unannounced:
         if isinstance(event, Agent):
             self._acts[event.agent].append(event)
             self._held.update((event.agent, identity) for identity in _ids(_looked_at(event)))
+
+
+def _leaves(value: Any) -> list[Any]:
+    return [p for _, p in parts(value) if not (is_empty(p) or isinstance(p, (list, dict)))]
+
+
+def _uses(history: History, woken: Event, sent: Handoff) -> bool:
+    """Say whether something of a message turns up in what an act did once it was woken."""
+    act = history.act_of(woken)
+    later = islice(later_events(history, act, woken), NEARBY) if act else ()
+    done = [content(event) for event in (woken, *later)]
+    return any(holds(done, leaf) for leaf in _leaves(content(sent))[: NEARBY // 4])
 
 
 def _looked_at(act: Agent) -> list[Any]:

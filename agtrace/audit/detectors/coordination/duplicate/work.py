@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from agtrace.audit.detectors.coordination.acts import NEARBY, carried, later_events
@@ -26,7 +27,10 @@ def redeliveries(history: History) -> Iterator[Finding]:
             key = originals.get(delivery.id, delivery.id), *addressee(delivery)
             first, previous[key] = previous.get(key), delivery
             if first and repeats(history, first, delivery):
-                yield explain_redelivery(first, tools[first.seq], delivery, calls)
+                finding = explain_redelivery(first, tools[first.seq], delivery, calls)
+                is_other_work = not {*map(_identity, tools[first.seq])} & {*map(_identity, calls)}
+                is_redone = is_other_work and _read_news(history, first, delivery, calls)
+                yield replace(finding, severity="warning") if is_redone else finding
 
 
 def addressee(delivery: Receive) -> tuple[object, ...]:
@@ -77,7 +81,11 @@ def repeats(history: History, first: Receive, second: Receive) -> bool:
     """Say whether the second delivery led to all the work of the first, which had succeeded."""
     earlier, later = (history.derived(work_by_delivery)[each.seq] for each in (first, second))
     one, other = history.act_of(first), history.act_of(second)
-    if not one or not other or any(map(_failed, earlier)):
+    if not one or not other or _failed(earlier[-1]):
+        return False
+    if any(tool.outcome in ("error", "cancelled") for tool in earlier):
+        return False
+    if one is other and _is_an_argument(one, second):
         return False
     # How a worker ends says nothing of a message from which it went on to another.
     if one.outcome in ("error", "cancelled") and not history.derived(Mail).next_delivery(first):
@@ -86,7 +94,7 @@ def repeats(history: History, first: Receive, second: Receive) -> bool:
         return False
     same_calls = set(map(_identity, earlier)) <= set(map(_identity, later))
     mail = history.derived(Mail)
-    same_input = one.arguments == other.arguments and not _read_news(history, first, second, later)
+    same_input = one.arguments == other.arguments
     if len(mail.in_hand[later[0].seq]) > 1:  # beside a new message, an old one may be context
         return same_calls and (one is other or second.external is not None)
     sent = mail.by_id.get(second.id)
@@ -94,6 +102,12 @@ def repeats(history: History, first: Receive, second: Receive) -> bool:
     if is_broadcast or (sent and sent.to.startswith("topic:")):  # subscribers can share a name
         return same_input and (one is other or not history.order.concurrent(one, other))
     return same_calls or same_input
+
+
+def _is_an_argument(act: Agent, delivery: Receive) -> bool:
+    """Say whether an act was called with a message. Each `receive()` of it is that one delivery."""
+    given = act.arguments.values() if isinstance(act.arguments, dict) else ()
+    return any(isinstance(value, dict) and value.get("id") == delivery.id for value in given)
 
 
 def _read_news(history: History, first: Receive, second: Receive, calls: list[Tool]) -> bool:

@@ -49,8 +49,8 @@ def _judge(
     taken = [act for act in beside if act.result is not None or _answer(history, act, caller)]
     if not taken:
         return
-    ledger, inputs = history.derived(Ledger), set(map(_input, taken))
-    agents, code = {act.agent for act in taken}, {act.location for act in taken} - {None}
+    ledger = history.derived(Ledger)
+    agents, traits = {act.agent for act in taken}, set().union(*map(_traits, taken))
     marks = [_marks([act.agent, act.arguments]) for act in taken[:NEARBY]]
     retried = {_input(act) for act in joined if act.strand == caller.strand}
     retried |= {fingerprint([act.agent, act.arguments]) for act in joined}
@@ -67,11 +67,11 @@ def _judge(
         # With one result taken it may be a race for the first answer. An act that is unlike the
         # others may be work in the background, and one that never ends may be a service.
         if act.result is not None:
-            is_due = act.agent in agents or act.location in code or _input(act) in inputs
+            is_due = act.agent in agents or not traits.isdisjoint(_traits(act))
         elif act.error and act.outcome == "cancelled":
             is_due = act.agent in agents
         elif (write := _answer(history, act, caller)) and ledger.is_earlier(merge, write):
-            is_due = act.agent in agents or act.location in code
+            is_due = act.agent in agents or ("code", act.location) in traits
         else:
             continue
         severity: Severity = "error" if len(taken) > 1 and is_due else "warning"
@@ -107,6 +107,13 @@ def _is_singled_out(
 
 def _marks(value: object) -> set[object]:
     return {part for _, part in parts(value) if isinstance(part, str) or is_number(part)}
+
+
+def _traits(act: Agent) -> set[object]:
+    """Return what an act can have in common with the others of a fan-out."""
+    given = act.arguments.values() if isinstance(act.arguments, dict) else ()
+    code = {("code", act.location)} if act.location else set()
+    return {*code, _input(act), *map(fingerprint, islice(given, 1))}
 
 
 def _input(act: Agent) -> str:

@@ -44,9 +44,10 @@ def _open_tasks(history: History) -> Iterator[Finding]:
     batches: dict[int | None, list[_Task]] = defaultdict(list)
     for task in tasks:
         batches[task.sent.act].append(task)
-    settled = {name for task in tasks if task.collected for name in _names(task.sent)}
+    settled = {name: task.sent for task in tasks if task.collected for name in _names(task.sent)}
     answering = {task.sent.to for task in tasks if task.answers}
     answerers = {task.worker.location for task in tasks if task.collected and task.worker}
+    returners = {t.worker.location for t in tasks if t.collected and t.worker and not t.answers}
     position = history.order.position
     for batch in batches.values():
         arrivals = [task.collected for task in batch if task.collected]
@@ -54,7 +55,7 @@ def _open_tasks(history: History) -> Iterator[Finding]:
             continue
         first = min(position[arrival.event.seq] for arrival in arrivals)
         fan = [task for task in batch if position[task.sent.seq] < first]
-        left = _left_open(batch, fan, settled)
+        left = _left_open(history, batch, fan, settled)
         if not left:
             continue
         last, merger = max(arrivals, key=lambda arrival: position[arrival.event.seq])
@@ -70,8 +71,9 @@ def _open_tasks(history: History) -> Iterator[Finding]:
                 # A notice needs no answer. It has no id of its own, and its receiver gives none.
                 is_question = sent.to in answering or bool(sent.task_id and ids[sent.task_id] == 1)
                 is_next = position[sent.seq] > position[last.seq]
-                is_errand = _is_errand(history, task.worker, is_next, answerers)
-                yield from _judge(history, task, deeds[0], is_question, is_errand)
+                is_excused = _is_errand(history, task.worker, is_next, answerers)
+                is_excused = is_excused or _found_nothing(history, task, returners)
+                yield from _judge(history, task, deeds[0], is_question, is_excused)
 
 
 def _is_dispatch(event: Event) -> bool:
@@ -119,7 +121,9 @@ def _names(sent: Handoff) -> list[object]:
     return [(sent.agent, sent.task_id, sent.to), (sent.agent, fingerprint(carried(sent)))]
 
 
-def _left_open(batch: list[_Task], fan: list[_Task], settled: set[object]) -> list[_Task]:
+def _left_open(
+    history: History, batch: list[_Task], fan: list[_Task], settled: dict[object, Handoff]
+) -> list[_Task]:
     """Return the tasks of which neither an answer nor that of a retry was taken.
 
     One without an id counts as retried by any other to its receiver, unless it went out with
@@ -131,13 +135,21 @@ def _left_open(batch: list[_Task], fan: list[_Task], settled: set[object]) -> li
     for task in batch:
         sent = task.sent
         is_apart = not sent.task_id and sent.instructions and answered[orders.get(sent.seq)] > 1
-        if not task.collected and settled.isdisjoint(_names(sent)[bool(is_apart) :]):
+        others = (settled[name] for name in _names(sent)[bool(is_apart) :] if name in settled)
+        if not task.collected and all(_is_beside(history, task, other) for other in others):
             left.append(task)
     return left
 
 
+def _is_beside(history: History, task: _Task, other: Handoff) -> bool:
+    """Say whether an equal payload went to another agent as a task of its own, and as no retry."""
+    sent, position = task.sent, history.order.position
+    is_distinct = sent.task_id and other.task_id not in (None, sent.task_id) and other.to != sent.to
+    return bool(is_distinct) and position[other.seq] < position[(task.worker or sent).seq]
+
+
 def _judge(
-    history: History, task: _Task, merge: Event, is_question: bool, is_errand: bool
+    history: History, task: _Task, merge: Event, is_question: bool, is_excused: bool
 ) -> Iterator[Finding]:
     sent, worker = task.sent, task.worker
     end = worker and ending(history, worker)
@@ -153,7 +165,7 @@ def _judge(
     elif is_question:
         # A worker that ended well and wrote to the state may have put its answer there.
         wrote = worker and worker.outcome == "ok" and worker.seq in history.derived(_writers)
-        sure = not (wrote or is_errand)
+        sure = not (wrote or is_excused)
         yield merged_without(merge, sent, "was never answered", "error" if sure else "warning")
 
 
@@ -163,8 +175,20 @@ def _is_errand(
     """Say whether an act, unlike those that answered, only used tools or came after them all."""
     if worker is None or worker.outcome != "ok" or worker.location in answerers:
         return False
-    outcomes = {call.outcome for call in history.events_of(worker) if isinstance(call, Tool)}
+    outcomes = _outcomes(history, worker)
     return outcomes == {"ok"} or (is_next and not outcomes)
+
+
+def _found_nothing(history: History, task: _Task, returners: set[str | None]) -> bool:
+    """Say whether code that answers by returning gave `None`, with no failure behind it."""
+    worker = task.worker
+    if not worker or worker.outcome != "ok" or worker.parent != task.sent.act:
+        return False
+    return worker.location in returners and _outcomes(history, worker) <= {"ok"}
+
+
+def _outcomes(history: History, act: Agent) -> set[str | None]:
+    return {call.outcome for call in history.events_of(act) if isinstance(call, Tool)}
 
 
 def _writers(history: History) -> set[int | None]:

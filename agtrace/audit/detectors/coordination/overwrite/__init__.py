@@ -13,6 +13,7 @@ from agtrace.audit.detectors.coordination.overwrite.inferred import judge_inferr
 from agtrace.audit.detectors.coordination.overwrite.reducers import merged_away
 from agtrace.audit.detectors.coordination.overwrite.replacements import Loss, replacements
 from agtrace.audit.detectors.coordination.overwrite.watched import judge_watched
+from agtrace.audit.detectors.coordination.values import is_number
 from agtrace.audit.detectors.coordination.wording import any_index, one_per_key
 from agtrace.audit.finding import Finding
 from agtrace.audit.history import History
@@ -55,7 +56,8 @@ def _is_guarded(ledger: Ledger, lost: Access, write: Write) -> bool:
     ):
         follows = next(ledger.writes.after(own, test.path, test), None) if test.path else None
         is_tested = follows and follows.location != test.location
-        is_summed = test.location == write.location and ledger.writes.last(own, test.path, test)
+        is_sum = is_number(write.value) and test.location == write.location
+        is_summed = is_sum and ledger.writes.last(own, test.path, test)
         if test.path and (is_tested or is_summed) and ledger.writes.has(others, test.path):
             return True
     return False

@@ -74,8 +74,8 @@ def _lost_update(
     if loses_nothing(seen, old, new):
         return None
     ordered = history.order.before(lost, write)
-    if ordered and new == seen and _has_failed(history, lost, write):
-        return None  # rolled back
+    if ordered and new == seen and _rolls_back(history, read, write):
+        return None
     uses = _readers(history, lost, write)
     if is_empty(new) and any(history.order.before(use, write) for use in uses):
         return None  # cleared once it had been used
@@ -93,10 +93,15 @@ def _lost_update(
     return Loss("lost update", severity, lost, write, clash, read)
 
 
-def _has_failed(history: History, lost: Write, write: Write) -> bool:
-    """Say whether a write was part of a call that raised to the act which then replaced it."""
-    calls = lineage(history, lost)
-    return any(call.parent == write.act and call.outcome == "error" for call in calls)
+def _rolls_back(history: History, read: Read, write: Write) -> bool:
+    """Say whether each change since a read was part of a call that raised to the reader."""
+    ledger = history.derived(Ledger)
+    changes = ledger.writes.after(read.state, write.path, read)
+    return all(
+        any(call.parent == write.act and call.outcome == "error" for call in lineage(history, each))
+        for each in islice(takewhile(lambda each: ledger.is_earlier(each, write), changes), NEARBY)
+        if each.act != write.act
+    )
 
 
 def _blind_write(history: History, lost: Write, write: Write, clash: Clash) -> Loss | None:
@@ -106,13 +111,24 @@ def _blind_write(history: History, lost: Write, write: Write, clash: Clash) -> L
     if history.order.concurrent(lost, write) and not _heard_from(history, lost, write):
         if any(history.order.before(read, write) for read in readers):
             return None
-        return Loss("race", "error" if certain else "warning", lost, write, clash)
+        sure = certain and not _is_a_refill(history, lost, write, clash)
+        return Loss("race", "error" if sure else "warning", lost, write, clash)
     copies = history.derived(copies_through)
     if lost.agent == write.agent or any(read.seq not in copies for read in readers):
         return None
     if vanished(clash.own, clash.new):
         return Loss("unread", "error" if certain and not readers else "warning", lost, write, clash)
     return None if readers else Loss("unread", "warning", lost, write, clash)
+
+
+def _is_a_refill(history: History, lost: Write, write: Write, clash: Clash) -> bool:
+    """Say whether an agent keeps setting a counter to one level, while another counts it off."""
+    ledger = history.derived(Ledger)
+    read = ledger.reads.last((lost.state, lost.act), lost.path, lost)
+    if not (read and is_number(clash.new)):
+        return False
+    own = islice(ledger.writes.after((write.state, write.agent), write.path, None), NEARBY)
+    return any(other is not write and other.value == write.value for other in own)
 
 
 def _own_read(history: History, write: Write, path: Path) -> Read | None:

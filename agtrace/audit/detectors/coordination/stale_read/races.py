@@ -40,13 +40,16 @@ def raced_reads(history: History) -> Iterator[Stale]:
         if any(load.store and load.path == read.path for load in act.loads):
             continue
         for write in _unseen_writes(history, read):
-            if _has_it_updated(history, act, read):
-                break
             judge = _judge_signalled if history.order.before(read, write) else _judge
             if stale := judge(history, act, read, write):
-                if not _led_to_lost_update(history, act, read):
+                is_checked = not _uses_old_value(stale) and _has_it_updated(history, act, read)
+                if not (is_checked or _led_to_lost_update(history, act, read)):
                     yield _temper(history, stale, read)
                 break
+
+
+def _uses_old_value(stale: Stale) -> bool:
+    return stale.acted is not None and shows(content(stale.acted), stale.change[0])
 
 
 def _led_to_lost_update(history: History, act: Agent, read: Read) -> bool:
@@ -100,7 +103,10 @@ def _judge(history: History, act: Agent, read: Read, write: Write) -> Stale | No
             return None
     if isinstance(change[0], bool) and _looks_again(history, read, write):
         # A flag that each call tests is polled: only what leaves the program cannot wait.
+        wrote = next((event for event in done if isinstance(event, Write)), None)
         done = [event for event in done if isinstance(event, (Tool, Http, Handoff))]
+        if wrote and not done and ledger.is_watched(read.state):
+            return Stale("changed", "warning", read, write, change, wrote)
     if _may_have_seen(history, act, read, write, change, done):
         return None
     if hidden:
@@ -143,14 +149,15 @@ def _next_read(ledger: Ledger, read: Read, write: Write) -> Read | None:
 
 
 def _version_check(history: History, act: Agent, write: Write) -> Read | None:
-    """Return an act's second look at another key, which told it that a writer had been at work."""
+    """Return an act's second look at a counter, which told it that a writer had been at work."""
     ledger = history.derived(Ledger)
     for check in islice(later_events(history, act, write), NEARBY):
         if isinstance(check, Read) and check.path:
             version = history.by_seq.get(check.version or 0)
             if isinstance(version, Write) and version.act == write.act:
                 first = ledger.reads.last((check.state, act.seq), check.path, version)
-                if first and first.path == check.path:
+                is_counter = first and first.path == check.path and type(first.value) is int
+                if first and is_counter and check.value == first.value + 1:
                     return check
     return None
 
