@@ -555,24 +555,38 @@ class Join(Record, kw_only=True):
     after: tuple[int, ...]
 
 
+Primitive: TypeAlias = Literal["lock", "semaphore", "queue", "event", "condition", "future", "join"]
+
+
 class Blocked(Record, kw_only=True):
-    """An act begins to wait with no time limit of its own or, with `ended`, stops waiting."""
+    """An act begins to wait or, with `ended`, stops waiting."""
 
     strand: str
     agent: str | None
     act: int
+    """Or 0, for a join outside any."""
     follows: int
     """The last event before it."""
-    on: Literal["lock", "queue", "event"]
+    on: Primitive
     holder: int | None = None
     """For a lock, the act that holds it."""
+    sharers: tuple[int, ...] = ()
+    """For a semaphore, the acts that hold its permits."""
+    awaits: tuple[str, ...] = ()
+    """For a join, the strands that must end."""
     thing: int = 0
-    """Equal for the waits of one process on the same lock, queue or event."""
+    """Equal for the waits of one process on the same object."""
     fed: bool = False
-    """The queue has given an item before."""
+    """It has given an item, or woken a waiter, before."""
     full: bool = False
     """It waits for room in the queue."""
+    timed: bool = False
+    again: bool = False
+    """The agent's last wait on the same thing was given up."""
+    since: float = 0
+    until: float | None = None
     ended: Literal["woken", "cancelled"] | None = None
+    """A wait whose time was up counts as cancelled."""
     location: str | None = None
 
 

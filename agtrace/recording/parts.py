@@ -73,7 +73,9 @@ def _renumber(part: Recording, offset: int) -> None:
                 setattr(event, name, tuple(map(moved, value)) if many else moved(value))
     for wait in part.stuck:
         wait.strand, wait.holder = prefix + wait.strand, wait.holder and moved(wait.holder)
-        wait.act, wait.follows = moved(wait.act), moved(wait.follows)
+        wait.sharers = tuple(act and moved(act) for act in wait.sharers)
+        wait.awaits = tuple(prefix + strand for strand in wait.awaits)
+        wait.act, wait.follows = wait.act and moved(wait.act), moved(wait.follows)
     for turn in part.turns:
         turn.strand, turn.follows = prefix + turn.strand, moved(turn.follows)
     if closed := part.info.closed:

@@ -1,5 +1,6 @@
 """Reads a run from the lines that a journal, the log or an export holds."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -112,7 +113,7 @@ def read_parts(
 
 def _part(events: list[Event], others: list[Record], status: Statuses) -> Recording:
     opened, joined, closed, turns, joins = None, None, None, [], {}
-    waits: dict[str, Blocked] = {}
+    waits: list[Blocked] = []
     processes: dict[int, Process] = {}
     released: dict[int, Release] = {}
     for record in others:
@@ -121,7 +122,7 @@ def _part(events: list[Event], others: list[Record], status: Statuses) -> Record
         elif isinstance(record, Join):
             joins[record.id] = record.after
         elif isinstance(record, Blocked):
-            waits[record.strand] = record
+            waits.append(record)
         elif isinstance(record, Process):
             processes[record.number] = record
         elif isinstance(record, Release):
@@ -136,7 +137,7 @@ def _part(events: list[Event], others: list[Record], status: Statuses) -> Record
         raise AgtraceError("The record that opens the run is missing.")
     unended = status if isinstance(status, str) else status.get(opened.run, "crashed")
     info = RunInfo(opened, closed, closed.status if closed else unended, len(events), joined)
-    stuck = [wait for wait in waits.values() if wait.ended != "woken"]
+    stuck = _stuck(waits)
     events.sort(key=attrgetter("seq"))
     _join_returns(events)
     for event in events if released else ():
@@ -144,6 +145,25 @@ def _part(events: list[Event], others: list[Record], status: Statuses) -> Record
             event.value, event.withheld = released[event.seq].value, False
     asides = [record for record in others if isinstance(record, Aside)]
     return Recording(info, events, turns, joins, stuck, list(processes.values()), asides)
+
+
+def _stuck(waits: list[Blocked]) -> list[Blocked]:
+    """Return the waits that were not woken, or only after another was given up."""
+    kept: dict[object, Blocked] = {}
+    retried: dict[object, float] = {}
+    last_given_up = -math.inf
+    for wait in waits:
+        key = wait.strand, wait.awaits
+        names_another = wait.holder or wait.sharers or wait.awaits
+        if wait.ended == "cancelled":
+            last_given_up = wait.until or last_given_up
+        if wait.ended != "woken" or (names_another and wait.since <= last_given_up):
+            kept[key] = wait
+        else:
+            kept.pop(key, None)
+        if wait.ended == "woken" and wait.again:
+            retried[wait.agent, wait.thing] = wait.since
+    return [w for w in kept.values() if w.since > retried.get((w.agent, w.thing), -math.inf)]
 
 
 def read_record(line: str, pieces: Assembler) -> Record:

@@ -62,7 +62,7 @@ class Recording:
     turns: list[Turn] = field(default_factory=list)
     joins: dict[int, tuple[int, ...]] = field(default_factory=dict)
     stuck: list[Blocked] = field(default_factory=list)
-    """The waits that were never woken: the run ended, was killed, or cancelled them."""
+    """The waits that were never woken, or only after another was given up."""
     processes: list[Process] = field(default_factory=list)
     asides: list[Aside] = field(default_factory=list)
 

@@ -205,5 +205,5 @@ def test_a_wait_that_is_never_woken_is_recorded():
 
     with agtrace.trace() as run:
         asyncio.run(main())
-    [wait] = agtrace.load(run).recording.stuck
+    [wait] = [wait for wait in agtrace.load(run).recording.stuck if wait.act]
     assert (wait.agent, wait.on, wait.ended) == ("listener", "queue", "cancelled")

@@ -2,8 +2,10 @@
 
 import asyncio
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from agtrace.adapters.runtime import suspensions
 from agtrace.adapters.runtime.jobs import steady_hash
 from agtrace.tracer import strands
 from agtrace.tracer.run import Run
@@ -64,6 +66,7 @@ class Task(_Awaited, asyncio.Task[Any]):
 
     abandoned = False
     """Whether it was still running when its event loop shut down."""
+    _suspension: Callable[[], None] | None = None
 
     def __init__(self, scope: Scope, coroutine: Any, **options: Any) -> None:
         code = getattr(coroutine, "cr_code", None)
@@ -79,6 +82,15 @@ class Task(_Awaited, asyncio.Task[Any]):
         self.stand_for(scope.run, strand)
         scope.run.strands[self] = strand
         super().__init__(coroutine, **options)
+
+    def suspend(self) -> None:
+        """Called after each step."""
+        self._suspension = suspensions.begin(self)
+
+    def resume(self) -> None:
+        """Called before each step."""
+        if self._suspension:
+            self._suspension = self._suspension()
 
     def cancel(self, msg: Any = None) -> bool:
         self.abandoned = self.abandoned or sys._getframe(1).f_code.co_name == "_cancel_all_tasks"

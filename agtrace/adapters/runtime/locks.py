@@ -6,7 +6,7 @@ from typing import Any
 
 from agtrace.adapters.patching import replace
 from agtrace.adapters.runtime import signals, waits
-from agtrace.adapters.runtime.blocking import current_act, waiting
+from agtrace.adapters.runtime.blocking import current_act, note_outcome, waiting
 from agtrace.tracer.process import observing
 from agtrace.usercode import is_users_frame
 
@@ -27,10 +27,13 @@ class TracedLock:
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         wait = waits.begin("lock", exclusive=True)
         if wait is None or wait.recorded is None:
-            forever = blocking and timeout == -1
-            taken: bool = forever and self._lock.acquire(False)
-            with waiting("lock", self, forever and not taken, self._holder):
+            patient = blocking and (timeout == -1 or timeout > 0)
+            taken: bool = patient and self._lock.acquire(False)
+            with waiting(
+                "lock", self, patient and not taken, holder=self._holder, timed=timeout != -1
+            ) as blocked:
                 taken = taken or self._lock.acquire(blocking, timeout)
+                note_outcome(blocked, taken)
         else:
             taken = wait.recorded != waits.GAVE_UP and self._lock.acquire()
         try:

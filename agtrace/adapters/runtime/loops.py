@@ -60,8 +60,13 @@ class _Step:
             self.run.turn(self.strand, self.turn)
         before = running.job, running.in_callback
         running.job, running.in_callback = self.unit, True
+        task = self.unit if self.turn == "step" and type(self.unit) is Task else None
         try:
+            if task:
+                task.resume()
             self.__wrapped__(*args)
+            if task:
+                task.suspend()
         finally:
             running.job, running.in_callback = before
             if type(self.unit) is Task:

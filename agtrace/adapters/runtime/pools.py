@@ -4,20 +4,25 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 from concurrent.futures import Future, _base
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from types import FrameType
 from typing import Any
+from weakref import WeakValueDictionary
 
 from agtrace.adapters.patching import patch
 from agtrace.adapters.runtime import signals, waits
+from agtrace.adapters.runtime.blocking import Waiting, note_outcome, waiting
 from agtrace.adapters.runtime.jobs import FUTURE_HASH, jobs, note_job, spawn
 from agtrace.adapters.runtime.waits import GAVE_UP
+from agtrace.events import Primitive
 from agtrace.usercode import is_users_frame
 
 Method = Callable[..., Any]
 
 _GO_BETWEENS = ("concurrent.futures._base", "asyncio.base_events", "asyncio.threads")
+
+_users_futures: WeakValueDictionary[int, Future[Any]] = WeakValueDictionary()
 
 
 def install(module: Any) -> None:
@@ -27,6 +32,7 @@ def install(module: Any) -> None:
         return
     for name in ("result", "exception"):
         patch(Future, name)(_result)
+    patch(Future, "__init__")(_create)
     patch(Future, "done")(_done)
     patch(Future, "__hash__")(lambda own: lambda self: vars(self).get(FUTURE_HASH) or own(self))
     patch(futures, "wait")(_wait)
@@ -77,7 +83,12 @@ def _result(original: Method) -> Method:
         try:
             if wait and wait.recorded == GAVE_UP:
                 raise TimeoutError
-            return original(self, None if wait and wait.recorded is not None else timeout)
+            timeout = None if wait and wait.recorded is not None else timeout
+            with _waiting_on(self, timeout) if wait else nullcontext() as blocked:
+                try:
+                    return original(self, timeout)
+                finally:
+                    note_outcome(blocked, self.done())
         finally:
             if wait:
                 timed_out = isinstance(sys.exception(), TimeoutError) and not _raised(self)
@@ -86,6 +97,26 @@ def _result(original: Method) -> Method:
             del self  # or the future's own exception would refer to it through this frame
 
     return result
+
+
+def _waiting_on(
+    future: Future[Any], timeout: float | None
+) -> AbstractContextManager[Waiting | None]:
+    """Record a wait for a pool's job, or on a future of the user's. A library settles its own."""
+    job = jobs.get(future) if type(future) is Future else None
+    must_wait = (job or id(future) in _users_futures) and not future.done()
+    on: Primitive = "join" if job else "future"
+    awaits = (job.strand.name,) if job else ()
+    return waiting(on, future, must_wait, awaits=awaits, timed=timeout is not None)
+
+
+def _create(original: Method) -> Method:
+    def initialise(self: Future[Any]) -> None:
+        original(self)
+        if is_users_frame(sys._getframe(1)):
+            _users_futures[id(self)] = self
+
+    return initialise
 
 
 def _raised(future: Future[Any]) -> bool:

@@ -49,8 +49,10 @@ def _transfer(original: Method, name: str, items: int, failure: type[Exception])
             if wait.recorded == waits.GAVE_UP:
                 raise failure
             is_stuck = 0 < self.maxsize <= self._qsize() if items else not self._qsize()
-            forever = len(args) + len(kwargs) == items
-            with waiting("queue", self, is_stuck and forever, full=bool(items)):
+            limits = dict(zip(("block", "timeout"), args[items:], strict=False), **kwargs)
+            is_stuck = is_stuck and limits.get("block", True)
+            timed = limits.get("timeout") is not None
+            with waiting("queue", self, is_stuck, full=bool(items), timed=timed):
                 result = original(self, *args, **kwargs)
         except failure:
             wait.over(waits.GAVE_UP)

@@ -53,9 +53,8 @@ class SimpleQueue(Plain[Any], metaclass=_Either):
                 raise queue.Empty
             if wait and wait.recorded is not None:
                 block, timeout = True, None
-            with waiting(
-                "queue", self, wait and block and timeout is None and self._tickets.empty()
-            ):
+            must_wait = wait and block and self._tickets.empty()
+            with waiting("queue", self, must_wait, timed=timeout is not None):
                 self._tickets.get(block, timeout)
         except queue.Empty:
             if wait:

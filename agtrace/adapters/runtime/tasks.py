@@ -1,24 +1,19 @@
 """asyncio tasks: each is a strand, ordered by what it awaits."""
 
 import asyncio
-import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from types import ModuleType
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from agtrace.adapters.patching import patch
-from agtrace.adapters.runtime import blocking, signals
+from agtrace.adapters.runtime import signals, suspensions
 from agtrace.adapters.runtime.awaitables import JobFuture, Task
 from agtrace.adapters.runtime.jobs import jobs
 from agtrace.tracer import strands
 from agtrace.tracer.process import observing
-from agtrace.usercode import is_users_frame
 
 Method = Callable[..., Any]
-
-_holders: WeakKeyDictionary[asyncio.Lock, int | None] = WeakKeyDictionary()
 
 
 def install(module: ModuleType) -> None:
@@ -38,10 +33,7 @@ def install(module: ModuleType) -> None:
     for cls in (asyncio.Lock, asyncio.Semaphore):
         signals.before(cls, "release", signals.give)
         _after(cls, "acquire", signals.take)
-    _blocks(asyncio.Lock, "acquire", "lock", asyncio.Lock.locked)
-    _blocks(asyncio.Queue, "get", "queue", asyncio.Queue.empty)
-    _blocks(asyncio.Queue, "put", "queue", asyncio.Queue.full)
-    _blocks(asyncio.Event, "wait", "event", lambda event: not event._value)
+    suspensions.install()
 
 
 def is_closed(loop: Any) -> bool:
@@ -50,6 +42,7 @@ def is_closed(loop: Any) -> bool:
 
 def follow_tasks_of(loop_class: type) -> None:
     patch(loop_class, "create_task")(_create_task)
+    patch(loop_class, "create_future")(suspensions.create_future)
 
 
 def _create_task(original: Method) -> Method:
@@ -94,25 +87,6 @@ def _after(cls: type, name: str, signal: Callable[[Any], None]) -> None:
         async def method(self: Any) -> Any:
             result = await original(self)
             signal(self)
-            return result
-
-        return method
-
-
-def _blocks(cls: type, name: str, on: blocking.Primitive, must_wait: Callable[[Any], bool]) -> None:
-    @patch(cls, name)
-    def _(original: Method) -> Method:
-        async def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-            caller = sys._getframe().f_back
-            if caller and caller.f_code.co_name == "__aenter__":
-                caller = caller.f_back
-            if not is_users_frame(caller):
-                return await original(self, *args, **kwargs)
-            holder = _holders.get(self) if on == "lock" else None
-            with blocking.waiting(on, self, must_wait(self), holder, full=name == "put"):
-                result = await original(self, *args, **kwargs)
-            if on == "lock":
-                _holders[self] = blocking.current_act()
             return result
 
         return method

@@ -8,7 +8,15 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from agtrace.adapters.patching import patch
-from agtrace.adapters.runtime import blocking, locks, signals, waits
+from agtrace.adapters.runtime import locks, signals, waits
+from agtrace.adapters.runtime.blocking import (
+    is_parked,
+    note_outcome,
+    permit_holders,
+    permit_returned,
+    permit_taken,
+    waiting,
+)
 from agtrace.adapters.runtime.jobs import Spawned, spawn
 from agtrace.adapters.runtime.waits import GAVE_UP
 from agtrace.tracer.process import observing
@@ -61,8 +69,11 @@ def _join(original: Method) -> Method:
         wait = waits.begin_for(sys._getframe(1), "join")
         if wait and wait.recorded is not None:
             timeout = 0 if wait.recorded == GAVE_UP else None
-        original(self, timeout)
-        ended = _has_ended(self)
+        job = _job_of(self) if wait and self.is_alive() else None
+        awaits = (job.strand.name,) if job else ()
+        with waiting("join", self, job, awaits=awaits, timed=timeout is not None) as blocked:
+            original(self, timeout)
+            note_outcome(blocked, ended := _has_ended(self))
         if wait:
             wait.over("" if ended and wait.recorded != GAVE_UP else GAVE_UP)
 
@@ -86,9 +97,13 @@ def _is_alive(original: Method) -> Method:
 def _has_ended(thread: threading.Thread) -> bool:
     if thread.is_alive():
         return False
-    if type(thread).__hash__ is object.__hash__ and (job := _started.get(thread)):
+    if job := _job_of(thread):
         job.join()
     return True
+
+
+def _job_of(thread: threading.Thread) -> Spawned | None:
+    return _started.get(thread) if type(thread).__hash__ is object.__hash__ else None
 
 
 def _is_set(original: Method) -> Method:
@@ -101,10 +116,12 @@ def _is_set(original: Method) -> Method:
 
 def _event_wait(original: Method) -> Method:
     def wait(self: threading.Event, timeout: float | None = None) -> bool:
-        waiting = waits.begin_for(sys._getframe(1), "event")
-        must_wait = waiting and timeout is None and not self._flag  # type: ignore[attr-defined]
-        with blocking.waiting("event", self, must_wait):
-            return _observe_event(self, waiting, lambda: original(self, timeout))
+        turn = waits.begin_for(caller := sys._getframe(1), "event")
+        must_wait = turn and not self._flag and not is_parked(caller)  # type: ignore[attr-defined]
+        with waiting("event", self, must_wait, timed=timeout is not None) as blocked:
+            happened = _observe_event(self, turn, lambda: original(self, timeout))
+            note_outcome(blocked, happened)
+        return happened
 
     return wait
 
@@ -121,12 +138,18 @@ def _observe_event(event: threading.Event, wait: waits.Wait | None, live: Method
 def _acquire(original: Method) -> Method:
     def acquire(self: Any, blocking: bool = True, timeout: float | None = None) -> bool:
         wait = waits.begin_for(sys._getframe(1), "semaphore", exclusive=True)
-        if wait is None or wait.recorded is None:
-            taken: bool = original(self, blocking, timeout)
-        else:
-            taken = wait.recorded != GAVE_UP and original(self)
+        must_wait, holders = wait and blocking and not self._value, permit_holders(self)
+        with waiting(
+            "semaphore", self, must_wait, sharers=holders, timed=timeout is not None
+        ) as blocked:
+            if wait is None or wait.recorded is None:
+                taken: bool = original(self, blocking, timeout)
+            else:
+                taken = wait.recorded != GAVE_UP and original(self)
+            note_outcome(blocked, taken)
         if taken:
             signals.take(self)
+            permit_taken(self)
         if wait:
             wait.over("" if taken else GAVE_UP)
         return taken
@@ -138,6 +161,7 @@ def _release(original: Method) -> Method:
     def release(self: Any, n: int = 1) -> None:
         if not _is_pool(sys._getframe(1)):  # which only counts its idle workers
             signals.give(self)
+            permit_returned(self)
         original(self, n)
 
     return release
@@ -149,12 +173,12 @@ def _is_pool(caller: FrameType) -> bool:
 
 def _barrier_wait(original: Method) -> Method:
     def wait(self: threading.Barrier, timeout: float | None = None) -> int:
-        waiting = waits.begin_for(sys._getframe(1), "barrier")
+        turn = waits.begin_for(sys._getframe(1), "barrier")
         signals.announce(self)
         index: int = original(self, timeout)
-        if waiting:
-            index = int(waiting.recorded or index)
-            waiting.over(index)
+        if turn:
+            index = int(turn.recorded or index)
+            turn.over(index)
         signals.notice(self)
         return index
 
@@ -174,16 +198,18 @@ def _condition_wait(original: Method) -> Method:
     def wait(self: Any, timeout: float | None = None) -> bool:
         if (scope := observing()) and scope.run.replaying:
             scope.run.source.blocked()
-        timed = timeout is not None and type(self._lock) is locks.TracedLock
-        waiting = waits.begin("notified") if timed else None
-        if waiting is None:
+        if type(self._lock) is not locks.TracedLock:
             return bool(original(self, timeout))
-        if waiting.recorded is not None:
+        turn = None if timeout is None else waits.begin("notified")
+        if turn and turn.recorded is not None:
             # `wait_for` goes by the real clock, so there the time must really pass.
             direct = sys._getframe(1).f_code.co_name != "wait_for"
-            timeout = None if waiting.recorded != GAVE_UP else 0 if direct else timeout
-        notified = bool(original(self, timeout)) and waiting.recorded != GAVE_UP
-        waiting.over("" if notified else GAVE_UP)
+            timeout = None if turn.recorded != GAVE_UP else 0 if direct else timeout
+        with waiting("condition", self, True, timed=timeout is not None) as blocked:
+            notified = bool(original(self, timeout)) and not (turn and turn.recorded == GAVE_UP)
+            note_outcome(blocked, notified)
+        if turn:
+            turn.over("" if notified else GAVE_UP)
         return notified
 
     return wait

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import itertools
 
 import pytest
 
@@ -201,3 +202,179 @@ def test_threads_that_are_deadlocked_when_the_process_is_killed(project):
     assert "a waited on a lock that b held" in report
     assert "second.acquire()" in report
     assert "cut off" in report
+
+
+async def wait_on_condition(condition):
+    async with condition:
+        await condition.wait()
+
+
+WAITS = {
+    "queue": (asyncio.Queue, lambda queue: queue.get()),
+    "event": (asyncio.Event, lambda event: event.wait()),
+    "semaphore": (lambda: asyncio.Semaphore(0), lambda semaphore: semaphore.acquire()),
+    "condition": (asyncio.Condition, wait_on_condition),
+    "future": (asyncio.Future, lambda future: future),
+}
+
+
+@pytest.mark.parametrize("on", WAITS)
+@pytest.mark.parametrize("limited", [True, False])
+def test_agents_that_wait_in_vain_deadlock_with_or_without_a_time_limit(on, limited):
+    make, wait = WAITS[on]
+
+    async def polite(signal):
+        await (asyncio.wait_for(wait(signal), 0.2) if limited else wait(signal))
+
+    async def program():
+        acts = [agent(name=name)(polite)(make()) for name in "ab"]
+        await (asyncio.gather(*acts, return_exceptions=True) if limited else give_up_on(*acts))
+
+    assert verdicts(program) == [("error", "deadlock", on)]
+
+
+@pytest.mark.parametrize("limit", [0.001, 60])
+def test_agents_that_poll_with_a_time_limit_are_not_deadlocked(limit):
+    async def poll(inbox, enough):
+        for turn in itertools.count():
+            if turn == 2 or limit > 1:
+                enough.set()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(inbox.get(), limit)
+
+    async def program():
+        enough = asyncio.Event()
+        for name in "ab":
+            asyncio.ensure_future(agent(name=name)(poll)(asyncio.Queue(), enough))  # noqa: RUF006
+        await enough.wait()
+        await pause(3)
+
+    assert verdicts(program) == []
+
+
+def test_agents_that_sleep_for_ever_or_wait_for_slow_work_are_not_deadlocked():
+    async def parked():
+        await asyncio.Future()
+
+    async def slow():
+        await asyncio.shield(asyncio.sleep(60))
+
+    for body in (parked, slow):
+
+        async def program(body=body):
+            await give_up_on(*(agent(name=name)(body)() for name in "ab"))
+
+        assert verdicts(program) == []
+
+
+@pytest.mark.parametrize("permits", [2, 3])
+def test_callers_that_hold_every_permit_which_their_helpers_need_deadlock(permits):
+    @agent
+    async def helper(limit):
+        async with limit:
+            pass
+
+    @agent
+    async def lead(limit):
+        async with limit:
+            await pause()
+            await asyncio.create_task(helper(limit))
+
+    async def program():
+        limit = asyncio.Semaphore(permits)
+        await give_up_on(lead(limit), lead(limit))
+
+    assert verdicts(program) == [("error", "deadlock", "join and semaphore")] * (permits == 2)
+
+
+@pytest.mark.parametrize("awaited", [True, False])
+def test_a_standstill_after_other_work_is_sure_if_the_program_waited_for_its_end(awaited):
+    async def polite(signal):
+        await signal.wait()
+
+    async def program():
+        agent(name="planner")(lambda: None)()
+        both = asyncio.gather(*(agent(name=name)(polite)(asyncio.Event()) for name in "ab"))
+        with contextlib.suppress(TimeoutError):
+            await (asyncio.wait_for(both, 0.05) if awaited else give_up_on(both))
+
+    assert verdicts(program) == [("error" if awaited else "warning", "deadlock", "event")]
+
+
+def test_a_ring_that_has_passed_each_task_on_is_idle():
+    async def relay(to, inbox, outbox, starts):
+        if starts:
+            outbox.put_nowait(handoff(to, 0))
+        while True:
+            count = receive(await inbox.get()).payload
+            if not starts:
+                outbox.put_nowait(handoff(to, count + 1))
+
+    async def program():
+        boxes = {name: asyncio.Queue() for name in "abc"}
+        ring = ("ab", "bc", "ca")
+        await give_up_on(*(agent(name=a)(relay)(b, boxes[a], boxes[b], a == "a") for a, b in ring))
+
+    assert verdicts(program) == []
+
+
+@pytest.mark.parametrize("retries", [True, False])
+def test_a_timeout_that_breaks_a_circle_of_locks_is_no_cure_without_a_retry(project, retries):
+    project.run(f"""
+        import threading, agtrace
+        with agtrace.trace():
+            locks, holding = (threading.Lock(), threading.Lock()), threading.Barrier(2)
+            def take(first, second, limit):
+                with first:
+                    holding.wait()
+                    taken = second.acquire(timeout=limit)
+                if taken or ({retries} and second.acquire()):
+                    second.release()
+            threads = [
+                threading.Thread(target=agtrace.agent(name=name)(take), args=given)
+                for name, given in (("a", (*locks, 0.3)), ("b", (*locks[::-1], 60)))
+            ]
+            [thread.start() for thread in threads], [thread.join() for thread in threads]
+    """)
+    found = [(each["severity"], each["kind"]) for each in project.findings()]
+    assert found == [("error", "deadlock")] * (not retries)
+    project.agtrace("replay", "last")
+
+
+@pytest.mark.parametrize(
+    ("make", "wait"),
+    [
+        ("futures.Future()", "it.result(0.3)"),
+        ("queue.Queue()", "it.get(timeout=0.3)"),
+        ("threading.Event()", "assert it.wait(0.3)"),
+        ("threading.Semaphore(0)", "assert it.acquire(timeout=0.3)"),
+        ("threading.Condition()", "it.acquire(); assert it.wait(0.3)"),
+    ],
+)
+def test_threads_that_each_fail_as_their_time_is_up_deadlock_and_replay(project, make, wait):
+    project.run(f"""
+        import queue, threading, agtrace
+        from concurrent import futures
+        def polite(it):
+            {wait}
+        with agtrace.trace(), futures.ThreadPoolExecutor() as pool:
+            for name in "ab":
+                pool.submit(agtrace.agent(name=name)(polite), {make})
+    """)
+    assert [(f["severity"], f["kind"]) for f in project.findings()] == [("error", "deadlock")]
+    project.agtrace("replay", "last")
+
+
+def test_agents_that_have_talked_and_are_then_awaited_in_vain_are_a_doubt():
+    async def chat(inbox, outbox):
+        outbox.put_nowait("hello")
+        await inbox.get()
+        outbox.put_nowait(await inbox.get())
+
+    async def program():
+        one, other = asyncio.Queue(), asyncio.Queue()
+        both = agent(name="a")(chat)(one, other), agent(name="b")(chat)(other, one)
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*both), 0.05)
+
+    assert verdicts(program) == [("warning", "deadlock", "queue")]

@@ -1,56 +1,73 @@
 """`deadlock`: agents wait on each other when the run ends or is killed."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from agtrace.audit.detectors.coordination.acts import carried, lineage
 from agtrace.audit.detectors.coordination.mail import Mail
 from agtrace.audit.finding import Exhibit, Finding, Severity
 from agtrace.audit.history import History
-from agtrace.events import PART, Agent, Blocked, Event, Handoff, Return
+from agtrace.events import PART, Agent, Blocked, Call, Event, Handoff, Return
 
 Waits = dict[int, Blocked]
 """The wait that each stuck act was in."""
 
+_THINGS = {"event": "an event", "join": "the end of a task or thread"}
+
 
 def deadlocks(history: History) -> Iterator[Finding]:
-    waits = {wait.act: wait for wait in history.recording.stuck if wait.act in history.by_seq}
+    stuck = [wait for wait in history.recording.stuck if wait.act in history.acts]
+    # An act that joins a task of its own waits for whatever that task waits for.
+    own = {(wait.act, wait.strand) for wait in stuck}
+    stuck = [wait for wait in stuck if not any((wait.act, name) in own for name in wait.awaits)]
+    waits = {wait.act: wait for wait in sorted(stuck, key=lambda wait: wait.since)}
     if not waits:
         return
-    cycles = list(_cycles(_waits_for(history, waits)))
-    for cycle in cycles:
-        yield _explain(history, [waits[act] for act in cycle], "error")
-    if (
-        not cycles
-        and history.info.status != "running"
-        and (severity := _standstill(history, waits))
-    ):
-        yield _explain(history, list(waits.values()), severity)
+    circles = [[waits[act] for act in cycle] for cycle in _cycles(_waits_for(history, waits))]
+    judged = [(circle, _judge_circle(history, circle)) for circle in circles]
+    if not any(severity for _, severity in judged) and history.info.status != "running":
+        left = [wait for wait in waits.values() if wait.on != "join" and wait.ended != "woken"]
+        latest = max((wait.since for wait in left), default=0)
+        left = [wait for wait in left if _end(wait) >= latest]
+        judged = [(left, _standstill(history, left))]
+    yield from (_explain(history, group, severity) for group, severity in judged if severity)
 
 
 def _waits_for(history: History, waits: Waits) -> dict[int, int]:
-    """Return whom each stuck act needs: a lock's holder, or an act that owes it a reply."""
-    held_up = {
-        caller.seq: act for act in waits for caller in lineage(history, history.by_seq[act])
-    } | {act: act for act in waits}
-    by_agent = {wait.agent: act for act, wait in waits.items()}
-    owed = history.derived(_unanswered)
+    """Return whom each stuck act needs: a holder, what it joins, or an act that owes it a reply."""
+    held_up: dict[int | None, int] = {
+        caller.seq: act for act in waits for caller in lineage(history, history.acts[act])
+    }
+    held_up |= {act: act for act in waits}
+    by_strand = {wait.strand: act for act, wait in waits.items()}
+    by_strand |= {history.acts[act].strand: act for act in waits}
+    by_agent = {wait.agent: act for act, wait in waits.items() if wait.on != "join"}
     needs = {}
     for act, wait in waits.items():
-        if wait.on == "lock":
-            other = held_up.get(wait.holder or 0)
+        others: Iterable[int | None]
+        if wait.on == "join":
+            others = (by_strand.get(name) for name in wait.awaits)
+        elif holders := _holders(wait):  # one that can go on will let go
+            others = [held_up[each] for each in holders] if held_up.keys() >= {*holders} else ()
         else:
-            other = next((by_agent[task.to] for task in owed[act] if task.to in by_agent), None)
-        if other is not None and (other != act or wait.ended is None or _holds_up(history, wait)):
+            others = (by_agent.get(task.to) for task in history.derived(_unanswered)[act])
+        alone = (wait.on == "lock" and wait.ended is None) or _callers_holding(history, wait)
+        if other := next((each for each in others if each and (each != act or alone)), None):
             needs[act] = other
     return needs
 
 
-def _holds_up(history: History, wait: Blocked) -> bool:
-    """Say whether the holder of a lock is a caller, which cannot go on before the wait is over."""
-    holder = history.acts.get(wait.holder)
-    return holder is not None and holder.seq != wait.act and holder.strand == wait.strand
+def _holders(wait: Blocked) -> tuple[int, ...]:
+    return (wait.holder,) if wait.holder else wait.sharers
+
+
+def _callers_holding(history: History, wait: Blocked) -> list[Agent]:
+    """Return the holders that are callers, which cannot go on before the wait is over."""
+    _, *callers = lineage(history, history.acts[wait.act])
+    strand = history.acts[wait.act].strand
+    return [act for act in callers if act.seq in _holders(wait) and act.strand == strand]
 
 
 def _unanswered(history: History) -> dict[int | None, list[Handoff]]:
@@ -80,40 +97,105 @@ def _cycles(needs: dict[int, int]) -> Iterator[list[int]]:
             yield trail[trail.index(act) :]
 
 
-def _standstill(history: History, waits: Waits) -> Severity | None:
-    """Judge waits on queues and events, which do not say whom they are for.
+def _judge_circle(history: History, waits: list[Blocked]) -> Severity | None:
+    first = min(waits, key=_end)
+    if first.ended == "woken" or any(wait.since > _end(first) for wait in waits):
+        return None
+    if not all(_holders(wait) or wait.awaits for wait in waits):  # a task may need no answer
+        mail, asked = history.derived(Mail), _asked(history, waits)
+        idle = not any(map(_holders, waits)) and all(map(mail.deliveries, asked))
+        idle = idle and all(wait.fed for wait in waits)
+        return None if idle else _allowing_for_limits(history, waits, "error")
+    if first.ended is None:
+        return "warning" if any(wait.again for wait in waits) else "error"
+    return "warning" if _worked_on(history, first) else "error"
+
+
+def _worked_on(history: History, wait: Blocked) -> bool:
+    """Say whether an act gave up a wait, did its work without, and ended well."""
+    act = history.acts[wait.act]
+    later = (event for event in history.events_of(act) if event.seq > wait.follows)
+    return act.outcome == "ok" and any(isinstance(event, (Call, Handoff)) for event in later)
+
+
+def _asked(history: History, waits: list[Blocked]) -> list[Handoff]:
+    """Return the last open task that each of these agents sent to another of them."""
+    owed, agents = history.derived(_unanswered), {wait.agent for wait in waits}
+    return [task for wait in waits for task in owed[wait.act][-1:] if task.to in agents]
+
+
+def _end(wait: Blocked) -> float:
+    return wait.until or math.inf
+
+
+def _standstill(history: History, waits: list[Blocked]) -> Severity | None:
+    """Judge waits on queues, events and the like, which do not say whom they are for.
 
     Idle workers look the same, except that other agents get on with the run meanwhile, that they
     have already been given work, or that they all wait for the same thing.
     """
-    things = {(act // PART, (w.on != "lock" and w.thing) or act) for act, w in waits.items()}
-    if len({wait.agent for wait in waits.values()}) < 2 or len(things) < 2:
+    things = set(map(_wanted, waits))
+    if len({wait.agent for wait in waits}) < 2 or len(things) < 2:
         return None
-    callers = {own.seq for act in waits for own in lineage(history, history.by_seq[act])}
-    first = min(wait.follows for wait in waits.values())
+    callers = {own.seq for w in waits for own in lineage(history, history.acts[w.act])}
+    first, last = min(w.follows for w in waits), max(w.follows for w in waits)
     others = [act for act in history.of(Agent) if act.seq not in callers]
     if any(act.end is None for act in others):
         return None
     undisturbed = all(act.end and act.end <= first for act in others)
-    last = max(wait.follows for wait in waits.values())
-    never_woken = not any(wait.fed or wait.full for wait in waits.values()) and not any(
-        _was_woken(event) for act in waits for event in history.events_of(_act(history, act))
+    never_woken = not any(wait.fed or wait.full for wait in waits) and not any(
+        _was_woken(event) for w in waits for event in history.events_of(history.acts[w.act])
     )
-    quiet = not any(e.seq > last and e.agent and not isinstance(e, Return) for e in history.events)
-    if undisturbed and never_woken and quiet:
-        return "warning" if others and history.info.status == "ok" else "error"
-    jammed = all(wait.full for wait in waits.values()) and not others
-    return "warning" if quiet and (history.info.status != "ok" or jammed) else None
+    # What follows the first wait that was given up is the program's way out.
+    cut = min(map(_end, waits))
+    quiet = not any(_is_progress(event, last) and event.time < cut for event in history.events)
+    if not quiet:
+        return None
+    is_missed = history.info.status != "ok" or _is_awaited(history, waits)
+    jammed = all(wait.full for wait in waits) and not others
+    if (undisturbed and never_woken) or jammed:
+        sure = _is_awaited(history, waits) if jammed else is_missed or not others
+        return _allowing_for_limits(history, waits, "error" if sure else "warning")
+    return _allowing_for_limits(history, waits, "warning") if is_missed else None
+
+
+def _is_awaited(history: History, waits: list[Blocked]) -> bool:
+    """Say whether the program waited in vain for one of these to end, as for no idle worker."""
+    awaited = {strand for join in history.recording.stuck for strand in join.awaits}
+    return any(history.acts[wait.act].strand in awaited for wait in waits)
+
+
+def _wanted(wait: Blocked) -> object:
+    """Return what tells a wait from those of the agent's fellow workers."""
+    if _holders(wait) or not wait.thing:
+        return wait.act
+    return wait.act // PART, wait.thing, wait.location if wait.on == "condition" else None
+
+
+def _is_progress(event: Event, last: int) -> bool:
+    """Say whether something went on after the last wait began, which might have ended it."""
+    if isinstance(event, Call) and not isinstance(event, Agent) and event.agent is None:
+        return event.seq > last or (event.end or math.inf) > last
+    return event.seq > last and bool(event.agent) and not isinstance(event, Return)
 
 
 def _was_woken(event: Event) -> bool:
     return bool(event.after) and not isinstance(event, (Agent, Return))
 
 
-def _act(history: History, seq: int) -> Agent:
-    act = history.by_seq[seq]
-    assert isinstance(act, Agent)
-    return act
+def _allowing_for_limits(
+    history: History, waits: list[Blocked], severity: Severity
+) -> Severity | None:
+    """Lower a verdict where agents had time limits, and may have been meant to run into them."""
+    if any(wait.ended and history.acts[wait.act].outcome == "error" for wait in waits):
+        return severity
+    if any(wait.again or _worked_on(history, wait) for wait in waits):  # it polls, or slept
+        return None
+    if any(wait.ended and history.acts[wait.act].outcome == "ok" for wait in waits):
+        return "warning"
+    if any(wait.timed for wait in waits):  # their time was not yet up
+        return None if history.info.status == "ok" else "warning"
+    return severity
 
 
 def _explain(history: History, waits: list[Blocked], severity: Severity) -> Finding:
@@ -121,21 +203,18 @@ def _explain(history: History, waits: list[Blocked], severity: Severity) -> Find
     exhibits = [_exhibit(history, wait) for wait in by_agent.values()]
     asked = [
         Exhibit("sent", task, f"{task.agent} asked {task.to}", carried(task))
-        for wait in by_agent.values()
-        for task in history.derived(_unanswered)[wait.act][-1:]
-        if task.to in by_agent
+        for task in _asked(history, list(by_agent.values()))
     ]
-    holders = [str(history.acts[w.holder].agent) for w in waits[:1] if _holds_up(history, w)]
+    holders = [str(act.agent) for act in _callers_holding(history, waits[0])]
     *first, last = (exhibit.label for exhibit in exhibits)
     story = f"{', '.join(first)}, and {last}" if first else last
-    # One that gave up waiting and ended well may be meant to.
-    recovered = any(_act(history, wait.act).outcome == "ok" and wait.ended for wait in waits)
+    gave_up = any(w.ended and history.acts[w.act].outcome in ("ok", "error") for w in waits)
     return Finding(
         kind="deadlock",
-        severity="warning" if recovered else severity,
+        severity=severity,
         agents=tuple(dict.fromkeys([*by_agent, *holders])),
         subject=" and ".join(sorted({wait.on for wait in waits})),
-        message=f"{story}. {'They gave up in the end' if recovered else 'No wait ever ended'}.",
+        message=f"{story}. {'Only giving up ended it' if gave_up else 'No wait ever ended'}.",
         witness=(*asked, *exhibits),
         location=waits[-1].location,
         why="Each waits for something that only another of them can give.",
@@ -146,20 +225,23 @@ def _explain(history: History, waits: list[Blocked], severity: Severity) -> Find
 def _fix(waits: list[Blocked]) -> str:
     if all(wait.full for wait in waits):
         return "Empty one queue while the other is filled, or let one of them grow."
-    if any(wait.on != "lock" for wait in waits):
-        return "Let one of them send before it waits, and give each wait a time limit."
-    if len(waits) == 1:
-        return "Let go of the lock before a call that takes it again."
+    if not all(_holders(wait) or wait.awaits for wait in waits):
+        return "Let one of them send before it waits."
+    if not any(map(_holders, waits)):
+        return "Let only one of them wait for the other's result."
+    if len(waits) == 1 or any(wait.awaits for wait in waits):
+        return "Let go of it before you call or wait for an agent that takes it again."
     return "Take the locks in the same order everywhere."
 
 
 def _exhibit(history: History, wait: Blocked) -> Exhibit:
-    holder = history.by_seq.get(wait.holder or 0)
-    thing = {"lock": "a lock", "queue": f"a {'full ' * wait.full}queue", "event": "an event"}[
-        wait.on
-    ]
-    another = holder and holder.agent == wait.agent and holder.seq != wait.act
-    held = f" that {'another call of ' * bool(another)}{holder.agent} held" if holder else ""
+    thing = _THINGS.get(wait.on) or f"a {'full ' * wait.full}{wait.on}"
+    names = {
+        f"{'another call of ' * (act.agent == wait.agent and act.seq != wait.act)}{act.agent}"
+        for act in map(history.acts.get, _holders(wait))
+        if act
+    }
+    held = f" that {' and '.join(sorted(names))} held" if names else ""
     # A wait is no event, so it stands here as its act, at the line where it waited.
     event = Agent(seq=wait.act, agent=wait.agent, act=wait.act, location=wait.location)
     return Exhibit("waited", event, f"{wait.agent} waited on {thing}{held}")
