@@ -10,6 +10,7 @@ from agtrace.tracer.run import lock
 from agtrace.tracer.scope import MOST_HELD, Scope, shield
 from agtrace.tracer.state.changes import is_long_set
 from agtrace.tracer.state.collections import Changer, Members
+from agtrace.tracer.state.orphans import orphan_of
 from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.place import IMMUTABLE, Place, places
 from agtrace.tracer.state.routes import Route, Stop, is_passable
@@ -106,6 +107,9 @@ def write(place: Place, key: Any, fetch: Callable[[], Any], change: Callable[[],
         result = change()
         if covering := place.outermost():
             covering.refresh()
+        if place.orphan and (scope := place.state.scope()):
+            with lock, shield(scope):
+                place.orphan.look(scope, usercode.here())
         return result
     with lock:
         before = fetch()
@@ -206,8 +210,10 @@ def _record_read(scope: Scope, place: Place, key: Any, value: Any, site: Site | 
 
 def _record_write(scope: Scope, place: Place, key: Any, before: Any, after: Any) -> None:
     path, location = (*place.path, path_part(key)), usercode.here(_OWN_FRAMES)
-    if after is not before and (old := place.children.get(key)) and old.outermost() is old:
-        old.settle(scope, absent=scope not in old.holders)
+    if after is not before and (old := place.children.get(key)):
+        if old.outermost() is old:
+            old.settle(scope, absent=scope not in old.holders)
+        old.orphan = orphan_of(old, scope)
     child = None
     text: Text | None
     if after is ABSENT or type(after) in IMMUTABLE:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from agtrace import usercode
-from agtrace.events import Discard, Via
+from agtrace.events import Via
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope, shield
-from agtrace.tracer.scribe import snapshot
 from agtrace.tracer.state.changes import LONG_LIST
+from agtrace.tracer.state.orphans import record_loss
 from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.place import Place, are_immutable
 from agtrace.tracer.state.settling import catch_up, scope_of
@@ -44,9 +44,8 @@ class Changer:
         state = self._place.state
         if scope := state.scope():
             with lock, shield(scope):
-                event = Discard(**state.enter(scope).about(self._path), reason="replaced")
-                event.value, event.location = snapshot(self._place.obj), usercode.here()
-                scope.emit(event)
+                self._place.orphan = None  # which would find the same loss
+                record_loss(scope, state, self._path, self._place.obj, usercode.here())
 
 
 class Members:

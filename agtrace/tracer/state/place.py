@@ -16,6 +16,7 @@ from agtrace.tracer.state.authors import Holders, author_of
 from agtrace.tracer.state.changes import changes, is_long_set
 from agtrace.tracer.state.due import Due
 from agtrace.tracer.state.long_lists import LongList
+from agtrace.tracer.state.orphans import Orphan
 from agtrace.tracer.state.parts import path_part
 from agtrace.tracer.state.registry import Registry
 from agtrace.tracer.state.tracked import Tracked
@@ -46,6 +47,7 @@ class Place:
         "keeps_identity",
         "long",
         "obj",
+        "orphan",
         "parent",
         "path",
         "reach",
@@ -69,6 +71,7 @@ class Place:
         self.reach: int | None = None
         """Of a list that was taken once, how many last items the taker can get at. None for any."""
         self.holders: Holders = {}
+        self.orphan: Orphan | None = None
         self.stand_in: Any = None
         self.twin: Any = None
         """The stand-in that the program already has for this object, from another key."""
@@ -254,6 +257,8 @@ class Place:
         place = self.outermost() if self.parent else self
         if place is None or place.seen is None:
             scope.run.exposed.pop(self, None)
+            if self.orphan and (taken := self.holders.get(scope)) is not None:
+                self.orphan.look(scope, taken[-1][1] if taken else scope.location, absent)
             return
         if (text := place.text()) == place.seen:
             place.seen = text

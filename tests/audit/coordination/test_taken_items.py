@@ -95,6 +95,7 @@ def verdicts(body, other=None, threads=False, tool=False):
     exec(compile(source, __file__, "exec"), names)
     tasks = [{"owner": None, "count": 0, "text": "new"} for _ in range(2)]
     start = {"tasks": [*tasks], "rows": [Row()], "accounts": {"main": {"count": 0}}}
+    start["q"] = [{"name": name} for name in ("invoice", "refund", "reminder")]
     del tasks
     with agtrace.trace() as run:
         state = agtrace.shared(start)
@@ -207,3 +208,46 @@ def test_looking_at_an_acts_variables_keeps_none_alive():
 )
 def test_an_item_for_a_list_that_was_replaced_meanwhile_is_lost(other, found):
     assert verdicts("s['tasks'].append(await wait(me))", other) == found
+
+
+COPIED = "s['tasks'] = s['tasks'] + [me]"
+WIDENED = "s['accounts'] = {**s['accounts'], me: 1}"
+KEPT_LIST = "mine = s['tasks']\nawait wait(me)\nmine.append(me)\n"
+KEPT_DICT = "mine = s['accounts']\nawait wait(me)\nmine[me] = 2\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "other", "found"),
+    [
+        (KEPT_LIST, COPIED, [("discarded-write", "error", "tasks")]),
+        (KEPT_DICT, WIDENED, [("discarded-write", "error", "accounts")]),
+        (KEPT_LIST + "s['tasks'] = mine", COPIED, [("overwrite", "error", "tasks")]),
+        (KEPT_LIST + "s['tasks'].append(me)", COPIED, []),
+        (KEPT_DICT + "s['accounts'][me] = 2", WIDENED, []),
+        (KEPT_DICT + "return mine", "s['accounts'] = {'main': {}, 'next': {}}", []),
+        (KEPT_LIST.replace("s['tasks']", "list(s['tasks'])"), COPIED, []),
+        (KEPT_LIST, "s['tasks'].append(me)", []),
+        ("mine = s['tasks']\n" + COPIED + "\nmine.append(0)", "pass", []),
+        ("mine = s['accounts']\n" + WIDENED + "\nawait helper(mine, me)", "pass", []),
+    ],
+)
+def test_an_addition_through_a_name_for_a_collection_since_copied_is_lost(body, other, found):
+    assert verdicts(body, other) == found
+
+
+@pytest.mark.parametrize(
+    ("body", "severity"),
+    [
+        ("job = s['q'][0]\nawait wait(me, job)\ns['q'].pop(0)", "error"),
+        ("job = s['q'][-1]\nawait wait(me, job)\ndel s['q'][-1]", "error"),
+        ("name = s['q'][0]['name']\nawait wait(me, name)\ns['q'].pop(0)", "error"),
+        ("job = s['q'][0]\nawait wait(me)\ns['q'].pop(0)", "warning"),
+        ("job = s['q'].pop(0)\nawait wait(me, job)", None),
+        ("job = s['q'][0]\nawait wait(me, job)\nreturn s['q'].pop(0)", None),
+        ("job = s['q'][0]\nawait wait(me, job)\nif s['q'][0] is job:\n s['q'].pop(0)", None),
+        ("job = s['q'][len(me) % 2]\nawait wait(me, job)\ns['q'].remove(job)", None),
+    ],
+)
+def test_two_that_look_at_one_item_and_then_each_remove_one_lose_the_next(body, severity):
+    found = [each for each in verdicts(body, tool=True) if each[0] != "duplicate"]
+    assert found == [("overwrite", severity, "q")] * bool(severity)

@@ -6,7 +6,8 @@ from itertools import islice
 
 from agtrace.audit.detectors.coordination.acts import NEARBY
 from agtrace.audit.detectors.coordination.key_index import KeyIndex
-from agtrace.audit.detectors.coordination.ledger import Ledger
+from agtrace.audit.detectors.coordination.ledger import Ledger, value_at
+from agtrace.audit.detectors.coordination.values import holds, keeps
 from agtrace.audit.detectors.coordination.wording import both, one_per_cause, quote, reading, who
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
@@ -23,7 +24,7 @@ _REASONS = {
     ),
     "replaced": (
         "the state had been given another collection by then",
-        "Work out the new item first, and then look up the key and add to it.",
+        "Look up the key only when you add to it, or let every agent change it in place.",
     ),
     "not-committed": (
         "the framework ended the step without committing it",
@@ -43,6 +44,8 @@ def _discards(history: History) -> Iterator[tuple[object, Finding]]:
         if read.message is None and read.agent:
             reads.add(read.state, read)
     for discard in history.of(Discard):
+        if discard.reason == "replaced" and _was_put_back(history, discard):
+            continue
         later = islice(reads.after(discard.state, discard.path, discard), NEARBY)
         victim = next((read for read in later if read.act != discard.act and read.path), None)
         rewrite = next(
@@ -51,6 +54,17 @@ def _discards(history: History) -> Iterator[tuple[object, Finding]]:
         if victim and rewrite and history.derived(Ledger).saw(victim, rewrite):
             victim = None
         yield (discard.agent, discard.key), _explain(history, discard, victim)
+
+
+def _was_put_back(history: History, discard: Discard) -> bool:
+    """Say whether what was added to an old collection reached the key after all."""
+    later = history.derived(Ledger).writes.after(discard.state, discard.path, discard)
+    return any(
+        write.act == discard.act and holds(discard.value, write.value)
+        if len(write.path) > len(discard.path)
+        else keeps(value_at(write, discard.path), discard.value)
+        for write in islice(later, NEARBY)
+    )
 
 
 def _explain(history: History, discard: Discard, victim: Read | None) -> Finding:

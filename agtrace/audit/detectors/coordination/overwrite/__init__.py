@@ -11,6 +11,7 @@ from agtrace.audit.detectors.coordination.overwrite.explain import explain
 from agtrace.audit.detectors.coordination.overwrite.external import lost_on_servers
 from agtrace.audit.detectors.coordination.overwrite.inferred import judge_inferred, silent_updates
 from agtrace.audit.detectors.coordination.overwrite.reducers import merged_away
+from agtrace.audit.detectors.coordination.overwrite.removals import wrong_removals
 from agtrace.audit.detectors.coordination.overwrite.replacements import Loss, replacements
 from agtrace.audit.detectors.coordination.overwrite.watched import judge_watched
 from agtrace.audit.detectors.coordination.values import is_number
@@ -23,7 +24,7 @@ from agtrace.events import Access, Write
 
 def overwrites(history: History) -> list[Finding]:
     """Find the writes that were lost to another act's write: one finding for each key."""
-    found = _replaced, merged_away, silent_updates, lost_on_servers
+    found = _replaced, merged_away, silent_updates, lost_on_servers, wrong_removals
     return one_per_key(
         ((loss.kept.state, any_index(loss.key)), explain(loss))
         for loss in chain.from_iterable(find(history) for find in found)

@@ -22,6 +22,7 @@ _WHY = {
     "race": "Nothing orders the two writes, so the schedule decides which one is left.",
     "unread": "The first value was never used, so the work that went into it is lost.",
     "reducer": "The two ran in one step, and the reducer keeps one value without comparing notes.",
+    "wrong item": "Both worked on one item, and another left the list with no work done on it.",
 }
 _FIX = {
     "lost update": "Read the key again just before writing it, hold one lock from the read to the "
@@ -29,6 +30,7 @@ _FIX = {
     "race": "Give each agent its own key and merge them afterwards, or run one after the other.",
     "unread": "Add to the value instead of replacing it, or give each agent its own key.",
     "reducer": "Use a reducer that keeps both, such as a list, and let a later agent choose.",
+    "wrong item": "Take the item out of the list first, and then work on it.",
 }
 _FRAMEWORK_FIX = "Give the key a reducer that adds to it, or return the old value with the new."
 
@@ -63,12 +65,21 @@ def _story(loss: Loss) -> str:
             return f"{writer} set {key} to {new} while {other} set it to {old}, unseen."
         case "reducer":
             return f"The reducer of {key} kept {new} from {writer} and dropped {old} from {other}."
+        case "wrong item":
+            return (
+                f"{writer} looked at an item of {key}, {other} took it out, and {writer} then "
+                "removed the one that stood in its place."
+            )
     return f"{writer} replaced {key} with {new} before anyone had read {old} from {other}."
 
 
 def _gone(loss: Loss) -> str:
     gone = vanished(loss.clash.own, loss.clash.new)
-    if not gone or (loss.shape != "lost update" and gone in (loss.clash.old, [loss.clash.old])):
+    is_told = loss.shape not in ("lost update", "wrong item") and gone in (
+        loss.clash.old,
+        [loss.clash.old],
+    )
+    if not gone or is_told:
         return ""
     return f"Lost: {quote(gone[0])}" + (f" and {len(gone) - 1:,} more." if gone[1:] else ".")
 

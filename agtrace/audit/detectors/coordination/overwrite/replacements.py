@@ -14,7 +14,7 @@ from agtrace.audit.history import History
 from agtrace.audit.trees import ABSENT, part_at
 from agtrace.events import Path, Propose, Read, Write, spell
 
-Shape = Literal["lost update", "race", "unread", "reducer"]
+Shape = Literal["lost update", "race", "unread", "reducer", "wrong item"]
 _APPENDERS = 4
 
 
