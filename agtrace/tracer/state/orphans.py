@@ -19,8 +19,8 @@ _OWN_REFERENCES = 2
 class Orphan:
     """A list, set or dict that has left a state.
 
-    A change to it is lost only where the state has a longer copy in its place. Any other
-    replacement may be a new piece of work, beside which the old one goes on.
+    A change to it is lost only where the state has a longer copy in its place, or a list with its
+    last item. Any other replacement may be a new piece of work, beside which the old one goes on.
     """
 
     __slots__ = ("_act", "_length", "_obj", "_path", "_seen", "_state")
@@ -33,10 +33,13 @@ class Orphan:
         """Record a gain since the last look. With `absent`, `scope` cannot have made it."""
         if type(self._obj) is not dict and len(self._obj) == self._length:
             return
+        newest = self._obj[self._length - 1 : self._length] if type(self._obj) is list else ()
         before, self._seen, self._length = self._seen, _members(self._obj), len(self._obj)
         if absent or self._seen <= before or self._may_know(scope):
             return
-        if before < (kept := self._now_in_state()) and not self._seen <= kept:
+        kept = self._now_in_state()
+        is_continued = before < kept or not kept.isdisjoint(map(id, newest))
+        if is_continued and not self._seen <= kept:
             record_loss(scope, self._state, self._path, self._obj, location)
 
     def _may_know(self, scope: Scope) -> bool:

@@ -505,3 +505,18 @@ def test_a_figure_that_each_works_out_anew_from_what_all_add_to_is_only_a_doubt(
         await together(buyer(state, 100), buyer(state, 200))
 
     assert verdicts(program) == [("warning" if summed else "error", "overwrite", "total")]
+
+
+def test_a_lost_update_inside_a_key_names_the_part_that_was_lost():
+    async def register(state, me):
+        if "by" not in state:
+            await pause(len(me))
+            state["by"] = {}
+        state["by"][me] = 1
+
+    async def program():
+        state = shared({})
+        await together(*(agent(name=name)(register)(state, name) for name in ("a", "bbb")))
+
+    (finding,) = judge(program)
+    assert finding.message.startswith("bbb read by, a set by.a to 1, and bbb then wrote {} without")

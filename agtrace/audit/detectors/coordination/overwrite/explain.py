@@ -14,6 +14,7 @@ from agtrace.audit.detectors.coordination.wording import (
     writing,
 )
 from agtrace.audit.finding import Exhibit, Finding
+from agtrace.audit.trees import ABSENT
 from agtrace.events import Propose, Write
 
 _WHY = {
@@ -56,6 +57,11 @@ def _story(loss: Loss) -> str:
     writer, other, key = who(loss.kept), another(loss.lost, loss.kept), loss.key
     old, new = quote_written(loss.lost, loss.clash.old), quote_written(loss.kept, loss.clash.new)
     match loss.shape:
+        case "lost update" if loss.clash.new is ABSENT and key == loss.kept.key != loss.lost.key:
+            return (
+                f"{writer} read {key}, {other} set {loss.lost.key} to {quote(loss.lost.value)}, "
+                f"and {writer} then wrote {quote(loss.kept.value)} without reading it again."
+            )
         case "lost update":
             return (
                 f"{writer} read {key}, {other} changed it to {old}, and {writer} then wrote {new} "

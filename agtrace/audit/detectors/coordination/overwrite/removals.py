@@ -12,36 +12,46 @@ from agtrace.audit.history import History
 from agtrace.audit.trees import part_at
 from agtrace.events import Event, Read, Write
 
+_LOOKS_BETWEEN = 4
+
 
 def wrong_removals(history: History) -> Iterator[Loss]:
     ledger = history.derived(Ledger)
     for write in history.of(Write):
-        if write.via != "diff" or not isinstance(write.value, list):
+        if write.via not in ("diff", "set") or not isinstance(write.value, list):
             continue
-        # To remove an item reads the whole list, which is no second look.
-        own = write.state, write.act
-        removing = ledger.reads.last(own, write.path, write)
+        removing = ledger.reads.last((write.state, write.act), write.path, write)
         if not removing or (removing.path, removing.location) != (write.path, write.location):
             continue
-        peek = ledger.reads.last(own, write.path, removing)
-        if peek and len(peek.path) > len(write.path):
+        if _shrank(removing.value, write.value) and (peek := _peek_before(ledger, removing)):
             yield from _judge(history, peek, removing.value, write)
 
 
-def _judge(history: History, peek: Read, items: Any, write: Write) -> Iterator[Loss]:
+def _peek_before(ledger: Ledger, read: Read) -> Read | None:
+    """Return an act's last look at one item. To test or cut the whole list is no second one."""
+    look: Read | None = read
+    for _ in range(_LOOKS_BETWEEN):
+        look = look and ledger.reads.last((read.state, read.act), read.path, look)
+        if look and len(look.path) > len(read.path):
+            return look
+    return None
+
+
+def _judge(history: History, peek: Read, items: list[Any], write: Write) -> Iterator[Loss]:
     ledger, act = history.derived(Ledger), history.act_of(write)
+    own = ledger.writes.last((write.state, write.act), write.path, write)
+    if act is None or (own and ledger.is_earlier(peek, own)):  # as it does to slide a window
+        return
     index, *inside = peek.path[len(write.path) :]
-    earlier = islice(ledger.writes.after(write.state, write.path, peek), NEARBY // 4)
-    for other in earlier:
-        if act is None or not ledger.is_earlier(other, write):
+    for other in islice(ledger.writes.after(write.state, write.path, peek), NEARBY // 4):
+        if not ledger.is_earlier(other, write):
             return
         was: Any = ledger.value_before(other) if other.path == write.path else None
         taken = _removed(was, other.value)
         if history.order.before(peek, history.act_of(other) or other) or not taken:
             continue
-        if part_at(taken[0], tuple(inside)) != peek.value or not (
-            lost := _removed(items, write.value)
-        ):
+        lost = _removed(items, write.value)
+        if not lost or part_at(taken[0], tuple(inside)) != peek.value:
             return
         in_its_place = part_at(items, (index,)), items[-1] if index == len(was) - 1 else None
         if lost[0] in in_its_place and not _uses(actions(history, act, write), lost[0]):
@@ -51,10 +61,13 @@ def _judge(history: History, peek: Read, items: Any, write: Write) -> Iterator[L
         return
 
 
+def _shrank(before: Any, after: Any) -> bool:
+    return isinstance(before, list) and isinstance(after, list) and len(before) == len(after) + 1
+
+
 def _removed(before: Any, after: Any) -> list[Any]:
     """Return the one item by which a list has shrunk, unless it has an equal left."""
-    shrank = isinstance(before, list) and isinstance(after, list) and len(before) == len(after) + 1
-    gone = items_missing(before, after) if shrank else []
+    gone = items_missing(before, after) if _shrank(before, after) else []
     return gone if len(gone) == 1 else []
 
 

@@ -23,11 +23,12 @@ from agtrace.audit.detectors.coordination.ledger import (
 from agtrace.audit.detectors.coordination.stale_read.stale import Stale, change_to
 from agtrace.audit.detectors.coordination.values import added, holds, is_empty, shows
 from agtrace.audit.history import History
-from agtrace.events import Agent, Event, Handoff, Http, Read, Tool, Write
+from agtrace.events import Agent, Discard, Event, Handoff, Http, Read, Tool, Write
 
 
 def raced_reads(history: History) -> Iterator[Stale]:
     ledger, copies = history.derived(Ledger), history.derived(copies_through)
+    discarded = {(d.act, d.state, d.path) for d in history.of(Discard) if d.reason == "replaced"}
     for read in ledger.all_reads:
         if not read.snapshot and ledger.writing_strands[read.state] == {read.strand}:
             continue  # every later write follows from it
@@ -36,6 +37,8 @@ def raced_reads(history: History) -> Iterator[Stale]:
             continue
         # An agent that also writes the key is for `overwrite` to judge.
         if read.path and ledger.writes.has((read.state, read.agent), read.path):
+            continue
+        if (read.act, read.state, read.path) in discarded:  # which is the finding
             continue
         if any(load.store and load.path == read.path for load in act.loads):
             continue
