@@ -51,8 +51,13 @@ _ESCAPE = regex(r"\\{1,8}(?:u([0-9a-fA-F]{4})|([nrt])|(?=[\"'/]))")
 _CLAUSE_END = regex(r".*(?:[.!?,;]\s|[\n{}\[\]|]|\b(?:and|but|or)\b)", re.DOTALL)
 _STANDARD = regex(r"(?i)(?:iso|utf|sha|rfc|aes|ieee|covid|gpt|claude|gemini|llama)[-_\d]")
 _NAMES_AN_ID = frozenset(content_words("id number code reference ref pin"))
+_THINGS = "order ticket invoice booking reservation case claim account policy"
+_HAS_A_NUMBER = _NAMES_AN_ID | frozenset(content_words(f"{_THINGS} parcel package shipment"))
+_TWO_GROUPS = regex(
+    r"(?!\d*0-\d*0\b|(?:19|20)\d\d-(?:19|20)\d\d\b)(\d{2,12})-(\d{3,12})(?![\w-]|[.,]\d)"
+)
 _NUMBERED = regex(
-    r"(?i)\b(?:order|ticket|invoice|booking|reservation|case|claim|account|policy) "
+    rf"(?i)\b(?:{_THINGS.replace(' ', '|')}) "
     r"(?!\d*00\b|(?:19|20)\d\d\b)(\d{3,4})"
     r"(?=$|[,.;:!?)](?!\d)| (?:is|was|has|for|and|to|never|[a-z]{3,}ed)\b(?! [a-z]+s\b))"
 )
@@ -132,14 +137,28 @@ def facts_in(text: str) -> tuple[Fact, ...]:
     facts: list[Fact] = []
     end = 0
     for match in _matches(text):
+        if match.start() < end:
+            continue
         label = _label(text[max(end, match.start() - _LABEL_REACH) : match.start()])
         kind = _kind(cast(Kind, match.lastgroup), match[0], label)
-        if kind == "number" and len(match[0]) > 2 and _is_numbering(match):
+        if text.startswith("-", match.end()) and (pair := two_part_id(text, match.start(), label)):
+            kind, match = "id", pair
+        elif kind == "number" and len(match[0]) > 2 and _is_numbering(match):
             kind = "id"
         if kind and (forms := forms_of(kind, match[0])):
             facts.append(Fact(kind, match[0], forms, label, start=match.start()))
             end = match.end()
     return tuple(facts)
+
+
+def two_part_id(text: str, start: int, label: tuple[str, ...]) -> re.Match[str] | None:
+    """Match an id such as 7731-2209, if it is named as one or could not be a range."""
+    pair = _TWO_GROUPS.match(text, start)
+    if not pair or not _HAS_A_NUMBER.isdisjoint(label[-1:]):
+        return pair
+    low, high = pair.groups()
+    is_range = int(low) < int(high) and len(high) - len(low) < 2 and "0" not in (low[0], high[0])
+    return pair if len(low + high) > 7 and not (is_range or high.endswith("00")) else None
 
 
 def _is_numbering(number: re.Match[str]) -> bool:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agtrace.audit.remembered import remembered
-from agtrace.audit.text.facts import Fact, Kind, facts_in, forms_of, readable
+from agtrace.audit.text.facts import Fact, Kind, facts_in, forms_of, readable, two_part_id
 from agtrace.audit.text.words import name_words, word_set
 from agtrace.values.growth import added_text, shared_start
 
@@ -120,6 +120,8 @@ def _named_facts(key: str, line: str) -> tuple[Fact, ...]:
         kind = _kind_by_key(facts[0], words)
         forms = forms_of(kind, line) if line.isdigit() else facts[0].forms
         return (replace(facts[0], kind=kind, forms=forms, label=words, key=key),)
+    if facts and (pair := two_part_id(line, 0, words)) and pair[0] == line:
+        return (Fact("id", line, forms_of("id", line), words, key),)
     if facts and facts[0].start == 0 and facts[0].kind == "date":  # a timestamp
         return tuple(replace(fact, label=words, key=key) for fact in facts)
     return (*facts, Fact("text", line, (), words, key))

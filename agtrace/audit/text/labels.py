@@ -140,6 +140,8 @@ def is_of_the_past(fact: Fact) -> bool:
 
 @remembered(1 << 12)
 def _telling(words: tuple[str, ...]) -> tuple[str, ...]:
+    if words[-1:] == ("due",) and not _MEASURES.isdisjoint(words[-2:]):
+        words = words[:-1]  # a balance due is a balance, and no deadline
     kept = [_SAME.get(w, w) for w in words if w not in _KINDS_BY_WORD and w not in _EMPHASIS]
     kept = [stem("customer") if word in _PEOPLE else word for word in kept]
     # "Customer name" and "your name" are one thing, but a customer id is not any id.

@@ -12,7 +12,7 @@ NUMBER = (
     r"|\d{1,3}(?:[,'\u202f\xa0]\d{3})+(?!\d)(?:\.\d+)?|\d+,\d\d(?![\d,])|\d+(?:\.\d+)?"
 )
 SCALE = r"(?i:(?:k|m|bn|b)\b|\s?(?:thousand|million|billion|trillion)\b)"
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 MONTH = (
     r"(?:(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)|May|MAY"
@@ -69,7 +69,7 @@ def days(date: str) -> tuple[str, ...]:
     """Return each `MM-DD` that a date can mean. The year is left out, as people often do."""
     parts = [int(part) for part in re.findall(r"\d+", date)]
     if name := re.search(MONTH, date):
-        month = _MONTHS.index(name[0][:3].casefold()) + 1
+        month = MONTHS.index(name[0][:3].casefold()) + 1
         readings = [(month, part) for part in parts if part < 32]
     elif parts[0] > 31:
         readings = [(parts[1], parts[2])]

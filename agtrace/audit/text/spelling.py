@@ -1,4 +1,4 @@
-"""Compares values across ordinary respellings: case, spaces, numbers, dates, currency, escapes."""
+"""Finds values across ordinary respellings: case, spaces, numbers, dates, currency, escapes."""
 
 import re
 import time
@@ -9,6 +9,7 @@ from agtrace.audit.patterns import regex
 from agtrace.audit.remembered import remembered
 from agtrace.audit.text.facts import QUANTITY, Fact, facts_in, readable
 from agtrace.audit.text.fields import fields
+from agtrace.audit.text.notation import plain_figure
 from agtrace.audit.text.numbers import (
     IN_WORDS,
     NUMBER,
@@ -29,6 +30,9 @@ _PERCENT = regex(r" ?(%|percent\b)")
 _SIGNED = regex(rf"(?<![\w.])({NUMBER})({SCALE})?")
 _CURRENCIES = {"$": "(us )?dollars?|usd", "€": "euros?|eur", "£": "pounds?|gbp", "¥": "yen|jpy"}
 _CURRENCIES["₹"] = "rupees?|inr"
+_BEFORE_THE_TIME = regex(r"T(?<=\d-\d\dT)(?=\d\d:)")
+_YEAR = regex(r"\d{4}|(?<=/)\d\d$")
+_SECONDS_AND_ZONE = regex(r":\d\d(?::00(?:\.0+)?(?![.\d]))?([-+:.\d]*)$")
 _GIST = 0.6
 
 
@@ -37,35 +41,20 @@ def mentions(value: Any, wanted: Any) -> bool:
     return share_known(wanted, terms_of(value)) == 1
 
 
-def same_value(one: Any, other: Any) -> bool:
-    """Say whether two values differ in spelling at most: "$1,200" and "1200 dollars" do."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(same_value(one[k], other[k]) for k in one)
-    if isinstance(one, (list, tuple)) and isinstance(other, (list, tuple)):
-        return len(one) == len(other) and all(map(same_value, one, other))
-    first, second = normalise(one), normalise(other)
-    if first == second:
-        return True
-    if not isinstance(first, str) or not isinstance(second, str):
-        return False
-    # A bare number has whatever unit the other value names, and a date whatever year.
-    short, long = sorted((first, second), key=len)
-    more = r" [^\d\s]+" if re.fullmatch(r"-?[\d.]+", short) else r"(?<=\d\d-\d\d) \d{4}"
-    return long.startswith(short) and bool(re.compile(more).fullmatch(long, len(short)))
-
-
 def normalise(value: Any) -> Hashable:
     """Return one spelling of a value, to compare or to use as a key."""
     if isinstance(value, dict):
-        return frozenset((key, normalise(item)) for key, item in value.items())
+        return frozenset((normalise(key), normalise(item)) for key, item in value.items())
     if isinstance(value, (list, tuple)):
         return tuple(map(normalise, value))
-    return _respelled(f"{value:f}" if isinstance(value, float) and value >= 1e16 else str(value))
+    return _respelled(str(value))
 
 
 @remembered(1 << 12)
 def _respelled(text: str) -> str:
-    text = readable(text)
+    if figure := plain_figure(text):
+        return figure
+    text = _BEFORE_THE_TIME.sub(" ", readable(text))
     for fact in facts_in(text):
         if fact.kind != "number":
             text = text.replace(fact.text, _respell(fact), 1)
@@ -151,8 +140,11 @@ def _respell(fact: Fact) -> str:
         unit = QUANTITY.sub("", fact.text).strip().casefold()
         signs = (sign for sign, names in _CURRENCIES.items() if re.fullmatch(names, unit))
         return f"{fact.forms[0]} {next(signs, unit)}"
-    year = re.search(r"\d{4}", fact.text) if fact.kind == "date" else None
-    return f"{fact.forms[0]} {year[0]}" if year else fact.forms[0]
+    if fact.kind == "date" and (year := _YEAR.search(fact.text)):
+        return f"{fact.forms[0]} {('20' + year[0])[-4:]}"
+    if fact.kind == "time" and (rest := _SECONDS_AND_ZONE.search(fact.text)):
+        return fact.forms[0] + rest[1]
+    return fact.forms[0]
 
 
 def _plain_number(match: re.Match[str]) -> str:

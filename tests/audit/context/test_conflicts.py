@@ -43,6 +43,12 @@ def test_claims_that_agree_or_are_settled_are_fine(claims):
     assert claiming(*claims) == []
 
 
+def test_a_version_or_a_section_is_no_decimal_number():
+    assert claiming(("a", "section 3.10", "keep"), ("b", "section 3.1", "cut")) == []
+    assert claiming(("a", "rate", "3.10"), ("b", "rate", "3.1")) == []
+    assert len(claiming(("a", "Python version", "3.10"), ("b", "Python version", "3.1"))) == 1
+
+
 def panel(first, second, chair=None, jobs=("Look into it", "Look into it")):
     def program():
         answers = [agent("a", first)(jobs[0]), agent("b", second)(jobs[1])]
@@ -212,3 +218,12 @@ def test_a_conflict_that_is_claimed_is_not_also_inferred():
         return lambda _: agtrace.claim("staff", number) or f"Acme has {number} employees."
 
     assert brief(panel(state(500), state(800))) == [("error", ("a", "b"), "staff")]
+
+
+@pytest.mark.parametrize(("quarter", "count"), [("Q1", 1), ("Q2", 0)])
+def test_figures_for_different_periods_do_not_conflict(quarter, count):
+    assert len(panel("Q1 revenue was $4M.", f"{quarter} revenue was $5M.")) == count
+
+
+def test_each_agent_takes_its_own_time():
+    assert panel({"duration_ms": 120}, {"duration_ms": 340}) == []

@@ -592,3 +592,70 @@ def test_like_records_of_two_agents_have_ids_of_their_own():
     first = agent("first", {"ticket_id": "T-1001", "title": "Printer"})
     second = agent("second", {"ticket_id": "T-1002", "title": "Network"})
     assert found(lambda: (first(), second())) == []
+
+
+ORDER, LINK = {"order_id": "ORD-48213"}, {"url": "https://shop.example/launch"}
+
+
+@pytest.mark.parametrize(
+    ("known", "back"),
+    [
+        ({"order_id": "7731-2209"}, lambda _: tool("track")(order_id="1234-5678")),
+        ("Citation 88-410273", lambda _: tool("appeal")(citation_number="00-000000")),
+        ({"email": "mira@nordic.example"}, lambda _: tool("send")(to="customer@example.com")),
+        ({"refund_amount": 84.5}, lambda _: tool("issue_refund")(amount=0)),
+        ({"balance_due": 1375}, "Your outstanding balance is $1,000."),
+        (LINK, "Try it today: [URL]"),
+        (LINK, "Follow it [here]()."),
+        ({"join_url": "https://zoom.example/j/81723"}, "Join us: [Zoom link]"),
+        ({"departure_time": "18:45"}, "It now leaves at XX:XX."),
+        ({"exam_date": "2031-05-11"}, "It is held on [Month Day, Year]."),
+        (ORDER, "**Order ID:** N/A"),
+        (ORDER, "| Order ID | unknown |"),
+        (ORDER, "Order ID: \nStatus: refunded"),
+        (ORDER, "Your order  has been refunded."),
+        (ORDER, lambda _: tool("get")(path="/orders/None")),
+        (ORDER, "The order number wasn't passed along."),
+        (ORDER, "I don't have access to the order ID."),
+        (ORDER, "It would help to have the order number."),
+        (ORDER, "What's the order #?"),
+        ("Serial SN-99X2210", "No serial was included."),
+        ({"appointment_date": "2031-03-04"}, "When is your appointment?"),
+    ],
+)
+def test_a_need_is_an_error_only_where_the_value_was_known(known, back):
+    assert severities(after_looking_up(known, back)) == ["error"]
+    assert after_looking_up("Nothing found", back) == []
+
+
+@pytest.mark.parametrize(
+    ("known", "answer"),
+    [
+        ({"name": "Ana Ruiz"}, "Best regards,\n[Your Name]"),
+        ({"start_date": "2031-03-01"}, "Interview questions:\n1. What is your start date?"),
+        ({"commit": "a41f9c2e"}, "If it fails, run `git revert <commit>`."),
+        ({"budget": 2400}, "What is a budget? It is a plan."),
+        (ORDER, 'Example request:\n```json\n{"order_id": "ORD-12345"}\n```'),
+        (ORDER, "In what order should the steps run?"),
+        (ORDER, "Fill in:\nOrder ID: \nPhone: "),
+        (ORDER, "| Field | Default |\n| order_id | None |"),
+        (LINK, "Call handlers[name]() to dispatch."),
+        (LINK, "Write links as [text](url)."),
+        (LINK, "Add <link> tags to the head."),
+        (LINK, "Usage: fetch <url>"),
+        (LINK, "[Unsubscribe](#)"),
+    ],
+)
+def test_a_signature_an_example_or_markup_shows_no_need(known, answer):
+    assert after_looking_up(known, answer) == []
+
+
+@pytest.mark.parametrize(
+    ("known", "back"),
+    [
+        ({"user_id": "U-1001"}, {"reply": "Thanks", "assigned_user_id": None}),
+        (LINK, lambda _: tool("notify")(url="https://example.com/hook")),
+    ],
+)
+def test_a_narrower_field_left_null_and_a_sample_link_in_code_are_doubts(known, back):
+    assert severities(after_looking_up(known, back)) == ["warning"]

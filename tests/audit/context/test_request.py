@@ -211,3 +211,55 @@ def test_a_tool_result_that_reaches_no_later_model_is_a_warning(ask, forwarded):
 
     findings = found(agent("dispatcher", dispatcher), "Can I buy a kettle? ")
     assert brief(findings) == ([] if forwarded else [("warning", ("dispatcher", "sales"), "stock")])
+
+
+@pytest.mark.parametrize(
+    ("asked", "kept", "lost"),
+    [
+        ("Book the meeting on 3 March", "Meeting, the third of March", "Meeting, the third one"),
+        ("Book the meeting on 21 May", "Meeting, May twenty-first", "Meeting, May be first"),
+        ("Book the meeting on 14 March", "Meeting on 3/14", "Meeting in room 3, 14 seats"),
+        ("Book the meeting on June 5", "Meeting, 5 de junio", "Meeting for junior 5"),
+        ("Book the meeting on 2031-03-05", "Meeting on 20310305", "Meeting on 20310306"),
+        (
+            "Book the meeting on 5 March",
+            {"what": "meeting", "month": 3, "day": 5},
+            {"what": "meeting", "floor": 3, "seats": 5},
+        ),
+        ("Hold the meeting at 3pm", "Meeting at three o'clock", "Meeting of 3 people"),
+        ("Hold the meeting at 14:30", "Meeting, 14h30", "Meeting, 14h"),
+        ("Set the alarm at 7:00 am", "Alarm: 0 7 * * *", "Alarm: 0 9 * * *"),
+        ("Find a laptop under $1,000", "A laptop, a thousand dollars", "A laptop, a good one"),
+        ("Charge the fee of $50", {"what": "fee", "amount_cents": 5000}, "Fee, for 5000 users"),
+        ("Review the PR https://git.example/api/pull/1842", "PR api#1842", "PR in api"),
+        ("Read the article https://a.example/x?utm=1", "Article a.example/x", "Article a.example"),
+        ("Watch the video https://a.example/w?v=dQw4w9Wg", "Video dQw4w9Wg", "Video w"),
+        ("Revert commit 9fceb02d0ae598e95dc970b7", "Commit 9fceb02", "The last commit"),
+    ],
+)
+def test_a_fact_may_go_on_in_parts_in_cents_shortened_or_spelled_out(asked, kept, lost):
+    assert relay(asked, planner=kept, doer="All done.") == []
+    assert [f.severity for f in relay(asked, planner=lost, doer="All done.")] == ["error"]
+
+
+@pytest.mark.parametrize("passed", ["Hotel, May 4-7", "Hotel, 4 to 7 May"])
+def test_a_range_of_days_holds_both_its_ends(passed):
+    assert relay("Book the hotel from May 4 to May 7", planner=passed, doer="All done.") == []
+
+
+@pytest.mark.parametrize(
+    ("asked", "passed", "subject"),
+    [
+        ("My laptop (asset tag LT-00917) is dead", "A dead laptop", "LT-00917"),
+        ("Refund my order, number 88213-A", "Refund the order", "88213-A"),
+        ("Schedule the 3pm standup", "Schedule the standup", "3pm"),
+        ("Track parcel 7731-2209", "Track the parcel", "7731-2209"),
+    ],
+)
+def test_a_fact_belongs_to_the_thing_beside_it(asked, passed, subject):
+    assert brief(relay(asked, planner=passed, doer="All done.")) == [("error", ENDS, subject)]
+
+
+def test_what_never_happened_is_no_constraint():
+    assert relay("My parcel never arrived", planner="A lost parcel", doer="Sorry.") == []
+    assert relay("Plan dinner, never exceed two courses", planner="Plan dinner", doer="Soup.")

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agtrace.audit.text.agreement import same_value
 from agtrace.audit.text.facts import facts_in
-from agtrace.audit.text.spelling import mentions, normalise, same_value
+from agtrace.audit.text.spelling import mentions, normalise
 
 RESPELLED = [
     ("$1,200", "1200 dollars"),
@@ -36,6 +37,36 @@ def test_a_respelled_value_is_the_same_and_is_found(one, other):
 @pytest.mark.parametrize(
     ("one", "other"),
     [
+        *[(text, 1000) for text in ("1e3", "1E+3", "+1000", "1 000", "1_000", "01000", "1 k")],
+        *[(text, 0.5) for text in (".5", "0,5", "1/2", "½", "50%", "5e-1")],
+        (1e-7, "0.0000001"),
+        (1e21, 10**21),
+        (0.1 + 0.2, 0.3),
+        (-0.0, 0),
+        ("\u22125", -5),
+        ("-$5", "$-5"),
+        ("US$5", "$5 USD"),
+        ("1,20,000", 120000),
+        ("$1.2 bn", "$1.2B"),
+        ("10kg", "10 kg"),
+        ("10 M", "10 m"),
+        ("5-10", "5 - 10"),
+        ("needs_review", "Needs review"),
+        ({"Price": "$5"}, {"price": 5}),
+        ("2031-01-02T03:04:00", "2031-01-02 03:04"),
+        ("05/03/2031", "2031-03-05"),
+        ("03/05/31", "2031-03-05"),
+        ("3:00", "3 pm"),
+    ],
+)
+def test_one_value_in_two_notations_is_the_same(one, other):
+    assert same_value(one, other)
+    assert same_value(other, one)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
         ("$1,200", "$12,000"),
         ("$500", "€500"),
         (5, -5),
@@ -51,6 +82,19 @@ def test_a_respelled_value_is_the_same_and_is_found(one, other):
         ("1.2.3", "12.3"),
         (True, 1),
         ([1, 2], [2, 1]),
+        ("1e3", 1001),
+        ("-$5", "$5"),
+        ("50%", "0.5%"),
+        ("5000%", 50),
+        ("5%", "$5"),
+        (1_000_000.01, 1_000_000.02),
+        (1e15, 10**15 + 1),
+        ("1 2", "12"),
+        ("10:30:15", "10:30:45"),
+        ("2031-01-02T03:04:00+01:00", "2031-01-02T03:04:00+05:00"),
+        ("03/05/31", "03/05/32"),
+        ("03/05/2031", "05/03/2031"),
+        ("05/03/2031", "2032-03-05"),
     ],
 )
 def test_different_values_stay_different(one, other):
@@ -87,6 +131,7 @@ def test_a_number_inside_a_longer_one_is_not_a_mention():
         *[(id, "id") for id in ("SKU/88-120", "550e8400-e29b-41d4-a716-446655440000", "A-17")],
         *[(amount, "amount") for amount in ("$40", "1.200,50 €", "CHF 90", "₹5,000", "90 zł")],
         *[(date, "date") for date in ("2031-03-05", "5.3.2031", "the 5th of March", "Sept. 9")],
+        *[(id, "id") for id in ("7731-2209", "88-410273", "order 1234-5678")],
         ("at 14:30", "time"),
         ("see https://example.com/a?b=1.", "link"),
     ],
@@ -104,6 +149,10 @@ def test_hard_facts_are_recognised(text, kind):
         "the 3rd B2B deal",
         "we may 2 times",
         "ISO-8601",
+        "the years 1914-1918",
+        "pages 1012-1048",
+        "order 250-300 chairs",
+        "call 555-0199",
     ],
 )
 def test_words_with_digits_are_no_hard_facts(text):

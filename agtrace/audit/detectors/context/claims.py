@@ -5,12 +5,15 @@ from collections.abc import Hashable, Iterator
 
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
-from agtrace.audit.text.spelling import normalise, same_value
+from agtrace.audit.patterns import regex
+from agtrace.audit.text.agreement import as_name, same_value
+from agtrace.audit.text.words import name_words
 from agtrace.events import Claim, Resolve
 from agtrace.summary import preview
 
 WHY = "Whatever comes next uses one of these values by accident, or mixes them."
 _SIDES_SHOWN = 6
+_VERSION = regex(r"\d+\.\d+")
 
 
 def conflicting_claims(history: History) -> Iterator[Finding]:
@@ -18,7 +21,7 @@ def conflicting_claims(history: History) -> Iterator[Finding]:
     standing: dict[Hashable, dict[str | None, Claim | Resolve]] = defaultdict(dict)
     for event in history.among(Claim, Resolve):
         if isinstance(event, (Claim, Resolve)):
-            latest = standing[normalise(event.subject)]
+            latest = standing[as_name(event.subject)]
             if isinstance(event, Resolve):
                 latest.clear()
             latest.pop(event.agent, None)
@@ -26,12 +29,18 @@ def conflicting_claims(history: History) -> Iterator[Finding]:
     for latest in standing.values():
         sides: list[Claim | Resolve] = []
         for claim in latest.values():
-            if len(sides) < _SIDES_SHOWN and not any(
-                same_value(claim.value, side.value) for side in sides
-            ):
+            if len(sides) < _SIDES_SHOWN and not any(_agree(claim, side) for side in sides):
                 sides.append(claim)
         if len(sides) > 1:
             yield _conflict(sides, list(latest.values()))
+
+
+def _agree(one: Claim | Resolve, other: Claim | Resolve) -> bool:
+    if isinstance(one.value, str) and isinstance(other.value, str):
+        is_version = _VERSION.fullmatch(one.value) and _VERSION.fullmatch(other.value)
+        if is_version and "version" in name_words(one.subject):
+            return as_name(one.value) == as_name(other.value)
+    return same_value(one.value, other.value)
 
 
 def _conflict(sides: list[Claim | Resolve], claims: list[Claim | Resolve]) -> Finding:

@@ -11,7 +11,7 @@ from agtrace.audit.text.words import FILLER, content_words, last_phrase, sentenc
 
 _GIVE = (
     r"(?:tell|give|send|provide|share|confirm|specify|supply|resend|remind|enter|state|clarify"
-    r"|forward|paste|repeat|pass|let\ (?:me|us)\ know|reply\ with|read\ out)"
+    r"|forward|point\ (?:me|us)\ to|paste|repeat|pass|let\ (?:me|us)\ know|reply\ with|read\ out)"
 )
 _ASK = regex(
     rf"""\b(?=[a-z])(?:(?:(?:could|can|would|will)\ (?:you|someone|anyone)|please|kindly
@@ -30,19 +30,21 @@ _ASK = regex(
             |\ have\ no)
         |no(?:body|\ one)\ (?:has\ )?(?:told|gave|given|sent)
         |(?:cannot|can't|unable\ to)\ [\w ]{{1,40}}?\ without(?:\ knowing)?
-        |waiting\ for|awaiting|(?:once|as\ soon\ as)\ (?:i|we)\ (?:have|get|know)
-        |what(?:'s|\ is|\ was|\ are|\ were)(?=[^?]*(?<!\ for)(?<!\ about)\?)
-        |(?P<which>(?:which|what)\b(?=[^?]*\?)|(?:know|sure|unclear|ask|me|us)\ which)
+        |(?:help|helpful|useful)\ to\ (?:have|know)|waiting\ for|awaiting
+        |(?:once|as\ soon\ as)\ (?:i|we)\ (?:have|get|know)
+        |what(?:'s|\ is|\ was|\ are|\ were)(?!\ an?\ )(?=[^?]*(?<!\ for)(?<!\ about)\?)
+        |(?P<which>(?:which|what)\b(?!(?<=\bin\ what)\ order)(?=[^?]*\?)
+            |(?:know|sure|unclear|ask|me|us)\ which)
     )\s""",
     re.VERBOSE,
 )
-_GIVEN = "provided|given|specified|mentioned|stated"
+_GIVEN = "provided|given|specified|mentioned|stated|passed (?:on|along|to)|shared with (?:me|us)"
 _ABSENT = regex(
     rf"((?:[\w-]+ ){{1,3}})(?:(?:is|was|are|were) (?:still )?(?:missing|not (?:{_GIVEN}"
     rf"|included|supplied))|(?:wasn't|isn't) (?:{_GIVEN}|included))"
     r"|\b(?:cannot|can't) \w+: no ([\w -]{1,30})|((?:[\w-]+ ){1,3})not found in (?:the|your) "
     r"(?:message|request|input|handoff|context)"
-    rf"|\bno ((?:[\w-]+ ){{1,3}}?)(?:was |has been |is )?(?:{_GIVEN}|supplied)"
+    rf"|\bno ((?:[\w-]+ ){{1,3}}?)(?:was |has been |is )?(?:{_GIVEN}|supplied|included)"
 )
 _ABSENT_ENDS = regex(rf" (?:missing|{_GIVEN}|included|supplied|no |not found)")
 """Far quicker to seek than the words before it."""
@@ -64,16 +66,23 @@ _IMPLIED = {
     r"^where (?:should|do|shall|can)\b.*\b(?:send|ship|deliver)": "address",
     r"\bwhere\b.*\b(?:fly|travel|going|go\b|head)": "destination",
 }
+_WHEN_IS = regex(r"^when is (?:your|the) ([a-z]+(?<!day)(?<!time))(?: scheduled(?: for)?)?\?")
 _LEAD_IN = regex(
     r"\s*(?:(?:me|us|with|of|over|along|again|please|what|which|your|the|a|an|their|his|her|its"
-    r"|this|that|any|\w+'s|\d+-digit)\s+)*"
+    r"|this|that|any|access to|\w+'s|\d+-digit)\s+)*"
 )
+_SHORT_FOR_NUMBER = regex(r" (?:#(?=[?.,]|$| [a-z])|no\.(?=\?))")
 _WORD = regex(r" ?['\"`]?([\w-]+)")
 _OF = regex(r" (?:of|for|on) ")
 _AND = regex(r",? (?:and|or) |, (?=the|your)")
 _ENDS_PHRASE = word_set("first handy using used belongs applies goes exactly available ready yet")
 _BULLET = regex(r"\n+ *(?:[-*•]|\d\d?[.)]) +")
 _LIST = regex(rf"(?: the following(?: \w+)?)?:((?:{_BULLET.pattern}.*)+)")
+_FOR_OTHERS = regex(
+    r"(?im)\b(?:(?:suggested|sample|interview|screening|survey|practice|discussion|asked) questions"
+    r"|questions (?:to|you (?:could|should|might)) ask)\b(?:.{0,40}:)?\W*$"
+)
+"""The heading of a list of questions that somebody else is to put."""
 _SIGNING_OFF = regex(
     r"\b(?:if|whenever|in case|should you)\b.*\b(?:else|further|more|other|again|questions?)\b"
     r"|\b(?:in (?:the )?future|next time|no need)|(?:\bnot|n't) (?:need|require)"
@@ -87,8 +96,11 @@ _SIGNING_OFF = regex(
 def asks(text: str) -> list[tuple[Wanted, str]]:
     """Return each thing that a text asks for, with the sentence."""
     found = []
+    if "uestions" in text and (heading := _FOR_OTHERS.search(text)):
+        text = text[: heading.start()]
     for sentence in sentences(_LIST.sub(_as_one_sentence, text) if ":\n" in text else text):
         said = readable(sentence).casefold().replace("\u2019", "'").replace("*", "")[:400]
+        said = _SHORT_FOR_NUMBER.sub(" number", said)
         if (things := dict.fromkeys(_wanted_in(said))) and not _SIGNING_OFF.search(said):
             found += [(wanted, sentence) for wanted in things]
     return found
@@ -114,6 +126,8 @@ def _wanted_in(said: str) -> Iterator[Wanted]:
         named = (Wanted.named(last_phrase(phrase)) for phrase in phrases)
         yield from (wanted for wanted in named if wanted.words)
     if said.endswith("?"):
+        if when := _WHEN_IS.search(said):
+            yield Wanted.named(last_phrase(when[1]), ("date", "time"))
         implied = (name for pattern, name in _IMPLIED.items() if re.search(pattern, said))
         if name := next(implied, None):
             yield Wanted.named(tuple(content_words(name)))

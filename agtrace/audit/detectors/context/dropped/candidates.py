@@ -1,6 +1,6 @@
 """The values in a run that could be the one which a receiver needed."""
 
-from agtrace.audit.detectors.context.dropped.blanks import is_placeholder
+from agtrace.audit.detectors.context.dropped.blanks import is_a_sample, is_placeholder
 from agtrace.audit.detectors.context.dropped.needs import Need
 from agtrace.audit.detectors.context.dropped.upstream import Sighting, Sightings
 from agtrace.audit.history import History
@@ -38,9 +38,12 @@ def candidates(history: History, need: Need) -> list[Sighting]:
     found = sightings.matching(wanted, before)
     # "It arrives on [date]" can only mean the one date that there is.
     is_slot = need.sign == "blank" and isinstance(need.shown, str)
-    is_slot = is_slot and wanted.kinds[:1] in (("date",), ("time",), ("amount",))
+    is_slot = is_slot and wanted.kinds[:1] in (("date",), ("time",), ("amount",), ("link",))
     if not wanted.words and not (is_slot and len({s.fact.identity for s in found}) == 1):
         found = [sighting for sighting in found if _is_the_one(history, need, sighting)]
+    if not found and is_slot and wanted.words and "link" in wanted.kinds:  # "[Zoom link]"
+        links = sightings.matching(Wanted((), wanted.kinds), before)
+        found = [s for s in links if wanted.words[-1] in name_words(s.fact.identity)]
     if not found and _means_any(need):
         found = _only_one_unnamed(sightings.matching(Wanted((), wanted.kinds), before))
     if need.used and need.used.kind == "id":
@@ -88,8 +91,11 @@ def _is_the_one(history: History, need: Need, sighting: Sighting) -> bool:
     fact = sighting.fact
     if isinstance(need.shown, dict) and fact.key in need.shown:
         return fact.kind != "id"
-    if fact.kind == "email" and not need.used:
+    if fact.kind == "email" and (not need.used or is_a_sample(need.used)):
         return True
+    own = Wanted.named(fact.label).words
+    if fact.kind == "amount" and own and set(own) <= set(name_words(need.tool or "")):
+        return True  # the amount that `issue_refund` takes is the refund's
     is_requested = fact.identity in history.derived(facts_requested) and not _is_history(sighting)
     if need.sign == "asked":
         said = terms_of(need.shown)
@@ -135,6 +141,8 @@ def _only_one_unused(history: History, kind: Kind, before: int) -> list[Sighting
 
 
 def _could_replace(used: Fact, known: Fact) -> bool:
+    if used.kind == "link" and is_a_sample(used) and is_a_sample(known):
+        return False  # a program that works with such links has them as constants
     if is_of_the_past(known) and known.key != used.key:
         return False
     return bool(known.forms) and (used.kind != "id" or known.kind != "number" or not used.series)

@@ -9,6 +9,7 @@ from agtrace.audit.history import History
 from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.fields import fields, is_empty
 from agtrace.audit.text.knowledge import Knowledge
+from agtrace.audit.text.labels import Wanted
 from agtrace.audit.text.request import request_of
 from agtrace.audit.text.spelling import mentions, share_known
 from agtrace.audit.text.words import name_words, word_set
@@ -29,13 +30,16 @@ def may_be_meant(history: History, need: Need, fact: Fact) -> bool:
     if need.used:
         is_plausible = _is_a_setting(history, need) or _is_of_a_new_thing(history, need, key)
     else:
-        is_plausible = _is_an_option(need, key, value, fact) and not _was_told(history, need, key)
+        is_plausible = _is_an_option(need, key, value, fact) and not _was_told(
+            history, need, key, fact
+        )
     return is_plausible and not (_was_requested(history, fact) or _looks_up(need, key))
 
 
 def _is_a_setting(history: History, need: Need) -> bool:
     is_code = not history.derived(Knowledge).prompts(need.act)
-    return is_code and not _SETTINGS.isdisjoint(need.wanted.words[-1:])
+    is_a_link = "link" in need.wanted.kinds
+    return is_code and (is_a_link or not _SETTINGS.isdisjoint(need.wanted.words[-1:]))
 
 
 def _is_of_a_new_thing(history: History, need: Need, key: str) -> bool:
@@ -54,7 +58,14 @@ def _is_an_option(need: Need, key: str, value: Any, fact: Fact) -> bool:
     if need.tool:
         return _is_optional(need, key)
     # A typed answer lists all its optional fields, with None for those that do not apply.
-    return value is None and fact.kind not in ("id", "amount", "date", "time")
+    is_hard = fact.kind in ("id", "amount", "date", "time")
+    return value is None and (not is_hard or bool(_narrowing(need, fact)))
+
+
+def _narrowing(need: Need, fact: Fact) -> list[str]:
+    """Return what a field's name adds to a known one's, as `assigned_user_id` does to `user_id`."""
+    own = Wanted.named(fact.label).words
+    return [word for word in need.wanted.words[:-1] if word not in own] if fact.key and own else []
 
 
 def _is_optional(need: Need, key: str) -> bool:
@@ -90,7 +101,8 @@ def _looks_up(need: Need, key: str) -> bool:
     return any(name_words(str(step)) == name_words(key) for x in need.act.loads for step in x.path)
 
 
-def _was_told(history: History, need: Need, key: str) -> bool:
+def _was_told(history: History, need: Need, key: str, fact: Fact) -> bool:
     """Say whether the receiver's input speaks of the thing that a key names."""
     told = history.derived(Knowledge).of_act(need.act, "got")
-    return any(word in told for word in (need.wanted.words or name_words(key))[-1:])
+    words = _narrowing(need, fact) or need.wanted.words or name_words(key)
+    return any(word in told for word in words[-1:])

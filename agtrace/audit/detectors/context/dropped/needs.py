@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from agtrace.audit.detectors.context.dropped.asks import asks
-from agtrace.audit.detectors.context.dropped.blanks import blanks, is_placeholder
+from agtrace.audit.detectors.context.dropped.blanks import blanks, is_a_sample, is_placeholder
 from agtrace.audit.history import History
 from agtrace.audit.patterns import regex
 from agtrace.audit.remembered import remembered
@@ -25,6 +25,7 @@ _NO_CLAIM = regex(
     r"|^(?:issued|placed|submitted) \w+ \S+$|\b(?:escalated|recorded|saved|booked)\b.* as\b"
 )
 """A sentence that makes an id, or gives one as an example, does not claim to know it."""
+_AN_EXAMPLE = regex(r"(?i)\b(?:example|sample|usage)\b.{0,40}\n+```[^`]*```")
 _LISTS_NEEDS = regex(r"(?i)missing(?:_?(?:fields?|info\w*|keys?))?")
 _PAGING = word_set("cursor page offset continuation")
 _ADDRESSEES = ("to", "recipient", "recipients", "address")
@@ -159,7 +160,7 @@ def _signs(
         yield Need("asked", act, event, at, wanted, sentence, tool, has_other_id=True)
     for wanted, quote in blanks(text) if isinstance(field.value, str) else ():
         yield Need("blank", act, event, at, wanted, quote, tool, has_other_id=True)
-    for line in text.splitlines():
+    for line in (_AN_EXAMPLE.sub("", text) if "```" in text else text).splitlines():
         for fact in field_facts(field, line) if facts_in(line) else ():
             is_new = _could_be_invented(fact, event, tool) and stated.is_new(fact, at)
             if is_new and not (fact.kind == "id" and _is_minted(fact, tool, field, minting)):
@@ -191,7 +192,7 @@ def _like(used: Fact) -> Wanted:
 def _could_be_invented(fact: Fact, event: Event, tool: str | None) -> bool:
     """Leave out plain numbers, and the addresses that code holds as constants."""
     if fact.kind in ("link", "email"):
-        return isinstance(event, Model)
+        return isinstance(event, Model) or is_a_sample(fact)
     if fact.kind == "number":
         return bool(tool and fact.key and "id" in Wanted.named(fact.label).kinds)
     return fact.kind != "text"

@@ -18,10 +18,11 @@ from agtrace.audit.text.spelling import essence, is_known, line_terms, share_kno
 from agtrace.audit.text.words import name_words, sentences, word_set
 
 _CONSTRAINT = regex(
-    r"(?i)\b(?:do not|don['\u2019]t|never|must(?: not)?|mustn't|should not|shouldn't|avoid|exclude"
+    r"(?i)\b(?:do not|don['\u2019]t|must(?: not)?|mustn't|should not|shouldn't|avoid|exclude"
     r"|at (?:most|least)|no (?:more|later|earlier|less|fewer|longer) than|not exceed|only|without"
     r"|make sure|be sure|ensure|under no circumstances|on no account|keep (?:it|the \w+)"
     r"|(?:under|within|below|up to|(?:less|fewer) than|max(?:imum)?(?: of)?)(?= \W?\d))\b"
+    r"|\bnever\b(?! (?:\w+[^e ]ed|came|got)\b)"  # "it never arrived" forbids nothing
     r"|(?:^|(?<=, ))(?:no|nothing|always)\b"
 )
 _ABOUT_THE_USER = regex(r"(?i)\b(?:i|it|they|he|she) (?:\w+ )?$")

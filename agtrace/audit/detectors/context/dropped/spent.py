@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from agtrace.audit.history import History
 from agtrace.audit.patterns import regex
 from agtrace.audit.text.facts import Fact
-from agtrace.audit.text.fields import facts_among
+from agtrace.audit.text.fields import Field, facts_among
 from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.names import named_values
+from agtrace.audit.text.recoding import is_recoded
 from agtrace.audit.text.request import request_of
 from agtrace.audit.text.spelling import is_known
 from agtrace.audit.text.words import content_words
@@ -31,9 +32,10 @@ _DONE = regex(r"\b(?:been|was|successfully) \w+ed\b|\b\w+ed successfully")
 
 
 def is_spent(history: History, sender: Agent, fact: Fact, facts: list[Fact]) -> bool:
-    """Say whether the sender worked with a fact, or struck it out."""
-    struck_out = any(map(_REDACTED.search, _said(history, sender)))
-    return struck_out or _was_worked_on(history, sender, fact, facts)
+    """Say whether the sender worked with a fact, struck it out, or gave it another form."""
+    if any(map(_REDACTED.search, _said(history, sender))):
+        return True
+    return _was_worked_on(history, sender, fact, facts) or is_recoded(fact, _given(history, sender))
 
 
 def may_be_spent(history: History, sender: Agent, thing: str) -> bool:
@@ -60,8 +62,12 @@ def may_be_spent(history: History, sender: Agent, thing: str) -> bool:
 
 
 def _said(history: History, act: Agent) -> Iterator[str]:
+    return (field.text for field in _given(history, act))
+
+
+def _given(history: History, act: Agent) -> Iterator[Field]:
     items = history.derived(Knowledge).items_of(act, "gave")
-    return (field.text for item in items for field in item.fields())
+    return (field for item in items for field in item.fields())
 
 
 def _was_worked_on(history: History, sender: Agent, fact: Fact, facts: list[Fact]) -> bool:

@@ -10,19 +10,25 @@ from agtrace.audit.detectors.context.dropped.loss import Loss, exhibit_knowing, 
 from agtrace.audit.detectors.context.dropped.parts import Part, parts_of_request
 from agtrace.audit.detectors.context.dropped.spent import is_spent, may_be_spent
 from agtrace.audit.history import History
+from agtrace.audit.patterns import regex
 from agtrace.audit.text.facts import Fact
 from agtrace.audit.text.flow import Flow, Link
 from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.labels import VAGUE, Wanted
 from agtrace.audit.text.request import put_to_use, request_of
 from agtrace.audit.text.spelling import is_known, share_known
-from agtrace.audit.text.words import content_words, name_words, sentences, word_set
+from agtrace.audit.text.words import content_words, last_phrase, name_words, sentences, word_set
 from agtrace.events import Agent, Return
 from agtrace.summary import preview
 
 _CLASSIFIES = word_set("topic category tag label class")
 _DOCUMENTS = word_set("report draft page")
 _PEOPLE = word_set("customer")
+_ASIDE = regex(r"(?i)(\w+)(?: \([a-z :#.]{0,24}|, (?:number|no\.|id|ref(?:erence)?):? #?)$")
+"""A thing and then its id: "my laptop (asset tag LT-917)", "my order, number 4471"."""
+_AN_ARTICLE = regex(r"(?i)\b(?:the|an?|my|our) $")
+_NEXT_WORD = regex(r" ([a-z]+)")
+"""After an article, a fact describes what follows it: "the 3pm standup"."""
 
 
 def unsent_request(history: History) -> Iterator[Loss]:
@@ -120,6 +126,11 @@ def _things_of(history: History, part: Part) -> set[str]:
     """Return the words for what a fact may belong to."""
     fact = part.fact
     things = set(Wanted.named(fact.label).words[-2:]) - VAGUE
+    before, _, after = part.gist.partition(fact.text)
+    if fact.kind == "id" and (aside := _ASIDE.search(before[-80:])):
+        things |= set(Wanted.named(last_phrase(aside[1])).words[-1:]) - VAGUE
+    elif _AN_ARTICLE.search(before[-8:]) and (noun := _NEXT_WORD.match(after)):
+        things |= set(Wanted.named(name_words(noun[1])).words) - VAGUE
     if fact.kind == "link":
         things |= _DOCUMENTS.intersection(fact.label[-1:])
     if fact.kind == "id" and len(fact.series) > 2:  # ORD-4471, wherever the order is named

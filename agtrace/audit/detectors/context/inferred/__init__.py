@@ -13,12 +13,13 @@ from agtrace.audit.detectors.context.inferred.statements import statements
 from agtrace.audit.finding import Exhibit, Finding
 from agtrace.audit.history import History
 from agtrace.audit.markers import is_progress_marker
+from agtrace.audit.text.agreement import same_value
 from agtrace.audit.text.fields import Seen, fields
 from agtrace.audit.text.items import shown_as
 from agtrace.audit.text.knowledge import Knowledge
 from agtrace.audit.text.request import request_of
 from agtrace.audit.text.speech import Speech, speeches
-from agtrace.audit.text.spelling import mentions, normalise, same_value
+from agtrace.audit.text.spelling import mentions, normalise
 from agtrace.audit.text.words import word_set
 from agtrace.events import Access, Claim, Resolve, Write
 from agtrace.summary import preview

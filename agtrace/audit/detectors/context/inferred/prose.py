@@ -39,6 +39,7 @@ _UNIT = regex(r"\s?(%)|[ -]?([a-z][a-z-]+(?: [a-z][a-z-]+)?)")
 _IS_A_NAME = regex(
     r" (?:is|was) (?:((?:based|headquartered|located|born) in) )?((?:[A-Z][a-z]+ ?){1,3})\."
 )
+_PERIOD = regex(r"\b(?:Q[1-4]|H[12]|FY\d\d)\b")
 _CODE_BLOCK = regex(r"```.*?```", re.DOTALL)
 _LONGEST_SENTENCE = 300
 _REACH = 8
@@ -107,7 +108,7 @@ def _in_clause(
     entity |= owner_of(measure, clause, sentence, earlier)
     if not entity and _OWN_DOING.match(clause) and not _REPORTS.search(clause):
         return  # "I reviewed 12 contracts" is true of each speaker apart
-    entity |= setting_of(clause, sentence)
+    entity |= setting_of(clause, sentence).union(_PERIOD.findall(clause))
     words = [word for word in re.findall(r"[^\W\d_]{2,}", rest) if word.casefold() not in FILLER]
     words = [word for word in words if not entity.issuperset(content_words(word))]
     words = ["founding year" if w == "founded" else w for w in words]  # its stem is "found"

@@ -22,7 +22,7 @@ _QUALIFIES = word_set(
 )
 _OF_THE_SPEAKER = word_set(
     """confidence agent author reviewer by from role worker analyst source model sender time
-    timestamp latency elapsed token index rank attempt round version weight action
+    timestamp latency elapsed ms token index rank attempt round version weight action
     check finding step risk concern issue suggestion insight idea strength weakness advice"""
 )
 _ALSO_COUNTED = word_set("agent author worker analyst model")

@@ -55,6 +55,7 @@ def verdict_in(text: str) -> tuple[str, str] | None:
     if not _CUE.search(text.casefold()):
         return None
     said = [(sentence.casefold(), sentence) for sentence in sentences(text) if len(sentence) < 300]
+    said = [pair for pair in said if _CUE.search(pair[0])]  # the patterns are far slower
     for pattern in (_LABELLED, _DECLARED):
         sides = {
             _side(match): sentence
