@@ -176,6 +176,8 @@ class Command(Call, kw_only=True):
     server: str
     """Its URL, with the database and without credentials."""
     arguments: Value = None
+    holding: tuple[str, ...] = ()
+    """The strands that hold it, or for a job that has yet to start, the workers of its pool."""
     awaits: tuple[str, ...] = ()
     """The queues, streams and topics that it asks for messages."""
     expires: tuple[str, ...] = ()
@@ -572,6 +574,8 @@ class Blocked(Record, kw_only=True):
     """For a lock, the act that holds it."""
     sharers: tuple[int, ...] = ()
     """For a semaphore, the acts that hold its permits."""
+    holding: tuple[str, ...] = ()
+    """The strands that hold it, or for a job that has yet to start, the workers of its pool."""
     awaits: tuple[str, ...] = ()
     """For a join, the strands that must end."""
     thing: int = 0
@@ -580,6 +584,10 @@ class Blocked(Record, kw_only=True):
     """It has given an item, or woken a waiter, before."""
     full: bool = False
     """It waits for room in the queue."""
+    partner: str | None = None
+    """The agent that last gave what it waits for, or empty if other code or a timer gives it."""
+    serving: bool = False
+    """It waits for an item in a `while` loop."""
     timed: bool = False
     again: bool = False
     """The agent's last wait on the same thing was given up."""

@@ -74,6 +74,7 @@ def _renumber(part: Recording, offset: int) -> None:
     for wait in part.stuck:
         wait.strand, wait.holder = prefix + wait.strand, wait.holder and moved(wait.holder)
         wait.sharers = tuple(act and moved(act) for act in wait.sharers)
+        wait.holding = tuple(strand and prefix + strand for strand in wait.holding)
         wait.awaits = tuple(prefix + strand for strand in wait.awaits)
         wait.act, wait.follows = wait.act and moved(wait.act), moved(wait.follows)
     for turn in part.turns:

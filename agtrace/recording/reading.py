@@ -1,6 +1,5 @@
 """Reads a run from the lines that a journal, the log or an export holds."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -37,6 +36,7 @@ from agtrace.recording.external import link_external
 from agtrace.recording.parts import weave
 from agtrace.recording.run import Recording, RunInfo, Statuses, join_infos, rank
 from agtrace.recording.sharing import share_what_recurs
+from agtrace.recording.stuck import stuck
 from agtrace.uncollected import uncollected
 from agtrace.values.pieces import Assembler
 from agtrace.values.tags import TAG
@@ -137,33 +137,13 @@ def _part(events: list[Event], others: list[Record], status: Statuses) -> Record
         raise AgtraceError("The record that opens the run is missing.")
     unended = status if isinstance(status, str) else status.get(opened.run, "crashed")
     info = RunInfo(opened, closed, closed.status if closed else unended, len(events), joined)
-    stuck = _stuck(waits)
     events.sort(key=attrgetter("seq"))
     _join_returns(events)
     for event in events if released else ():
         if isinstance(event, Yield) and event.seq in released:
             event.value, event.withheld = released[event.seq].value, False
     asides = [record for record in others if isinstance(record, Aside)]
-    return Recording(info, events, turns, joins, stuck, list(processes.values()), asides)
-
-
-def _stuck(waits: list[Blocked]) -> list[Blocked]:
-    """Return the waits that were not woken, or only after another was given up."""
-    kept: dict[object, Blocked] = {}
-    retried: dict[object, float] = {}
-    last_given_up = -math.inf
-    for wait in waits:
-        key = wait.strand, wait.awaits
-        names_another = wait.holder or wait.sharers or wait.awaits
-        if wait.ended == "cancelled":
-            last_given_up = wait.until or last_given_up
-        if wait.ended != "woken" or (names_another and wait.since <= last_given_up):
-            kept[key] = wait
-        else:
-            kept.pop(key, None)
-        if wait.ended == "woken" and wait.again:
-            retried[wait.agent, wait.thing] = wait.since
-    return [w for w in kept.values() if w.since > retried.get((w.agent, w.thing), -math.inf)]
+    return Recording(info, events, turns, joins, stuck(waits), list(processes.values()), asides)
 
 
 def read_record(line: str, pieces: Assembler) -> Record:

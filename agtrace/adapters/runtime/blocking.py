@@ -6,30 +6,25 @@ from functools import lru_cache
 from time import time as wall_clock
 from types import CodeType, FrameType
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary
 
 from agtrace import usercode
+from agtrace.adapters.runtime import notes
 from agtrace.events import Blocked, Primitive
 from agtrace.tracer.process import observing
 from agtrace.tracer.run import lock
 from agtrace.tracer.scope import Scope
 
-MOST_NAMED = 16
-"""How many holders or awaited strands a wait names."""
-
-_HOLDERS = "_agtrace_holders"
-
-_fed: WeakValueDictionary[int, object] = WeakValueDictionary()
-_given_up: WeakValueDictionary[object, object] = WeakValueDictionary()
+UNRECORDED = nullcontext()
 
 
 class Waiting:
     """One wait, recorded as it begins and as it ends."""
 
     def __init__(self, scope: Scope, on: Primitive, thing: object, **facts: Any) -> None:
-        self._run, self._thing, self._attempt = scope.run, thing, _attempt(scope, thing)
+        self._run, self._thing, note = scope.run, thing, notes.about(thing)
         self.woken: bool | None = None
-        self._record = Blocked(
+        self.record = record = Blocked(
             run=scope.run.id,
             strand=scope.strand().name,
             agent=scope.agent,
@@ -38,38 +33,49 @@ class Waiting:
             since=wall_clock(),
             on=on,
             thing=id(thing),
-            fed=id(thing) in _fed,
-            again=self._attempt in _given_up,
+            fed=note.fed,
+            partner=note.emptier if facts.get("full") else note.filler,
+            again=_gave_up(scope, note),
             location=facts.pop("location", None) or usercode.here(),
             **facts,
         )
+        if note.holders:  # the numbers of another run's acts mean nothing in this one
+            known = [each if each and each.run == record.run else None for each in note.holders]
+            record.holding = tuple(each.strand if each else "" for each in known)
+            if on == "lock":
+                record.holder = known[0].act if known[0] else None
+            else:
+                record.sharers = tuple(each.act if each else 0 for each in known)
 
     def __enter__(self) -> "Waiting":
         with lock:
-            self._run.write(self._record)
+            self._run.write(self.record)
         return self
 
     def __exit__(self, error: object = None, *details: object) -> None:
-        if error if self.woken is None else not self.woken:
-            self._record.ended, _given_up[self._attempt] = "cancelled", self._thing
-        else:
-            self._record.ended = "woken"
-            _given_up.pop(self._attempt, None)
-            gave_an_item(self._thing)
-        self._record.until = wall_clock()
+        record, woken = self.record, not error if self.woken is None else self.woken
+        record.ended, record.until = "woken" if woken else "cancelled", wall_clock()
         with lock:
-            self._run.write(self._record)
+            if not woken:
+                note = notes.on(self._thing)
+                note.given_up = note.given_up or WeakKeyDictionary()
+                note.given_up.setdefault(self._run, set()).add(record.agent)
+            elif record.on not in ("future", "join"):  # nobody waits for those twice
+                notes.on(self._thing).fed = True
+            if woken and (given_up := notes.about(self._thing).given_up):
+                given_up.get(self._run, set()).discard(record.agent)
+            self._run.write(record)
 
 
 def waiting(
     on: Primitive, thing: object, must_wait: object, **facts: Any
 ) -> AbstractContextManager[Waiting | None]:
     """Record a wait. A new try after one was given up is recorded even if it need not wait."""
-    scope = observing() if must_wait or _given_up else None
+    note = notes.about(thing)
+    scope = observing() if must_wait or note.given_up else None
     if scope is None or (scope.act is None and on != "join"):
-        return nullcontext()
-    is_due = must_wait or _attempt(scope, thing) in _given_up
-    return Waiting(scope, on, thing, **facts) if is_due else nullcontext()
+        return UNRECORDED
+    return Waiting(scope, on, thing, **facts) if must_wait or _gave_up(scope, note) else UNRECORDED
 
 
 def note_outcome(wait: Waiting | None, woken: object) -> None:
@@ -78,41 +84,18 @@ def note_outcome(wait: Waiting | None, woken: object) -> None:
         wait.woken = bool(woken)
 
 
-def _attempt(scope: Scope, thing: object) -> object:
-    return scope.run.id, scope.agent, id(thing)
-
-
-def gave_an_item(queue: object) -> None:
-    """Note that a queue or the like has been in use, so that who waits on it may just be idle."""
-    if id(queue) not in _fed:
-        _fed[id(queue)] = queue
-
-
-def permit_taken(semaphore: object) -> None:
-    if (holders := vars(semaphore).setdefault(_HOLDERS, [])) is not None:
-        holders.append(current_act())
-        if len(holders) > MOST_NAMED:
-            vars(semaphore)[_HOLDERS] = None
-
-
-def permit_returned(semaphore: object) -> None:
-    try:
-        (vars(semaphore).get(_HOLDERS) or []).remove(current_act())
-    except ValueError:  # one gives what another takes: it is a signal, and nobody holds it
-        vars(semaphore)[_HOLDERS] = None
-
-
-def permit_holders(semaphore: object) -> tuple[int, ...]:
-    return tuple(act or 0 for act in vars(semaphore).get(_HOLDERS) or ())
-
-
-def current_act() -> int | None:
-    return scope.act if (scope := observing()) else None
+def _gave_up(scope: Scope, note: notes.Note) -> bool:
+    return note.given_up is not None and scope.agent in note.given_up.get(scope.run, ())
 
 
 def is_parked(frame: FrameType) -> bool:
     """Say whether code makes what it waits on in the same line, so as to sleep for ever."""
     return _makes_a_signal(frame.f_code, frame.f_lineno)
+
+
+def is_serving(frame: FrameType) -> bool:
+    """Say whether code is in a `while` loop, as a worker is that waits for its next job."""
+    return _is_in_while(frame.f_code, frame.f_lasti)
 
 
 @lru_cache(maxsize=1024)
@@ -121,4 +104,15 @@ def _makes_a_signal(code: CodeType, line: int) -> bool:
         step.argval in ("Event", "Future", "create_future")
         for step in dis.get_instructions(code)
         if step.opcode in dis.hasname and step.positions and step.positions.lineno == line
+    )
+
+
+@lru_cache(maxsize=1024)
+def _is_in_while(code: CodeType, offset: int) -> bool:
+    steps = {step.offset: step for step in dis.get_instructions(code)}
+    return any(
+        step.argval <= offset <= step.offset
+        and steps[step.argval].opname not in ("FOR_ITER", "GET_ANEXT")
+        for step in steps.values()
+        if "JUMP_BACKWARD" in step.opname and not step.opname.endswith("NO_INTERRUPT")
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 from zlib import crc32
@@ -24,6 +25,7 @@ class Spawned:
         self._scope, self._carried = scope, current.get()
         self.strand = scope.strand().spawn(label)
         self.unit = Job()
+        self.pool: Pool | None = None
         self.scheduled = scheduled and not self.strand.muted
         scope.run.strands[self.unit] = self.strand
 
@@ -45,6 +47,27 @@ class Spawned:
         """Put this finished work before whatever the calling strand does next."""
         if strand := self._scope.run.strands.get(current_unit()):
             strand.join(self.strand)
+
+
+class Pool:
+    """The jobs of a pool that have not ended, in the order that they get a worker."""
+
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self._jobs: dict[Spawned, None] = {}
+
+    def add(self, job: Spawned, future: Any) -> None:
+        job.pool, self._jobs[job] = self, None
+        future.add_done_callback(lambda _: self._jobs.pop(job, None))
+
+    def ahead_of(self, job: Spawned) -> tuple[str, ...]:
+        """Return the strands that have all the workers, if the job is not one of them."""
+        first = list(islice(self._jobs, self._workers))
+        if job in first or job not in self._jobs:
+            return ()
+        return tuple(
+            each.strand.name if each._scope.run is job._scope.run else "" for each in first
+        )
 
 
 jobs: WeakKeyDictionary[Any, Spawned] = WeakKeyDictionary()

@@ -5,8 +5,8 @@ import sys
 from typing import Any
 
 from agtrace.adapters.patching import replace
-from agtrace.adapters.runtime import signals, waits
-from agtrace.adapters.runtime.blocking import current_act, note_outcome, waiting
+from agtrace.adapters.runtime import notes, signals, waits
+from agtrace.adapters.runtime.blocking import note_outcome, waiting
 from agtrace.tracer.process import observing
 from agtrace.usercode import is_users_frame
 
@@ -14,11 +14,10 @@ from agtrace.usercode import is_users_frame
 class TracedLock:
     """A real lock that records who takes it, and when."""
 
-    __slots__ = ("__weakref__", "_holder", "_lock")
+    __slots__ = ("__weakref__", "_lock")
 
     def __init__(self, lock: Any) -> None:
         self._lock = lock
-        self._holder: int | None = None
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -27,18 +26,16 @@ class TracedLock:
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         wait = waits.begin("lock", exclusive=True)
         if wait is None or wait.recorded is None:
-            patient = blocking and (timeout == -1 or timeout > 0)
+            patient = blocking and (timeout == -1 or _is_limit(timeout))
             taken: bool = patient and self._lock.acquire(False)
-            with waiting(
-                "lock", self, patient and not taken, holder=self._holder, timed=timeout != -1
-            ) as blocked:
+            with waiting("lock", self, patient and not taken, timed=timeout != -1) as blocked:
                 taken = taken or self._lock.acquire(blocking, timeout)
                 note_outcome(blocked, taken)
         else:
             taken = wait.recorded != waits.GAVE_UP and self._lock.acquire()
         try:
             if taken:
-                self._holder = current_act()
+                notes.on(self).holders = (notes.holder(),)
                 signals.take(self)
             if wait:
                 wait.over("" if taken else waits.GAVE_UP)
@@ -77,6 +74,7 @@ class TracedLock:
     def _acquire_restore(self, state: Any) -> None:
         wait = waits.begin("lock", exclusive=True)
         self._lock.acquire() if state is None else self._lock._acquire_restore(state)
+        notes.on(self).holders = (notes.holder(),)
         signals.take(self)
         if wait:
             wait.over()
@@ -92,6 +90,11 @@ class TracedLock:
             scope.look()  # what changed under the lock is this thread's doing
             signals.take(self)  # a re-entrant holder may have left an earlier one
             signals.give(self)
+
+
+def _is_limit(timeout: object) -> bool:
+    """Any other value is for the lock itself to judge."""
+    return isinstance(timeout, (int, float)) and 0 < timeout <= _thread.TIMEOUT_MAX
 
 
 class _Factory(type):

@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from agtrace.adapters.patching import patch
-from agtrace.adapters.runtime import handlers
+from agtrace.adapters.runtime import handlers, suspensions
 from agtrace.adapters.runtime.awaitables import Task
 from agtrace.adapters.runtime.finalisers import is_collecting
 from agtrace.adapters.runtime.jobs import jobs
@@ -170,6 +170,7 @@ def _set_timer(original: Method) -> Method:
         self: Any, when: float, callback: Method, *args: Any, context: Context | None = None
     ) -> Any:
         step = _step(self, callback, args, context, timer=True)
+        suspensions.timer_set(callback)
         if step and step.turn and step.run.replaying:
             deadline = when + self.time() if relative else when
             handle = asyncio.TimerHandle(deadline, step, args, self, context)

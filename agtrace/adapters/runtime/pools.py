@@ -11,9 +11,9 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from agtrace.adapters.patching import patch
-from agtrace.adapters.runtime import signals, waits
+from agtrace.adapters.runtime import notes, signals, waits
 from agtrace.adapters.runtime.blocking import Waiting, note_outcome, waiting
-from agtrace.adapters.runtime.jobs import FUTURE_HASH, jobs, note_job, spawn
+from agtrace.adapters.runtime.jobs import FUTURE_HASH, Pool, jobs, note_job, spawn
 from agtrace.adapters.runtime.waits import GAVE_UP
 from agtrace.events import Primitive
 from agtrace.usercode import is_users_frame
@@ -58,9 +58,16 @@ def _submit(original: Method) -> Method:
 
         future = original(self, partial(job.run, work))
         note_job(future, job)
+        _pool(self).add(job, future)
         return future
 
     return submit
+
+
+def _pool(executor: Any) -> Pool:
+    note = notes.on(executor)
+    note.pool = note.pool or Pool(executor._max_workers)
+    return note.pool
 
 
 def _shutdown(original: Method) -> Method:
@@ -88,7 +95,7 @@ def _result(original: Method) -> Method:
                 try:
                     return original(self, timeout)
                 finally:
-                    note_outcome(blocked, self.done())
+                    note_outcome(blocked, Future.done(self))
         finally:
             if wait:
                 timed_out = isinstance(sys.exception(), TimeoutError) and not _raised(self)
@@ -104,10 +111,11 @@ def _waiting_on(
 ) -> AbstractContextManager[Waiting | None]:
     """Record a wait for a pool's job, or on a future of the user's. A library settles its own."""
     job = jobs.get(future) if type(future) is Future else None
-    must_wait = (job or id(future) in _users_futures) and not future.done()
+    must_wait = (job or id(future) in _users_futures) and not Future.done(future)
     on: Primitive = "join" if job else "future"
     awaits = (job.strand.name,) if job else ()
-    return waiting(on, future, must_wait, awaits=awaits, timed=timeout is not None)
+    ahead = job.pool.ahead_of(job) if must_wait and job and job.pool else ()
+    return waiting(on, future, must_wait, awaits=awaits, holding=ahead, timed=timeout is not None)
 
 
 def _create(original: Method) -> Method:
@@ -120,7 +128,7 @@ def _create(original: Method) -> Method:
 
 
 def _raised(future: Future[Any]) -> bool:
-    return future.done() and future.exception() is sys.exception()
+    return Future.done(future) and Future.exception(future) is sys.exception()
 
 
 def _done(original: Method) -> Method:
@@ -140,7 +148,7 @@ def _done(original: Method) -> Method:
 
 def _finish(future: Future[Any]) -> None:
     with suppress(futures.CancelledError):
-        future.exception()
+        Future.exception(future)
 
 
 def _names(pending: Iterable[Future[Any]]) -> dict[str, Future[Any]] | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from agtrace.adapters.patching import patch
 from agtrace.adapters.runtime import signals, simple_queues, waits
-from agtrace.adapters.runtime.blocking import waiting
+from agtrace.adapters.runtime.blocking import is_serving, waiting
 
 Method = Callable[..., Any]
 
@@ -52,7 +52,8 @@ def _transfer(original: Method, name: str, items: int, failure: type[Exception])
             limits = dict(zip(("block", "timeout"), args[items:], strict=False), **kwargs)
             is_stuck = is_stuck and limits.get("block", True)
             timed = limits.get("timeout") is not None
-            with waiting("queue", self, is_stuck, full=bool(items), timed=timed):
+            serving = bool(is_stuck) and not items and is_serving(sys._getframe(1))
+            with waiting("queue", self, is_stuck, full=bool(items), timed=timed, serving=serving):
                 result = original(self, *args, **kwargs)
         except failure:
             wait.over(waits.GAVE_UP)

@@ -6,7 +6,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from agtrace.adapters.patching import patch
-from agtrace.adapters.runtime.blocking import gave_an_item
+from agtrace.adapters.runtime import notes
 from agtrace.tracer.process import observing
 from agtrace.tracer.run import Run
 from agtrace.tracer.strands import Frontier, Strand, current_unit
@@ -74,6 +74,7 @@ def carry_with_items(module: Any, moved: Callable[[], None] = lambda: None) -> N
             def put(self: Any, item: Any, *args: Any) -> None:
                 moved()
                 give(self, item)
+                notes.item_put(self)
                 original(self, item, *args)
 
             return put
@@ -84,7 +85,7 @@ def carry_with_items(module: Any, moved: Callable[[], None] = lambda: None) -> N
                 item = original(self, *args)
                 moved()
                 take(self, item)
-                gave_an_item(self)
+                notes.item_taken(self)
                 return item
 
             return get

@@ -6,8 +6,8 @@ from _queue import SimpleQueue as Plain
 from typing import Any
 
 from agtrace.adapters.patching import replace
-from agtrace.adapters.runtime import signals, waits
-from agtrace.adapters.runtime.blocking import gave_an_item, waiting
+from agtrace.adapters.runtime import notes, signals, waits
+from agtrace.adapters.runtime.blocking import is_serving, waiting
 from agtrace.tracer.run import lock
 from agtrace.usercode import is_users_frame
 
@@ -43,6 +43,7 @@ class SimpleQueue(Plain[Any], metaclass=_Either):
                 wait.over()
             if not interrupts:
                 signals.give(self, item)
+                notes.item_put(self)
             Plain.put(self, item)
             self._tickets.put(None)
 
@@ -54,7 +55,8 @@ class SimpleQueue(Plain[Any], metaclass=_Either):
             if wait and wait.recorded is not None:
                 block, timeout = True, None
             must_wait = wait and block and self._tickets.empty()
-            with waiting("queue", self, must_wait, timed=timeout is not None):
+            serving = bool(must_wait) and is_serving(sys._getframe(1))
+            with waiting("queue", self, must_wait, timed=timeout is not None, serving=serving):
                 self._tickets.get(block, timeout)
         except queue.Empty:
             if wait:
@@ -65,7 +67,7 @@ class SimpleQueue(Plain[Any], metaclass=_Either):
                 wait.over()
             item = Plain.get_nowait(self)
         signals.take(self, item)
-        gave_an_item(self)
+        notes.item_taken(self)
         return item
 
     def put_nowait(self, item: Any) -> None:

@@ -3,20 +3,14 @@
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from types import FrameType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from agtrace.adapters.patching import patch
-from agtrace.adapters.runtime import locks, signals, waits
-from agtrace.adapters.runtime.blocking import (
-    is_parked,
-    note_outcome,
-    permit_holders,
-    permit_returned,
-    permit_taken,
-    waiting,
-)
+from agtrace.adapters.runtime import locks, notes, signals, waits
+from agtrace.adapters.runtime.blocking import is_parked, note_outcome, waiting
 from agtrace.adapters.runtime.jobs import Spawned, spawn
 from agtrace.adapters.runtime.waits import GAVE_UP
 from agtrace.tracer.process import observing
@@ -38,7 +32,7 @@ def install(module: ModuleType) -> None:
     for cls in (threading.Semaphore, threading.BoundedSemaphore):
         patch(cls, "release")(_release)
     for name in ("acquire", "__enter__"):
-        patch(threading.Semaphore, name)(_acquire)
+        patch(threading.Semaphore, name)(partial(_acquire, is_block=name == "__enter__"))
     patch(threading.Barrier, "wait")(_barrier_wait)
     patch(threading.Condition, "__init__")(_condition)
     patch(threading.Condition, "wait")(_condition_wait)
@@ -69,7 +63,7 @@ def _join(original: Method) -> Method:
         wait = waits.begin_for(sys._getframe(1), "join")
         if wait and wait.recorded is not None:
             timeout = 0 if wait.recorded == GAVE_UP else None
-        job = _job_of(self) if wait and self.is_alive() else None
+        job = _job_of(self) if wait and threading.Thread.is_alive(self) else None
         awaits = (job.strand.name,) if job else ()
         with waiting("join", self, job, awaits=awaits, timed=timeout is not None) as blocked:
             original(self, timeout)
@@ -86,7 +80,7 @@ def _is_alive(original: Method) -> Method:
         if wait is None:
             return bool(original(self))
         if wait.recorded == "False" and self.ident:
-            self.join()
+            threading.Thread.join(self)
         alive = wait.recorded == "True" or not _has_ended(self)
         wait.over(alive)
         return alive
@@ -95,7 +89,7 @@ def _is_alive(original: Method) -> Method:
 
 
 def _has_ended(thread: threading.Thread) -> bool:
-    if thread.is_alive():
+    if threading.Thread.is_alive(thread):  # a subclass's own may be what called here
         return False
     if job := _job_of(thread):
         job.join()
@@ -135,13 +129,11 @@ def _observe_event(event: threading.Event, wait: waits.Wait | None, live: Method
     return happened
 
 
-def _acquire(original: Method) -> Method:
+def _acquire(original: Method, is_block: bool) -> Method:
     def acquire(self: Any, blocking: bool = True, timeout: float | None = None) -> bool:
         wait = waits.begin_for(sys._getframe(1), "semaphore", exclusive=True)
-        must_wait, holders = wait and blocking and not self._value, permit_holders(self)
-        with waiting(
-            "semaphore", self, must_wait, sharers=holders, timed=timeout is not None
-        ) as blocked:
+        must_wait = wait and blocking and not self._value
+        with waiting("semaphore", self, must_wait, timed=timeout is not None) as blocked:
             if wait is None or wait.recorded is None:
                 taken: bool = original(self, blocking, timeout)
             else:
@@ -149,7 +141,9 @@ def _acquire(original: Method) -> Method:
             note_outcome(blocked, taken)
         if taken:
             signals.take(self)
-            permit_taken(self)
+            will_return = is_block or "release" in sys._getframe(1).f_code.co_names
+            with self._cond:
+                notes.permit_taken(self, notes.holder(), will_return)
         if wait:
             wait.over("" if taken else GAVE_UP)
         return taken
@@ -161,7 +155,8 @@ def _release(original: Method) -> Method:
     def release(self: Any, n: int = 1) -> None:
         if not _is_pool(sys._getframe(1)):  # which only counts its idle workers
             signals.give(self)
-            permit_returned(self)
+            with self._cond:
+                notes.permit_returned(self, notes.holder())
         original(self, n)
 
     return release
