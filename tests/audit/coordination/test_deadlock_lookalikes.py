@@ -242,3 +242,22 @@ def test_jobs_that_wait_for_jobs_of_their_own_full_pool_deadlock(project, other_
     """)
     found = [(each["severity"], each["kind"]) for each in project.findings()]
     assert found == [("error", "deadlock")] * (other_job == "lead")
+
+
+def test_a_caller_that_holds_the_lock_and_waits_unseen_is_a_doubt(project):
+    project.run("""
+        import threading, time, agtrace
+        lock = threading.Lock()
+        @agtrace.agent
+        def helper():
+            lock.acquire()
+        @agtrace.agent
+        def lead():
+            with lock:
+                threading.Thread(target=helper, daemon=True).start()
+                time.sleep(60)
+        with agtrace.trace():
+            threading.Thread(target=lead, daemon=True).start()
+            time.sleep(0.5)
+    """)
+    assert [(f["severity"], f["kind"]) for f in project.findings()] == [("warning", "deadlock")]

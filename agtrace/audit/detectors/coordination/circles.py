@@ -83,7 +83,7 @@ def _need(history: History, wait: Blocked) -> Need:
         callees = history.derived(_stuck_callees)
         strands = [callees.get(strand, strand) for strand in held_by]
         is_own_callee = wait.strand in strands and wait.strand not in held_by
-        return Need([] if is_own_callee else strands, True)
+        return Need([] if is_own_callee and wait.ended else strands, True)
     if wait.on == "join":
         return Need(list(wait.awaits), False)
     by_agent = history.derived(_receiving)

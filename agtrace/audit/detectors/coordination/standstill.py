@@ -85,7 +85,9 @@ def _is_kept(history: History, wait: Blocked) -> bool:
     if holder and holder.end and holder.end <= wait.follows:
         return True
     theirs = [history.derived(last_waits).get(strand) for strand in holding(history, wait)]
-    return bool(theirs) and all(other and other.thing != wait.thing for other in theirs)
+    return bool(theirs) and all(
+        other and (other.on, other.thing) != (wait.on, wait.thing) for other in theirs
+    )
 
 
 def _wanted(wait: Blocked) -> object:
