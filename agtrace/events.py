@@ -176,8 +176,6 @@ class Command(Call, kw_only=True):
     server: str
     """Its URL, with the database and without credentials."""
     arguments: Value = None
-    holding: tuple[str, ...] = ()
-    """The strands that hold it, or for a job that has yet to start, the workers of its pool."""
     awaits: tuple[str, ...] = ()
     """The queues, streams and topics that it asks for messages."""
     expires: tuple[str, ...] = ()

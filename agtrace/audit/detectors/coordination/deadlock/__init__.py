@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from agtrace.audit.detectors.coordination.acts import carried, lineage
-from agtrace.audit.detectors.coordination.circles import (
+from agtrace.audit.detectors.coordination.deadlock.circles import (
     circles,
     end,
     holders,
@@ -11,8 +11,8 @@ from agtrace.audit.detectors.coordination.circles import (
     last_waits,
     unanswered,
 )
+from agtrace.audit.detectors.coordination.deadlock.standstill import standstill
 from agtrace.audit.detectors.coordination.mail import Mail
-from agtrace.audit.detectors.coordination.standstill import standstill
 from agtrace.audit.finding import Exhibit, Finding, Severity
 from agtrace.audit.history import History
 from agtrace.events import Agent, Blocked, Call, Handoff

@@ -8,7 +8,7 @@ import math
 from collections import Counter
 
 from agtrace.audit.detectors.coordination.acts import lineage
-from agtrace.audit.detectors.coordination.circles import (
+from agtrace.audit.detectors.coordination.deadlock.circles import (
     Need,
     end,
     holders,
