@@ -381,3 +381,29 @@ def test_a_pools_results_may_name_another_worker_but_no_other_value(project):
     project.assert_replays()
     project.write(source.replace("1234567", "7654321"))
     assert not project.json("replay", "last")["identical"]
+
+
+def test_a_replay_waits_for_a_child_that_is_still_computing(project):
+    project.write(
+        program("""
+        import asyncio, multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+        def job(n):
+            if os.path.exists("slow"):
+                sum(range(10**8 * (n == 1)))
+            return worker(n)
+        @agtrace.agent
+        async def supervisor():
+            with ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as executor:
+                loop, arrived = asyncio.get_running_loop(), []
+                async def ask(n):
+                    await asyncio.sleep(n - 1)
+                    arrived.append(await loop.run_in_executor(executor, job, n))
+                await asyncio.gather(ask(1), ask(2))
+                return arrived
+        print(asyncio.run(supervisor()))
+        """)
+    )
+    printed = project.record("app.py").stdout
+    (project.path / "slow").touch()
+    assert_whole_replay(project, printed)

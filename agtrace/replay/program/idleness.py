@@ -10,8 +10,6 @@ from types import FrameType
 _SYNCHRONISING = ("threading", "queue", "selectors", "concurrent.futures.thread", "agtrace.")
 _DEBUGGERS = ("bdb", "pdb", "ipdb", "pydevd", "_pydevd_bundle", "subprocess")
 _BUSY_SECONDS = 0.002
-_TASKS = "/proc/self/task"
-_STATUS_BYTES = 64
 
 
 class Idleness:
@@ -32,12 +30,15 @@ class Idleness:
         worked, self._cpu = cpu - self._cpu > _BUSY_SECONDS, cpu
         frames = sys._current_frames()
         del frames[threading.get_ident()]
-        self._samples += 1
+        has_children = _has_children()
         if worked or _any_runnable() or any(map(_awaits_person_or_program, frames.values())):
             self.reset()
+        # A child only holds the count up. One that replays has a sampler too, which never rests.
+        elif not (has_children and _any_child_runnable()):
+            self._samples += 1
         daemons = {thread.ident for thread in threading.enumerate() if thread.daemon}
         waits = (_module(frame) for ident, frame in frames.items() if ident not in daemons)
-        certain = all(module.startswith(_SYNCHRONISING) for module in waits) and not _has_children()
+        certain = all(module.startswith(_SYNCHRONISING) for module in waits) and not has_children
         return self._samples * self._tick / (1 if certain else 10)
 
 
@@ -51,14 +52,29 @@ def _awaits_person_or_program(frame: FrameType | None) -> bool:
     return frame is not None
 
 
-def _any_runnable() -> bool:
+def _any_runnable(process: str = "self") -> bool:
     """Say whether a thread is only waiting for a processor or the disk. Linux alone tells."""
-    own = str(threading.get_native_id())
-    for task in os.listdir(_TASKS) if os.path.isdir(_TASKS) else ():
-        with suppress(OSError), open(f"{_TASKS}/{task}/stat", "rb", buffering=0) as status:
-            if status.read(_STATUS_BYTES).rpartition(b") ")[2][:1] in (b"R", b"D") and task != own:
-                return True
-    return False
+    own = f"/{threading.get_native_id()}"
+    others = (task for task in _tasks(process) if not task.endswith(own))
+    return any(_read(f"{task}/stat").rpartition(b") ")[2][:1] in (b"R", b"D") for task in others)
+
+
+def _any_child_runnable(process: str = "self") -> bool:
+    listed = (_read(f"{task}/children").decode() for task in _tasks(process))
+    children = " ".join(listed).split()
+    return any(_any_runnable(child) or _any_child_runnable(child) for child in children)
+
+
+def _tasks(process: str) -> list[str]:
+    with suppress(OSError):
+        return [f"/proc/{process}/task/{task}" for task in os.listdir(f"/proc/{process}/task")]
+    return []
+
+
+def _read(path: str) -> bytes:
+    with suppress(OSError), open(path, "rb", buffering=0) as file:
+        return file.readall()
+    return b""
 
 
 def _has_children() -> bool:
