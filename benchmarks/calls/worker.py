@@ -43,8 +43,9 @@ def measure(tracer: tracers.Tracer, shape: str, size: int, style: str, calls: in
         for each in requests:
             await traced(each)
 
-    def caller(request: Any) -> None:
+    def caller(request: Any) -> Any:
         call_all()
+        return request
 
     gc.collect()
     start = process_time()
