@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Container
 from types import FrameType
 
 _OWN = os.path.dirname(__file__) + os.sep
@@ -44,6 +45,17 @@ def is_users_frame(frame: FrameType | None) -> bool:
     while frame is not None and _is_generated(frame):
         frame = frame.f_back
     return frame is not None and is_users_file(frame.f_code.co_filename)
+
+
+def module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def beyond(frame: FrameType | None, modules: Container[str]) -> FrameType | None:
+    """Return the nearest frame outside some modules, which only pass a call on."""
+    while frame is not None and module_of(frame) in modules:
+        frame = frame.f_back
+    return frame
 
 
 def is_users_class(cls: type) -> bool:

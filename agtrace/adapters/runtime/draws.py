@@ -11,7 +11,7 @@ from agtrace.tracer.effects import draw
 from agtrace.tracer.process import observing
 from agtrace.tracer.scope import Scope
 from agtrace.tracer.strands import TRANSPORT
-from agtrace.usercode import is_users_frame
+from agtrace.usercode import beyond, is_users_frame
 
 # These only pass a draw on to their caller.
 _GO_BETWEENS = frozenset({"random", "uuid", "pydantic.main", "pydantic.fields"})
@@ -31,9 +31,7 @@ def note_deed(name: str, *arguments: Any) -> None:
 
 
 def asked_by_user(frame: FrameType | None) -> bool:
-    while frame is not None and frame.f_globals.get("__name__") in _GO_BETWEENS:
-        frame = frame.f_back
-    if not is_users_frame(frame):
+    if not is_users_frame(beyond(frame, _GO_BETWEENS)):
         return False
     scope = observing()
     return scope is None or not (scope is unrepeated.get() or scope.strand().muted == TRANSPORT)

@@ -6,7 +6,6 @@ from concurrent import futures
 from concurrent.futures import Future, _base
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
-from types import FrameType
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -16,7 +15,7 @@ from agtrace.adapters.runtime.blocking import Waiting, note_outcome, waiting
 from agtrace.adapters.runtime.jobs import FUTURE_HASH, Pool, jobs, note_job, spawn
 from agtrace.adapters.runtime.waits import GAVE_UP
 from agtrace.events import Primitive
-from agtrace.usercode import is_users_frame
+from agtrace.usercode import beyond, is_users_frame
 
 Method = Callable[..., Any]
 
@@ -41,10 +40,7 @@ def install(module: Any) -> None:
 
 def _submit(original: Method) -> Method:
     def submit(self: Any, function: Method, /, *args: Any, **kwargs: Any) -> Any:
-        caller: FrameType | None = sys._getframe(1)
-        while caller and caller.f_globals.get("__name__") in _GO_BETWEENS:
-            caller = caller.f_back
-        users = is_users_frame(caller)
+        users = is_users_frame(beyond(sys._getframe(1), _GO_BETWEENS))
         pickles = type(self).__name__ == "InterpreterPoolExecutor"
         job = None if pickles else spawn("" if users else "job", users)
         if job is None:

@@ -15,7 +15,7 @@ from agtrace.tracer.process import observing
 from agtrace.tracer.scope import shield
 from agtrace.tracer.strands import current_unit
 from agtrace.tracer.wrapping import within
-from agtrace.usercode import is_users_file, is_users_frame
+from agtrace.usercode import beyond, is_users_file, is_users_frame, module_of
 
 Method = Callable[..., Any]
 
@@ -57,7 +57,7 @@ def create_future(original: Method) -> Method:
 
     def create(self: Any) -> Any:
         future, caller = original(self), sys._getframe(1)
-        if not (_module(caller).startswith("asyncio.") or is_users_frame(caller)):
+        if not (module_of(caller).startswith("asyncio.") or is_users_frame(caller)):
             _librarys_futures[id(future)] = future
         return future
 
@@ -70,10 +70,6 @@ def timer_set(callback: Method) -> None:
         owner = getattr(callback, "__self__", None)
         if isinstance(owner, _GIVEN):
             notes.promised(owner)
-
-
-def _module(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__"))
 
 
 def _blocks(cls: type, name: str, on: Primitive, must_wait: Callable[[Any], bool]) -> None:
@@ -101,14 +97,14 @@ def _about_call(caller: FrameType | None, on: Primitive, name: str) -> dict[str,
         frame = frame.f_back
     limit = _limit_of(current_unit(), scope.act)
     facts = {"timed": bool(limit or (frame and frame.f_code is _WAIT_FOR)), "full": name == "put"}
-    while caller and _module(caller) in _GO_BETWEENS:
+    while caller and module_of(caller) in _GO_BETWEENS:
         if on == "lock" and caller.f_code.co_name == "wait":
             return None  # a condition takes its lock back
         caller = caller.f_back
     if caller and is_users_frame(caller):
         facts["serving"] = name == "get" and blocking.is_serving(caller)
         return None if on == "event" and blocking.is_parked(caller) else facts
-    is_whole_task = caller and _module(caller) == "agtrace.adapters.runtime.loops"
+    is_whole_task = caller and module_of(caller) == "agtrace.adapters.runtime.loops"
     return {**facts, "location": limit.location} if limit and is_whole_task else None
 
 
@@ -116,8 +112,7 @@ def _will_release(caller: FrameType | None) -> bool:
     """Say whether a semaphore was entered as a block, or by code that also releases."""
     if caller and caller.f_code is asyncio.Semaphore.__aenter__.__code__:
         return True
-    while caller and _module(caller) in _GO_BETWEENS:
-        caller = caller.f_back
+    caller = beyond(caller, _GO_BETWEENS)
     limit = getattr(current_unit(), _LIMIT, None)
     return any(
         "release" in it.co_names for it in (caller and caller.f_code, limit and limit.code) if it
@@ -193,7 +188,7 @@ def _innermost(step: Any) -> tuple[FrameType | None, FrameType | None, FrameType
             if step.cr_code is _WAIT_FOR:
                 limit = step.cr_frame
             else:
-                if not (frame and _module(frame).startswith("asyncio.")):
+                if not (frame and module_of(frame).startswith("asyncio.")):
                     outer = frame
                 frame = step.cr_frame
             step = step.cr_await
@@ -207,7 +202,7 @@ def _innermost(step: Any) -> tuple[FrameType | None, FrameType | None, FrameType
 
 def _group(frame: FrameType) -> list[Any] | None:
     """Return the tasks that must all end, if this is the frame of a task group or of `wait`."""
-    if (module := _module(frame)) == "asyncio.taskgroups":
+    if (module := module_of(frame)) == "asyncio.taskgroups":
         return list(_local(frame, "self")._tasks)
     if module == "asyncio.tasks" and frame.f_code.co_name == "_wait":
         tasks = list(_local(frame, "fs"))

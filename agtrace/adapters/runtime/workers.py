@@ -20,7 +20,7 @@ from agtrace.adapters.runtime.jobs import Spawned, note_job, spawn
 from agtrace.tracer import launch, process
 from agtrace.tracer.origin import Origin
 from agtrace.tracer.scope import current
-from agtrace.usercode import is_users_frame
+from agtrace.usercode import beyond, is_users_frame
 
 Method = Callable[..., Any]
 
@@ -151,9 +151,7 @@ def _as_jobs(tasks: Iterator[Any], origin: Origin) -> Iterator[Any]:
 
 
 def _is_users_pool(caller: FrameType | None) -> bool:
-    while caller and caller.f_globals.get("__name__") == "multiprocessing.pool":
-        caller = caller.f_back
-    return is_users_frame(caller)
+    return is_users_frame(beyond(caller, ("multiprocessing.pool",)))
 
 
 def _on_thread(function: Method, scheduled: bool) -> Method:

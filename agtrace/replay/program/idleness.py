@@ -7,6 +7,8 @@ import time
 from contextlib import suppress
 from types import FrameType
 
+from agtrace.usercode import module_of
+
 _SYNCHRONISING = ("threading", "queue", "selectors", "concurrent.futures.thread", "agtrace.")
 _DEBUGGERS = ("bdb", "pdb", "ipdb", "pydevd", "_pydevd_bundle", "subprocess")
 _BUSY_SECONDS = 0.002
@@ -37,17 +39,13 @@ class Idleness:
         elif not (has_children and _any_child_runnable()):
             self._samples += 1
         daemons = {thread.ident for thread in threading.enumerate() if thread.daemon}
-        waits = (_module(frame) for ident, frame in frames.items() if ident not in daemons)
+        waits = (module_of(frame) for ident, frame in frames.items() if ident not in daemons)
         certain = all(module.startswith(_SYNCHRONISING) for module in waits) and not has_children
         return self._samples * self._tick / (1 if certain else 10)
 
 
-def _module(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__"))
-
-
 def _awaits_person_or_program(frame: FrameType | None) -> bool:
-    while frame is not None and _module(frame).partition(".")[0] not in _DEBUGGERS:
+    while frame is not None and module_of(frame).partition(".")[0] not in _DEBUGGERS:
         frame = frame.f_back
     return frame is not None
 
