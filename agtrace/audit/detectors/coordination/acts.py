@@ -87,6 +87,11 @@ def content(event: Event) -> list[Any]:
     return [getattr(event, name) for name in event.VALUES]
 
 
+def given_to(act: Agent) -> list[Any]:
+    """Return the values of an act's arguments."""
+    return list(act.arguments.values()) if isinstance(act.arguments, dict) else []
+
+
 def carried(message: Handoff | Receive) -> Any:
     """Return the part of a message that is worth showing."""
     return next((value for value in content(message) if value is not None), None)

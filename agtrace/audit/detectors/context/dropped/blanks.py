@@ -93,20 +93,18 @@ def blanks(text: str) -> Iterator[tuple[Wanted, str]]:
     for blank in _NO_TARGET.finditer(text) if "](" in text else ():
         yield _ANY_LINK, blank[0]
     for blank in _NO_MOMENT.finditer(text) if _A_FORMAT.search(lower) else ():
-        quote = _words_before(blank).split(". ")[-1] + blank[0]
-        yield Wanted((), ("time",) if blank["time"] else ("date",)), quote
+        yield Wanted((), ("time",) if blank["time"] else ("date",)), _quote(blank)
     for blank in _IN_A_PATH.finditer(text) if "/" in text else ():
         yield Wanted.named(name_words(blank[1]), ("id", "number")), blank[0]
     if " | " in text:
         text = _ROW.sub(r"\1: \2", text)
     for blank in _NO_AMOUNT.finditer(text):
-        yield Wanted.named(name_words("amount")), _words_before(blank).split(". ")[-1] + blank[0]
+        yield Wanted.named(name_words("amount")), _quote(blank)
     for blank in _IN_PROSE.finditer(text := _CODE.sub("", text)):
-        before = _words_before(blank)
         if _IS_NO_GAP.match(text, blank.start()):
             continue
         name = name_words(_NOT_A_NAME.sub("", blank[0])) if blank["slot"] else ()
-        quote = before.split(". ")[-1] + blank[0]
+        before, quote = _words_before(blank), _quote(blank)
         if Wanted.named(name) == _ANY_LINK:  # what leads up to one ("try it today") seldom names it
             yield _ANY_LINK, quote
         if _GREETING.search(before):
@@ -114,6 +112,10 @@ def blanks(text: str) -> Iterator[tuple[Wanted, str]]:
         elif not Wanted.named(name).words:
             name = last_phrase(re.sub(r"(?: is|[\"']?[:=#])? ?#?$", "", before)) + name
         yield Wanted.named(name), quote
+
+
+def _quote(blank: re.Match[str]) -> str:
+    return _words_before(blank).split(". ")[-1] + blank[0]
 
 
 def _words_before(blank: re.Match[str]) -> str:

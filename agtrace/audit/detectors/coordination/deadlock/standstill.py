@@ -59,15 +59,16 @@ def standstill(history: History) -> tuple[list[Blocked], Severity | None]:
 def _for_each_other(history: History, waits: list[Blocked]) -> list[Blocked]:
     """Leave out who waits for the outside world, who waits for those, and their fellow workers."""
     needs = {str(wait.agent): Need([], False) for wait in waits}
-    for wait in waits:
-        needs[str(wait.agent)].strands.append(_supplier(history, wait))
+    supplied = [(wait, _supplier(history, wait)) for wait in waits]
+    for wait, supplier in supplied:
+        needs[str(wait.agent)].strands.append(supplier)
     left = tied(needs)
-    idle = [wait for wait in waits if _supplier(history, wait) not in left]
+    idle = [wait for wait, supplier in supplied if supplier not in left]
     lines, things = {wait.location for wait in idle}, set(map(_wanted, idle))
     return [
         wait
-        for wait in waits
-        if _supplier(history, wait) in left
+        for wait, supplier in supplied
+        if supplier in left
         and (wait.fed or not (wait.location in lines or _wanted(wait) in things))
     ]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from agtrace.audit.detectors.coordination.acts import NEARBY, carried, later_events
+from agtrace.audit.detectors.coordination.acts import NEARBY, carried, given_to, later_events
 from agtrace.audit.detectors.coordination.mail import Mail
 from agtrace.audit.detectors.coordination.values import fingerprint, is_empty
 from agtrace.audit.detectors.coordination.wording import both, quote, who
@@ -106,8 +106,9 @@ def repeats(history: History, first: Receive, second: Receive) -> bool:
 
 def _is_an_argument(act: Agent, delivery: Receive) -> bool:
     """Say whether an act was called with a message. Each `receive()` of it is that one delivery."""
-    given = act.arguments.values() if isinstance(act.arguments, dict) else ()
-    return any(isinstance(value, dict) and value.get("id") == delivery.id for value in given)
+    return any(
+        isinstance(value, dict) and value.get("id") == delivery.id for value in given_to(act)
+    )
 
 
 def _read_news(history: History, first: Receive, second: Receive, calls: list[Tool]) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-from agtrace.audit.detectors.coordination.acts import NEARBY, actions, content, ending
+from agtrace.audit.detectors.coordination.acts import NEARBY, actions, content, ending, given_to
 from agtrace.audit.detectors.coordination.incomplete_join.merge import (
     admits_gap,
     failure,
@@ -111,9 +111,8 @@ def _marks(value: object) -> set[object]:
 
 def _traits(act: Agent) -> set[object]:
     """Return what an act can have in common with the others of a fan-out."""
-    given = act.arguments.values() if isinstance(act.arguments, dict) else ()
     code = {("code", act.location)} if act.location else set()
-    return {*code, _input(act), *map(fingerprint, islice(given, 1))}
+    return {*code, _input(act), *map(fingerprint, given_to(act)[:1])}
 
 
 def _input(act: Agent) -> str:

@@ -5,7 +5,7 @@ from itertools import islice, takewhile
 
 from msgspec.structs import replace
 
-from agtrace.audit.detectors.coordination.acts import NEARBY, ending
+from agtrace.audit.detectors.coordination.acts import NEARBY, ending, given_to
 from agtrace.audit.detectors.coordination.ledger import Ledger, inferred_read, line_in
 from agtrace.audit.detectors.coordination.overwrite.replacements import Clash, Loss, clash_of
 from agtrace.audit.detectors.coordination.values import added, is_empty, is_number, keeps, vanished
@@ -91,7 +91,7 @@ def _ignores(history: History, load: Read, lost: Write, write: Write, clash: Cla
         return False
     act = history.act_of(write)
     if is_number(clash.old) and is_number(clash.new):
-        given = act.arguments.values() if act and isinstance(act.arguments, dict) else ()
+        given = given_to(act) if act else []
         if abs(clash.new - clash.old) in (1, *filter(is_number, given)):
             return False  # one step on from the latest value
     # What one line loads and stores, as with `+=`, is fresh unless the line waits in between.
